@@ -1,0 +1,78 @@
+# make && make install   build for the server that PG_CONFIG names
+# make demo | test | bench | lint   install what they need, and use throwaway servers
+
+PG_CONFIG ?= pg_config
+MARIADB_CONFIG ?= mariadb_config
+
+EXTENSION = pg_tablesync
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
+
+# These goals must work before PostgreSQL is installed, so they cannot include PGXS.
+SELF_CONTAINED = demo test bench lint
+
+ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
+
+.PHONY: $(SELF_CONTAINED)
+$(SELF_CONTAINED):
+	@test/$@.sh
+
+else
+
+# One directory per installation, because make does not notice a change of PG_CONFIG.
+BUILD ?= build/$(shell $(PG_CONFIG) --version --includedir-server | cksum | cut -d' ' -f1)
+
+SOURCES := $(sort $(wildcard src/*.cpp src/*/*.cpp))
+MODULE_big = $(EXTENSION)
+OBJS = $(SOURCES:src/%.cpp=$(BUILD)/%.o)
+DATA_built = $(BUILD)/$(EXTENSION)--$(EXTVERSION).sql
+EXTRA_CLEAN = build
+
+WARNINGS = -Wall -Wextra $(WERROR)
+INCLUDES = -Isrc -isystem $(includedir_server) -isystem $(includedir) \
+	$(patsubst -I%,-isystem %,$(shell $(MARIADB_CONFIG) --include))
+PG_CXXFLAGS = -std=c++20 $(WARNINGS) -fno-semantic-interposition $(EXTRA_FLAGS)
+SHLIB_LINK = $(libpq) $(shell $(MARIADB_CONFIG) --libs) $(EXTRA_FLAGS)
+
+override with_llvm = no
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(PGXS),)
+$(error $(PG_CONFIG) was not found: install the server's development package, or set PG_CONFIG)
+endif
+include $(PGXS)
+
+override COMPILER = $(CXX) $(CXXFLAGS)
+
+$(BUILD)/%.o: src/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP -c $< -o $@
+
+$(DATA_built): $(sort $(wildcard sql/extension/*.sql))
+	@mkdir -p $(@D)
+	cat $^ >$@
+
+# The library is linked again whenever it was last linked from another directory.
+$(shlib): build/linked-from
+build/linked-from: FORCE
+	@mkdir -p build
+	@echo $(BUILD) | cmp -s - $@ || echo $(BUILD) >$@
+
+$(BUILD)/unit-tests: $(patsubst test/%.cpp,$(BUILD)/%.o,$(wildcard test/unit/*.cpp)) \
+		$(filter $(BUILD)/core/%,$(OBJS))
+	$(COMPILER) $^ -lgtest -lgtest_main -pthread -o $@
+
+$(BUILD)/tablesync_probe.so: $(BUILD)/probe/probe.o $(BUILD)/pg/guard.o $(BUILD)/pg/session.o
+	$(COMPILER) -shared $^ -o $@
+
+$(BUILD)/%.o: test/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(CXXFLAGS) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP -c $< -o $@
+
+.PHONY: FORCE test-programs print-flags
+test-programs: $(BUILD)/unit-tests $(BUILD)/tablesync_probe.so
+
+print-flags:
+	@echo -std=c++20 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES)
+
+-include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d)
+
+endif

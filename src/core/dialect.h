@@ -1,0 +1,36 @@
+// The only place where names and values become SQL text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/text.h"
+
+namespace tablesync::core {
+
+enum class Dialect { kPostgres, kMySql };
+
+std::string Identifier(std::string_view name, Dialect dialect = Dialect::kPostgres);
+std::string IdentifierList(const Names& names);
+
+// Safe whatever standard_conforming_strings or NO_BACKSLASH_ESCAPES say. For MySQL, `value` is
+// UTF-8.
+std::string Literal(std::string_view value, Dialect dialect = Dialect::kPostgres);
+std::string MySqlBinaryLiteral(std::string_view bytes);
+
+// Conditions joined by AND or OR. An empty string stands for no condition.
+std::string AllOf(const Names& conditions);
+std::string AnyOf(const Names& conditions);
+std::string Where(const std::string& condition);
+
+struct QualifiedName {
+  std::string schema;
+  std::string name;
+
+  [[nodiscard]] std::string Sql(Dialect dialect = Dialect::kPostgres) const {
+    return Identifier(schema, dialect) + "." + Identifier(name, dialect);
+  }
+  bool operator==(const QualifiedName&) const = default;
+};
+
+}  // namespace tablesync::core

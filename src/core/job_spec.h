@@ -1,0 +1,72 @@
+// A job's options in typed form, and the rules for which of them go together.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/options.h"
+
+namespace tablesync::core {
+
+enum class Mode { kMirror, kFull, kAppend, kUpsert, kHistory };
+enum class Transport { kAuto, kFdw };
+enum class Comparator { kAbove, kAtOrAbove, kBelow, kAtOrBelow };
+enum class Cleanup { kTruncate, kDelete, kDrop };
+enum class OnDelete { kDelete, kMark, kKeep };
+enum class OnSchemaChange { kEvolve, kFail, kIgnore };
+enum class DeleteMode { kOff, kNonUpdated, kAll };  // weakest first
+enum class Choice { kDefault, kAuto, kNone, kNamed };
+
+inline constexpr const char* kDeletedAtColumn = "_sync_deleted_at";
+inline constexpr const char* kInstanceColumn = "_sync_instance";
+
+struct JobSpec {
+  // Refuses options that contradict each other.
+  explicit JobSpec(const Options& options);
+
+  // The rules that depend on what the source turned out to have.
+  void CheckAgainstSource(bool has_key, bool has_cursor, bool uses_increment) const;
+
+  // Writes the keywords and flags in their standard spelling, defaults included.
+  void Spell(Options& options) const;
+
+  [[nodiscard]] DeleteMode ImpliedDeleteMode() const;
+  [[nodiscard]] bool RemovesAbsentRows() const;
+  [[nodiscard]] bool StartsAtTarget() const;
+  [[nodiscard]] bool Descending() const { return comparator >= Comparator::kBelow; }
+  [[nodiscard]] bool IncludesWatermark() const {
+    return comparator == Comparator::kAtOrAbove || comparator == Comparator::kAtOrBelow;
+  }
+
+  Mode mode;
+  std::optional<std::string> source, query, server, filter;
+  std::string target;
+  Names columns, except_columns;
+  Choice key_choice;
+  Names key;
+  Transport transport;
+
+  Choice cursor_choice;
+  std::string cursor;
+  std::optional<std::string> start_value, lookback;
+  Comparator comparator;
+  std::optional<std::int64_t> max_rows, chunk_size;
+
+  Cleanup cleanup;
+  OnDelete on_delete;
+  Names update_columns, track_columns;
+  bool invert_update_columns;
+  Names period_columns{"fromtimestamp", "totimestamp"};
+  std::optional<std::string> constants, invalid_char, after_sql;
+  bool truncate_text;
+  OnSchemaChange on_schema_change;
+
+  bool verify_count;
+  std::optional<double> max_delete_percent;
+};
+
+DeleteMode ParseDeleteMode(const Options& table_options);
+std::string DeleteModeName(DeleteMode mode);
+
+}  // namespace tablesync::core

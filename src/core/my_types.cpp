@@ -1,0 +1,106 @@
+#include "core/my_types.h"
+
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <optional>
+
+#include "core/text.h"
+
+namespace tablesync::core {
+namespace {
+
+int LeadingNumber(std::string_view text) {
+  int number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+std::optional<std::string> IntegerType(const std::string& name, bool is_unsigned) {
+  if (name == "tinyint" || name == "year") return "smallint";
+  if (name == "smallint") return is_unsigned ? "integer" : "smallint";
+  if (name == "mediumint") return "integer";
+  if (name == "int") return is_unsigned ? "bigint" : "integer";
+  if (name == "bigint") return is_unsigned ? "numeric(20,0)" : "bigint";
+  return std::nullopt;
+}
+
+bool HoldsBytes(const std::string& name) {
+  return name.ends_with("blob") || name.ends_with("binary") || name.starts_with("geom") ||
+         name.ends_with("point") || name.ends_with("linestring") || name.ends_with("polygon") ||
+         name == "vector";
+}
+
+}  // namespace
+
+MyType MapMyType(std::string_view column_type) {
+  const std::string type = Lower(column_type);
+  const std::size_t name_end = std::min(type.find_first_of("( "), type.size());
+  const std::string name = type.substr(0, name_end);
+  const std::string size =
+      type[name_end] == '(' ? type.substr(name_end + 1, type.find(')') - name_end - 1) : "";
+  const int length = LeadingNumber(size);
+
+  if (const auto integer = IntegerType(name, type.find(" unsigned") != std::string::npos)) {
+    return {*integer, MyKind::kNumber};
+  }
+  if (name == "decimal") {
+    return {size.empty() ? "numeric" : "numeric(" + size + ")", MyKind::kNumber};
+  }
+  if (name == "float") return {"real", MyKind::kFloat};
+  if (name == "double") return {"double precision", MyKind::kFloat};
+  if (name == "bit") return {"bit(" + std::to_string(length) + ")", MyKind::kBit, length};
+  if ((name == "char" || name == "varchar") && length > 0) {
+    return {"varchar(" + std::to_string(length) + ")", MyKind::kPlain};
+  }
+  if (name == "enum" || name == "set") return {"text", MyKind::kLabel};
+  if (HoldsBytes(name)) return {"bytea", MyKind::kBinary};
+  if (name == "date") return {"date", MyKind::kDate};
+  if (name == "datetime") return {"timestamp", MyKind::kDate};
+  if (name == "timestamp") return {"timestamptz", MyKind::kTimestamp};
+  if (name == "time") return {"interval", MyKind::kTime};
+  if (name == "json") return {"jsonb", MyKind::kPlain};
+  if (name == "uuid") return {"uuid", MyKind::kPlain};
+  if (name == "inet4" || name == "inet6") return {"inet", MyKind::kPlain};
+  return {"text", MyKind::kPlain};
+}
+
+bool IsRealDate(std::string_view text) {
+  if (text.size() < std::string_view("YYYY-MM-DD").size()) return false;
+  const int year = LeadingNumber(text.substr(0, 4));
+  const std::chrono::year_month_day date{std::chrono::year(year),
+                                         std::chrono::month(LeadingNumber(text.substr(5, 2))),
+                                         std::chrono::day(LeadingNumber(text.substr(8, 2)))};
+  return year > 0 && date.ok();
+}
+
+std::string BitDigits(std::string_view bytes, int bits) {
+  std::string digits(bits, '0');
+  for (std::size_t bit = 0; bit < digits.size() && bit / 8 < bytes.size(); ++bit) {
+    const unsigned byte = static_cast<unsigned char>(bytes[bytes.size() - 1 - bit / 8]);
+    if (((byte >> (bit % 8)) & 1U) != 0) digits[digits.size() - 1 - bit] = '1';
+  }
+  return digits;
+}
+
+bool ReplaceJsonNul(std::string& json, std::string_view replacement) {
+  constexpr std::string_view kNul = "\\u0000";
+  if (json.find(kNul) == std::string::npos) return false;
+  std::string result;
+  bool replaced = false;
+  for (std::size_t at = 0; at < json.size();) {
+    if (json.compare(at, kNul.size(), kNul) == 0) {
+      result += replacement;
+      at += kNul.size();
+      replaced = true;
+    } else {
+      const std::size_t length = json[at] == '\\' ? 2 : 1;
+      result.append(json, at, length);
+      at += length;
+    }
+  }
+  json = std::move(result);
+  return replaced;
+}
+
+}  // namespace tablesync::core

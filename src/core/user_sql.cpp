@@ -1,0 +1,187 @@
+#include "core/user_sql.h"
+
+#include <algorithm>
+#include <cctype>
+#include <optional>
+
+#include "core/error.h"
+
+namespace tablesync::core {
+namespace {
+
+constexpr std::size_t kUnclosed = std::string_view::npos;
+constexpr std::string_view kIncrementValue = "{incrementvalue}";
+constexpr std::string_view kInstance = "{instance}";
+
+enum class Kind { kComment, kString, kOther };
+
+struct Token {
+  Kind kind;
+  std::size_t length;
+};
+
+bool IsWordCharacter(char c) {
+  const auto byte = static_cast<unsigned char>(c);
+  return std::isalnum(byte) != 0 || c == '_' || c == '$' || byte >= 0x80;
+}
+
+std::size_t LengthThrough(std::string_view text, std::string_view closer, std::size_t from) {
+  const std::size_t at = text.find(closer, from);
+  return at == std::string_view::npos ? kUnclosed : at + closer.size();
+}
+
+std::size_t QuotedLength(std::string_view text, std::size_t opening, bool backslash_escapes) {
+  const char quote = text[opening];
+  for (std::size_t at = opening + 1; at < text.size(); ++at) {
+    if (backslash_escapes && text[at] == '\\') {
+      ++at;
+    } else if (text[at] == quote) {
+      if (at + 1 == text.size() || text[at + 1] != quote) return at + 1;
+      ++at;
+    }
+  }
+  return kUnclosed;
+}
+
+std::size_t NestedCommentLength(std::string_view text) {
+  int depth = 0;
+  for (std::size_t at = 0; at + 1 < text.size(); ++at) {
+    const std::string_view pair = text.substr(at, 2);
+    if (pair != "/*" && pair != "*/") continue;
+    depth += pair == "/*" ? 1 : -1;
+    ++at;
+    if (depth == 0) return at + 1;
+  }
+  return kUnclosed;
+}
+
+Token LineComment(std::string_view text) {
+  return {Kind::kComment, std::min(text.find_first_of("\r\n"), text.size())};
+}
+
+Token WordOrCharacter(std::string_view text) {
+  const auto length = std::find_if_not(text.begin(), text.end(), IsWordCharacter) - text.begin();
+  return {Kind::kOther, std::max<std::size_t>(length, 1)};
+}
+
+Token NextPostgresToken(std::string_view text) {
+  if (text.starts_with("--")) return LineComment(text);
+  if (text.starts_with("/*")) return {Kind::kComment, NestedCommentLength(text)};
+  if (text[0] == '\'') return {Kind::kString, QuotedLength(text, 0, false)};
+  if (text[0] == '"') return {Kind::kOther, QuotedLength(text, 0, false)};
+  if (Lower(text.substr(0, 2)) == "e'") return {Kind::kString, QuotedLength(text, 1, true)};
+  if (text[0] == '$') {
+    const std::size_t tag_end = text.find('$', 1);
+    if (tag_end < WordOrCharacter(text).length) {
+      return {Kind::kString, LengthThrough(text, text.substr(0, tag_end + 1), tag_end + 1)};
+    }
+  }
+  return WordOrCharacter(text);
+}
+
+Token NextMySqlToken(std::string_view text) {
+  const bool dashes = text.starts_with("--") && Trim(text.substr(2, 1)).empty();
+  if (dashes || text[0] == '#') return LineComment(text);
+  if (text.starts_with("/*")) {
+    // Hints and version comments mean something to the server.
+    const bool kept = text.starts_with("/*+") || text.starts_with("/*!");
+    return {kept ? Kind::kOther : Kind::kComment, LengthThrough(text, "*/", 2)};
+  }
+  if (text[0] == '\'' || text[0] == '"') return {Kind::kString, QuotedLength(text, 0, true)};
+  if (text[0] == '`') return {Kind::kOther, QuotedLength(text, 0, false)};
+  return WordOrCharacter(text);
+}
+
+Token NextToken(std::string_view text, Dialect dialect) {
+  for (const std::string_view name : {kIncrementValue, kInstance}) {
+    if (text[0] == '{' && Lower(text.substr(0, name.size())) == name) {
+      return {Kind::kOther, name.size()};
+    }
+  }
+  return dialect == Dialect::kMySql ? NextMySqlToken(text) : NextPostgresToken(text);
+}
+
+// People often write a placeholder in quotes, as other tools require.
+std::optional<Placeholder> AsPlaceholder(std::string_view text, Kind kind) {
+  const std::string name = Lower(kind == Kind::kString ? text.substr(1, text.size() - 2) : text);
+  if (name == kIncrementValue) return Placeholder::kIncrementValue;
+  if (name == kInstance) return Placeholder::kInstance;
+  return std::nullopt;
+}
+
+bool MentionsPlaceholder(std::string_view text) {
+  const std::string lower = Lower(text);
+  return lower.find(kIncrementValue) != std::string::npos ||
+         lower.find(kInstance) != std::string::npos;
+}
+
+}  // namespace
+
+UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argument) {
+  const auto refusal = [&](const char* problem, const char* hint) {
+    return Error(sqlstate::kSyntaxError, std::string(argument) + " " + problem, hint);
+  };
+  int depth = 0;
+  bool ended = false;
+  bool blank = true;
+  while (!text.empty() && depth >= 0) {
+    const Token token = NextToken(text, dialect);
+    if (token.length == kUnclosed) {
+      throw refusal("has a quote or comment that is not closed", "Close it.");
+    }
+    const std::string_view piece = text.substr(0, token.length);
+    text.remove_prefix(token.length);
+    if (token.kind == Kind::kComment || Trim(piece).empty()) {
+      AppendText(token.kind == Kind::kComment ? " " : piece);
+      continue;
+    }
+    if (piece == ";") {
+      ended = true;
+      continue;
+    }
+    if (ended) throw refusal("holds more than one statement", "Remove the inner semicolon.");
+    blank = false;
+    if (const auto placeholder = AsPlaceholder(piece, token.kind)) {
+      pieces_.emplace_back(*placeholder);
+      continue;
+    }
+    if (token.kind == Kind::kString && MentionsPlaceholder(piece)) {
+      throw refusal("has a placeholder inside a longer string",
+                    "A placeholder stands for a whole value: write concat('a', {INSTANCE}).");
+    }
+    depth += static_cast<int>(piece == "(") - static_cast<int>(piece == ")");
+    AppendText(piece);
+  }
+  if (depth != 0) throw refusal("has unbalanced parentheses", "Give each parenthesis its match.");
+  if (blank) throw refusal("is empty", "Leave the argument out, or name it in reset.");
+}
+
+void UserSql::AppendText(std::string_view text) {
+  if (pieces_.empty() || !std::holds_alternative<std::string>(pieces_.back())) {
+    pieces_.emplace_back(std::string());
+  }
+  std::get<std::string>(pieces_.back()) += text;
+}
+
+bool UserSql::Uses(Placeholder placeholder) const {
+  return std::any_of(pieces_.begin(), pieces_.end(), [&](const auto& piece) {
+    const auto* found = std::get_if<Placeholder>(&piece);
+    return found != nullptr && *found == placeholder;
+  });
+}
+
+std::string UserSql::Render(const std::string& increment, const std::string& instance) const {
+  std::string sql;
+  for (const auto& piece : pieces_) {
+    if (const auto* text = std::get_if<std::string>(&piece)) {
+      sql += *text;
+    } else {
+      // The blanks keep a literal from fusing with a word before it, such as E or U&.
+      const bool is_instance = std::get<Placeholder>(piece) == Placeholder::kInstance;
+      sql.append(" ").append(is_instance ? instance : increment).append(" ");
+    }
+  }
+  return Trim(sql);
+}
+
+}  // namespace tablesync::core

@@ -1,0 +1,31 @@
+// A user's query or filter, made safe to embed in a larger statement.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/dialect.h"
+
+namespace tablesync::core {
+
+enum class Placeholder { kIncrementValue, kInstance };
+
+class UserSql {
+ public:
+  // Drops comments and a closing semicolon. Refuses unbalanced text and second statements.
+  UserSql(std::string_view text, Dialect dialect, std::string_view argument);
+
+  [[nodiscard]] bool Uses(Placeholder placeholder) const;
+
+  // Both arguments are literals that the dialect has already quoted.
+  [[nodiscard]] std::string Render(const std::string& increment, const std::string& instance) const;
+
+ private:
+  void AppendText(std::string_view text);
+
+  std::vector<std::variant<std::string, Placeholder>> pieces_;
+};
+
+}  // namespace tablesync::core

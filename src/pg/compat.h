@@ -1,0 +1,59 @@
+// Differences between server versions. Call these inside a guard.
+#pragma once
+
+#include "pg/server.h"
+
+namespace tablesync::pg::compat {
+
+inline bool MayUseSchema(Oid schema, Oid role, AclMode mode) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(NamespaceRelationId, schema, role, mode) == ACLCHECK_OK;
+#else
+  return pg_namespace_aclcheck(schema, role, mode) == ACLCHECK_OK;
+#endif
+}
+
+inline bool MayUseServer(Oid server, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ForeignServerRelationId, server, role, ACL_USAGE) == ACLCHECK_OK;
+#else
+  return pg_foreign_server_aclcheck(server, role, ACL_USAGE) == ACLCHECK_OK;
+#endif
+}
+
+inline void ParseType(const char* text, Oid* type, int32* typmod) {
+#if PG_VERSION_NUM >= 160000
+  parseTypeString(text, type, typmod, nullptr);
+#else
+  parseTypeString(text, type, typmod, false);
+#endif
+}
+
+inline void InsertIndexEntries(ResultRelInfo* table, TupleTableSlot* slot, EState* state) {
+#if PG_VERSION_NUM >= 160000
+  ExecInsertIndexTuples(table, slot, state, false, false, nullptr, NIL, false);
+#else
+  ExecInsertIndexTuples(table, slot, state, false, false, nullptr, NIL);
+#endif
+}
+
+inline void RebuildIndexes(Oid table) {
+  ReindexParams params{};
+#if PG_VERSION_NUM >= 170000
+  reindex_relation(nullptr, table, REINDEX_REL_CHECK_CONSTRAINTS, &params);
+#else
+  reindex_relation(table, REINDEX_REL_CHECK_CONSTRAINTS, &params);
+#endif
+}
+
+// True if rolling back the current subtransaction discards the table's whole file.
+inline bool HasNewStorage(Relation table) {
+  const SubTransactionId current = GetCurrentSubTransactionId();
+#if PG_VERSION_NUM >= 160000
+  return table->rd_createSubid == current || table->rd_newRelfilelocatorSubid == current;
+#else
+  return table->rd_createSubid == current || table->rd_newRelfilenodeSubid == current;
+#endif
+}
+
+}  // namespace tablesync::pg::compat

@@ -1,0 +1,65 @@
+// Transactions, roles, settings, locks and waits.
+#pragma once
+
+#include "core/options.h"
+#include "pg/guard.h"
+
+namespace tablesync::pg {
+
+// Both roll back and throw again if `body` throws. Transaction is for background workers.
+void Subtransaction(const std::function<void()>& body);
+void Transaction(const std::function<void()>& body);
+
+// Settings that last as long as the object.
+class Settings : Pinned {
+ public:
+  explicit Settings(const core::Options& values);
+  ~Settings();
+
+ private:
+  int nest_level_;
+};
+
+std::string CurrentSetting(const char* name);
+
+// Acts as `role`. If that is another role than the current one, its code is kept from changing
+// the session, as in REFRESH MATERIALIZED VIEW.
+class RoleSwitch : Pinned {
+ public:
+  explicit RoleSwitch(Oid role);
+  ~RoleSwitch() { SetUserIdAndSecContext(previous_role_, previous_context_); }
+
+ private:
+  Oid previous_role_ = InvalidOid;
+  int previous_context_ = 0;
+};
+
+std::string RoleName(Oid role);
+Oid FindRole(const std::string& name);
+bool ActsFor(Oid role);
+
+// Locks on names, which also work for tables that do not exist yet.
+enum class LockSpace : uint16 { kDefinition = 0x7401, kTarget, kInstance, kCreation, kRun };
+void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode);
+void LockForSession(LockSpace space, const std::string& name);
+void UnlockForSession(LockSpace space, const std::string& name);
+bool IsLockedExclusively(LockSpace space, const std::string& name);
+
+// Both act on cancel requests. They return the events that occurred; a negative time is for ever.
+int WaitForSocket(pgsocket socket, int events, long milliseconds = -1);
+int WaitForLatch(long milliseconds);
+
+// Cancels the running statement at a given time. The earliest of nested deadlines counts.
+class Deadline : Pinned {
+ public:
+  explicit Deadline(std::optional<TimestampTz> time);
+  ~Deadline();
+
+  // Whether the cancel that is being handled came from this deadline.
+  [[nodiscard]] bool Fired() const;
+
+ private:
+  std::optional<TimestampTz> time_, outer_;
+};
+
+}  // namespace tablesync::pg

@@ -1,0 +1,193 @@
+#include "pg/spi.h"
+
+#include <unordered_map>
+
+namespace tablesync::pg {
+namespace {
+
+EphemeralNamedRelation NameStore(const char* name, const RowStore& rows) {
+  return Guard([&] {
+    auto* relation =
+        static_cast<EphemeralNamedRelation>(palloc0(sizeof(EphemeralNamedRelationData)));
+    relation->md.name = pstrdup(name);
+    relation->md.tupdesc = rows.description();
+    relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+    relation->md.enrtuples = static_cast<double>(rows.size());
+    relation->reldata = rows.store();
+    return relation;
+  });
+}
+
+// Connects for one statement. SPI_finish frees what the statement allocated.
+class SpiConnection : Pinned {
+ public:
+  explicit SpiConnection(const Stores& stores = {}) {
+    Call(SPI_connect);
+    for (const auto& [name, rows] : stores) {
+      Call(SPI_register_relation, NameStore(name.c_str(), *rows));
+    }
+  }
+  ~SpiConnection() {
+    Release([] { SPI_finish(); });
+  }
+
+ private:
+  UseMemory restore_{CurrentMemoryContext};
+};
+
+// Call inside a guard.
+Query* AnalyzeSelect(const char* sql, QueryEnvironment* environment) {
+  List* statements = pg_parse_query(sql);
+  List* queries = list_length(statements) != 1
+                      ? NIL
+                      : pg_analyze_and_rewrite_fixedparams(linitial_node(RawStmt, statements), sql,
+                                                           nullptr, 0, environment);
+  Query* query = list_length(queries) == 1 ? linitial_node(Query, queries) : nullptr;
+  if (query == nullptr || query->commandType != CMD_SELECT || query->hasModifyingCTE) {
+    throw core::Error(core::sqlstate::kSyntaxError, "query is not a single SELECT",
+                      "Give one statement that only reads.");
+  }
+  return query;
+}
+
+struct Bound {
+  explicit Bound(const Values& parameters) : types(parameters.size(), TEXTOID) {
+    for (const Value& value : parameters) {
+      values.push_back(value ? PointerGetDatum(Call(cstring_to_text, value->c_str())) : 0);
+      nulls += value ? ' ' : 'n';
+    }
+  }
+  [[nodiscard]] int count() const { return static_cast<int>(types.size()); }
+
+  std::vector<Oid> types;
+  std::vector<Datum> values;
+  std::string nulls;
+};
+
+Result Collect(int status) {
+  if (status < 0) {
+    throw core::Error(core::sqlstate::kNotSupported,
+                      std::string("statement cannot run here: ") + SPI_result_code_string(status),
+                      "Transaction control and COPY to or from the client are not possible.");
+  }
+  Result result{static_cast<int64>(SPI_processed), {}};
+  const SPITupleTable* table = SPI_tuptable;
+  for (uint64 i = 0; table != nullptr && i < table->numvals; ++i) {
+    Values& row = result.rows.emplace_back();
+    for (int column = 1; column <= table->tupdesc->natts; ++column) {
+      const char* text = Call(SPI_getvalue, table->vals[i], table->tupdesc, column);
+      row.push_back(text == nullptr ? Value() : text);
+    }
+  }
+  return result;
+}
+
+// Pulls rows straight from the executor, so that only one is in memory however wide they are.
+class QueryStream : public RowStream {
+ public:
+  QueryStream(const std::string& sql, const Stores& stores, Snapshot snapshot) {
+    const UseMemory use(memory_.get());
+    QueryEnvironment* environment = Call(create_queryEnv);
+    for (const auto& [name, rows] : stores) {
+      Call(register_ENR, environment, NameStore(name.c_str(), *rows));
+    }
+    Guard([&] { Start(pstrdup(sql.c_str()), environment, snapshot); });
+  }
+  ~QueryStream() override {
+    Release([this] {
+      PushActiveSnapshot(query_->snapshot);
+      ExecutorFinish(query_);
+      ExecutorEnd(query_);
+      PopActiveSnapshot();
+      FreeQueryDesc(query_);
+    });
+  }
+
+  const Row* Next() override {
+    const UseMemory use(query_->estate->es_query_cxt);
+    return Guard([this]() -> const Row* {
+      ResetPerTupleExprContext(query_->estate);
+      PushActiveSnapshot(query_->snapshot);
+      TupleTableSlot* slot = ExecProcNode(query_->planstate);
+      PopActiveSnapshot();
+      if (TupIsNull(slot)) return nullptr;
+      slot_getallattrs(slot);
+      row_ = {slot->tts_values, slot->tts_isnull};
+      return &row_;
+    });
+  }
+
+ private:
+  void Start(const char* sql, QueryEnvironment* environment, Snapshot snapshot) {
+    CommandCounterIncrement();
+    PushCopiedSnapshot(snapshot != nullptr ? snapshot : GetTransactionSnapshot());
+    UpdateActiveSnapshotCommandId();
+    Query* parsed = AnalyzeSelect(sql, environment);
+    PlannedStmt* plan = pg_plan_query(parsed, sql, 0, nullptr);
+    query_ = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
+                             nullptr, environment, 0);
+    ExecutorStart(query_, 0);
+    PopActiveSnapshot();
+  }
+
+  Arena memory_;
+  QueryDesc* query_ = nullptr;
+  Row row_{};
+};
+
+}  // namespace
+
+core::Names Result::Column() const {
+  core::Names values;
+  for (const Values& row : rows) values.push_back(row[0].value_or(""));
+  return values;
+}
+
+Result Execute(const std::string& sql, const Values& parameters, const Stores& stores) {
+  const SpiConnection connection(stores);
+  Bound bound(parameters);
+  return Collect(Call(SPI_execute_with_args, sql.c_str(), bound.count(), bound.types.data(),
+                      bound.values.data(), bound.nulls.c_str(), false, 0));
+}
+
+Result ExecutePrepared(const std::string& sql, const Values& parameters) {
+  static std::unordered_map<std::string, SPIPlanPtr> plans;
+  const SpiConnection connection;
+  Bound bound(parameters);
+  SPIPlanPtr& kept = plans[sql];
+  if (kept == nullptr) {
+    SPIPlanPtr plan = Call(SPI_prepare, sql.c_str(), bound.count(), bound.types.data());
+    Call(SPI_keepplan, plan);
+    kept = plan;
+  }
+  return Collect(Call(SPI_execute_plan, kept, bound.values.data(), bound.nulls.c_str(), false, 0));
+}
+
+Stream Select(const std::string& sql, const Stores& stores, Snapshot snapshot) {
+  return std::make_unique<QueryStream>(sql, stores, snapshot);
+}
+
+QueryShape DescribeQuery(const std::string& sql) {
+  const ScratchMemory memory;
+  Query* query = Call(AnalyzeSelect, sql.c_str(), nullptr);
+  TupleDesc columns = Call(ExecCleanTypeFromTL, query->targetList);
+  QueryShape shape;
+  for (int i = 0; i < columns->natts; ++i) {
+    const auto* column = TupleDescAttr(columns, i);
+    shape.names.emplace_back(NameStr(column->attname));
+    shape.types.push_back({column->atttypid, column->atttypmod});
+  }
+  List* relations = NIL;
+  List* other_objects = NIL;
+  bool has_row_security = false;
+  Call(extract_query_dependencies, reinterpret_cast<Node*>(query), &relations, &other_objects,
+       &has_row_security);
+  for (int i = 0; i < list_length(relations); ++i) {
+    shape.relations.insert(list_nth_oid(relations, i));
+  }
+  return shape;
+}
+
+void CheckSyntax(const std::string& sql) { Call(pg_parse_query, sql.c_str()); }
+
+}  // namespace tablesync::pg

@@ -1,0 +1,41 @@
+// Running SQL in this database.
+#pragma once
+
+#include "pg/rows.h"
+
+namespace tablesync::pg {
+
+using Value = std::optional<std::string>;
+using Values = std::vector<Value>;
+
+// Row stores that a statement reads, by the name that it calls them.
+using Stores = std::map<std::string, const RowStore*>;
+
+struct Result {
+  int64 processed = 0;
+  std::vector<Values> rows;
+
+  [[nodiscard]] Value Single() const { return rows.empty() ? std::nullopt : rows[0][0]; }
+  [[nodiscard]] int64 Number() const { return std::stoll(Single().value_or("0")); }
+  [[nodiscard]] core::Names Column() const;
+};
+
+// Parameters have type text. The result is held in memory, so it must be small.
+Result Execute(const std::string& sql, const Values& parameters = {}, const Stores& stores = {});
+
+// For fixed statements: the plan is kept for the session.
+Result ExecutePrepared(const std::string& sql, const Values& parameters = {});
+
+// Streams a query's rows. It sees `snapshot` if one is given, and our own changes up to now.
+Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapshot = nullptr);
+
+struct QueryShape {
+  core::Names names;
+  Types types;
+  std::set<Oid> relations;  // all that it reads, through views too
+};
+QueryShape DescribeQuery(const std::string& sql);
+
+void CheckSyntax(const std::string& sql);
+
+}  // namespace tablesync::pg
