@@ -27,7 +27,7 @@ OBJS = $(SOURCES:src/%.cpp=$(BUILD)/%.o)
 DATA_built = $(BUILD)/$(EXTENSION)--$(EXTVERSION).sql
 EXTRA_CLEAN = build
 
-WARNINGS = -Wall -Wextra $(WERROR)
+WARNINGS = -Wall -Wextra -Wno-missing-field-initializers $(WERROR)
 INCLUDES = -Isrc -isystem $(includedir_server) -isystem $(includedir) \
 	$(patsubst -I%,-isystem %,$(shell $(MARIADB_CONFIG) --include))
 PG_CXXFLAGS = -std=c++20 $(WARNINGS) -fno-semantic-interposition $(EXTRA_FLAGS)

@@ -52,6 +52,13 @@ std::string MySqlBinaryLiteral(std::string_view bytes) {
   return literal + "'";
 }
 
+std::string MySqlNumberLiteral(std::string_view number) {
+  const std::string_view digits = number.substr(number.starts_with('-') ? 1 : 0);
+  const bool plain =
+      !digits.empty() && digits.find_first_not_of("0123456789.") == std::string_view::npos;
+  return plain ? std::string(number) : Literal(number, Dialect::kMySql);
+}
+
 std::string AllOf(const Names& conditions) { return Combine(conditions, " AND "); }
 
 std::string AnyOf(const Names& conditions) {

@@ -17,6 +17,7 @@ std::string IdentifierList(const Names& names);
 // UTF-8.
 std::string Literal(std::string_view value, Dialect dialect = Dialect::kPostgres);
 std::string MySqlBinaryLiteral(std::string_view bytes);
+std::string MySqlNumberLiteral(std::string_view number);
 
 // Conditions joined by AND or OR. An empty string stands for no condition.
 std::string AllOf(const Names& conditions);

@@ -1,6 +1,8 @@
 // MySQL and MariaDB types and values, in PostgreSQL's terms.
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,8 +20,10 @@ struct MyType {
 // `column_type` is as in information_schema.COLUMNS, such as "int(10) unsigned".
 MyType MapMyType(std::string_view column_type);
 
-// False for zero and partial dates, and for days that the month lacks.
-bool IsRealDate(std::string_view text);
+// Reads YYYY-MM-DD[ HH:MM:SS[.ffffff]] as UTC. Gives nothing for zero and partial dates, and for
+// days that the month lacks.
+std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMyDateTime(
+    std::string_view text);
 
 // The last `bits` bits of a big-endian BIT value, as zeros and ones.
 std::string BitDigits(std::string_view bytes, int bits);

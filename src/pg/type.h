@@ -54,6 +54,9 @@ std::string ToJson(const core::Options& options);
 core::Options FromJson(const std::string& json);
 std::string JsonString(const std::string& text);
 
+inline constexpr int64 kUnixToServerEpoch =
+    (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * USECS_PER_DAY;
+
 std::string TimeText(TimestampTz time);
 TimestampTz AddInterval(TimestampTz time, const std::string& interval);
 

@@ -1,0 +1,105 @@
+// A database that answers SELECTs. This is all that differs between the ways of reading.
+#pragma once
+
+#include "core/my_types.h"
+#include "pg/relation.h"
+#include "pg/spi.h"
+
+namespace tablesync::source {
+
+struct Column {
+  std::string name;
+  std::string remote_name;
+  pg::Type declared;  // what a new target column gets
+  pg::Type type;      // what the values arrive as
+  bool not_null = false;
+  bool binary = false;  // PostgreSQL: both sides have this very type, and its binary form is safe
+  core::MyType my_type{{}, core::MyKind::kPlain};
+};
+
+using Columns = std::vector<Column>;
+
+core::Names NamesOf(const Columns& columns);
+pg::Types TypesOf(const Columns& columns);
+
+// What reading cost, and what it had to change.
+struct Tally {
+  int64 bytes_read = 0;
+  int64 values_changed = 0;
+  int64 unreal_dates = 0;
+};
+
+struct Fetch {
+  std::string sql;
+  Columns columns;
+  std::size_t key_width = 0;  // leading columns that name a row in an error
+  std::optional<std::string> invalid_char;
+  Tally* tally = nullptr;
+};
+
+struct Clock {
+  TimestampTz instant;
+  Timestamp wall_time;  // in the source's own time zone
+};
+
+class Connection : pg::Pinned {
+ public:
+  virtual ~Connection() = default;
+
+  [[nodiscard]] virtual core::Dialect dialect() const { return core::Dialect::kPostgres; }
+  [[nodiscard]] virtual std::string Method() const = 0;
+
+  // A column as SQL: in the select list, in comparisons, and tested for having no value.
+  [[nodiscard]] virtual std::string Fetched(const Column& column) const { return Named(column); }
+  [[nodiscard]] virtual std::string Compared(const Column& column) const { return Named(column); }
+  [[nodiscard]] virtual std::string IsNull(const Column& column) const {
+    return column.not_null ? "" : Named(column) + " IS NULL";
+  }
+
+  // `text` is a value of the column's type, as the warehouse prints it.
+  [[nodiscard]] virtual std::string Literal(const Column& /*column*/,
+                                            const std::string& text) const {
+    return core::Literal(text);
+  }
+
+  virtual Columns DescribeQuery(const std::string& sql) = 0;
+
+  // One stream at a time, and each is read to its end.
+  virtual pg::Stream Stream(Fetch fetch) = 0;
+
+  // No earlier than the snapshot that the streams see.
+  virtual Clock Now() = 0;
+
+ protected:
+  [[nodiscard]] std::string Named(const Column& column) const {
+    return core::Identifier(column.remote_name, dialect());
+  }
+};
+
+struct RemoteTable {
+  Columns columns;
+  std::vector<pg::UniqueKey> keys;
+  bool keys_hold = true;  // false for an inheritance parent, whose children may repeat a key
+  double row_estimate = -1;
+};
+
+struct Listed {
+  std::string name;
+  bool is_view;
+};
+
+// A read-only session on another server, within one snapshot.
+class RemoteConnection : public Connection {
+ public:
+  virtual std::vector<Listed> ListTables(const std::string& schema) = 0;
+  virtual RemoteTable Describe(const core::QualifiedName& table) = 0;
+
+  // Fails if `select` would miss rows that exist. A serialization failure is worth a new try.
+  virtual void CheckComplete(const std::string& /*select*/) {}
+};
+
+// Adds the column and the row's key to an error about one value. Other errors pass unchanged.
+void NameValue(core::Error& error, const Columns& columns, std::size_t column,
+               std::size_t key_width, const pg::Row& row);
+
+}  // namespace tablesync::source

@@ -1,0 +1,154 @@
+#include "source/foreign_table.h"
+
+#include "pg/session.h"
+
+namespace tablesync::source {
+namespace {
+
+using core::Error;
+using core::Identifier;
+namespace sqlstate = core::sqlstate;
+
+// Of two names that clash, the first is kept. A job on such a table is refused.
+Columns WithLocalNames(const Columns& remote) {
+  Columns columns;
+  std::set<std::string> seen;
+  for (Column column : remote) {
+    column.name = LocalName(column.remote_name);
+    if (seen.insert(column.name).second) columns.push_back(column);
+  }
+  return columns;
+}
+
+core::Names Differences(const pg::Table& table, const RemoteTable& remote) {
+  const Columns wanted = WithLocalNames(remote.columns);
+  const core::Names wanted_names = NamesOf(wanted);
+  core::Names actions;
+  std::map<std::string, pg::Type> present;
+  for (const pg::Attribute& attribute : table.attributes) {
+    present[attribute.name] = attribute.type;
+    if (!core::Contains(wanted_names, attribute.name)) {
+      actions.push_back("DROP COLUMN " + Identifier(attribute.name));
+    }
+  }
+  for (const Column& column : wanted) {
+    if (!present.contains(column.name)) {
+      actions.push_back("ADD COLUMN " + Identifier(column.name) + " " + column.type.Sql());
+    } else if (present[column.name] != column.type) {
+      actions.push_back("ALTER COLUMN " + Identifier(column.name) + " TYPE " + column.type.Sql());
+    }
+  }
+  return actions;
+}
+
+// Keeps the remote type where reading text as the declared one could drop digits or the time of
+// day. The conversion to the target's type then checks each value.
+void Declare(Column& column, const pg::Attribute& attribute) {
+  column.name = attribute.name;
+  column.declared = attribute.type.Base();
+  const bool keep_remote_type = column.declared.oid == column.type.oid ||
+                                (column.declared.IsNumber() && column.type.IsNumber()) ||
+                                (column.declared.oid == DATEOID && column.type.IsDateOrTimestamp());
+  if (keep_remote_type) return;
+  column.type = {column.declared.oid};
+  column.binary = false;
+}
+
+}  // namespace
+
+std::optional<Server> ServerOf(const pg::Table& table) {
+  if (table.kind != RELKIND_FOREIGN_TABLE) return std::nullopt;
+  Server server = DescribeServer(pg::Call(GetForeignTable, table.oid)->serverid);
+  return server.dialect ? std::optional(server) : std::nullopt;
+}
+
+core::QualifiedName RemoteNameOf(const pg::Table& table, const Server& server) {
+  const core::Options options = OptionsOf(pg::Call(GetForeignTable, table.oid)->options);
+  const char* schema_option = server.dialect == core::Dialect::kMySql ? "dbname" : "schema_name";
+  return {core::Find(options, schema_option).value_or(table.name.schema),
+          core::Find(options, "table_name").value_or(table.name.name)};
+}
+
+std::string LocalName(const std::string& remote_name) {
+  return remote_name.substr(
+      0, pg_mbcliplen(remote_name.c_str(), static_cast<int>(remote_name.size()), NAMEDATALEN - 1));
+}
+
+void RefuseClashingNames(const core::Names& remote_names) {
+  std::map<std::string, std::string> by_local_name;
+  for (const std::string& name : remote_names) {
+    const auto [first, is_new] = by_local_name.emplace(LocalName(name), name);
+    if (is_new) continue;
+    throw Error(sqlstate::kDuplicateColumn,
+                "the source's names " + core::Quoted(first->second) + " and " + core::Quoted(name) +
+                    " would be the same in the warehouse",
+                "Use a query that gives each a name of its own.",
+                "A name can have " + std::to_string(NAMEDATALEN - 1) + " bytes.");
+  }
+}
+
+void CreateForeignTable(const core::QualifiedName& name, const Server& server,
+                        const core::QualifiedName& remote_name, const RemoteTable& remote) {
+  core::Names columns;
+  for (const Column& column : WithLocalNames(remote.columns)) {
+    columns.push_back(Identifier(column.name) + " " + column.type.Sql());
+  }
+  pg::Execute("CREATE FOREIGN TABLE " + name.Sql() + " (" + core::Join(columns) + ") SERVER " +
+              Identifier(server.name) + " OPTIONS (" +
+              (server.dialect == core::Dialect::kMySql ? "dbname " : "schema_name ") +
+              core::Literal(remote_name.schema) + ", table_name " +
+              core::Literal(remote_name.name) + ")");
+}
+
+void FollowRemoteTable(Oid table, const RemoteTable& remote) {
+  // Holding no lock yet, two runs that see the same change cannot deadlock over it.
+  const pg::Table before = pg::DescribeTable(table, NoLock);
+  if (!pg::ActsFor(before.owner) || Differences(before, remote).empty()) return;
+  AlterColumns("ALTER FOREIGN TABLE " + before.name.Sql(),
+               Differences(pg::DescribeTable(table, AccessExclusiveLock), remote));
+}
+
+RemoteTable AsDeclared(const pg::Table& table, const RemoteTable& remote) {
+  const Columns available = WithLocalNames(remote.columns);
+  const core::Names available_names = NamesOf(available);
+  RemoteTable declared = remote;
+  declared.columns.clear();
+  std::map<std::string, std::string> local_names;
+  for (const pg::Attribute& attribute : table.attributes) {
+    const std::string wanted =
+        core::Find(OptionsOf(pg::Call(GetForeignColumnOptions, table.oid, attribute.number)),
+                   "column_name")
+            .value_or(attribute.name);
+    // A column that the remote table lacks is an error only for a job that reads it.
+    const auto found = core::FindName(available_names, LocalName(wanted));
+    Column column = found ? available[*found] : Column{wanted, wanted, {}, attribute.type.Base()};
+    Declare(column, attribute);
+    local_names.emplace(column.remote_name, column.name);
+    declared.columns.push_back(column);
+  }
+  std::erase_if(declared.keys, [&](const pg::UniqueKey& key) {
+    return std::any_of(key.columns.begin(), key.columns.end(),
+                       [&](const std::string& name) { return !local_names.contains(name); });
+  });
+  for (pg::UniqueKey& key : declared.keys) {
+    for (std::string& name : key.columns) name = local_names[name];
+  }
+  return declared;
+}
+
+void AlterColumns(const std::string& alter_table, const core::Names& actions) {
+  if (actions.empty()) return;
+  try {
+    pg::Execute(alter_table + " " + core::Join(actions));
+  } catch (Error& error) {
+    const bool is_blocked = error.sqlstate == sqlstate::kDependentObjects ||
+                            (error.sqlstate == sqlstate::kNotSupported && !error.detail.empty());
+    if (!is_blocked) throw;
+    throw Error(sqlstate::kDependentObjects,
+                "cannot follow a change in the source's columns: " + error.detail,
+                "Drop that object, run the job, and create the object again.",
+                "The change is: " + alter_table + " " + core::Join(actions));
+  }
+}
+
+}  // namespace tablesync::source

@@ -1,0 +1,243 @@
+#include "source/my_session.h"
+
+#include <errmsg.h>
+#include <mysql.h>
+#include <mysqld_error.h>
+#include <sys/socket.h>
+
+#include "core/error.h"
+
+namespace tablesync::source {
+namespace {
+
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+constexpr std::size_t kCoroutineStack = std::size_t{512} * 1024;  // a TLS handshake runs on it
+constexpr std::size_t kLargestPacket = std::size_t{1} << 30U;
+constexpr unsigned kBinaryCharset = 63;
+
+std::string StringType(const MYSQL_FIELD& field) {
+  MARIADB_CONST_STRING name{};
+  mariadb_field_attr(&name, &field, MARIADB_FIELD_ATTR_DATA_TYPE_NAME);
+  if (name.length > 0) return {name.str, name.length};
+  if ((field.flags & (ENUM_FLAG | SET_FLAG)) != 0) return "enum";
+  return field.charsetnr == kBinaryCharset && field.type != MYSQL_TYPE_NULL ? "blob" : "text";
+}
+
+std::string ColumnType(const MYSQL_FIELD& field) {
+  const bool is_unsigned = (field.flags & UNSIGNED_FLAG) != 0;
+  const std::string sign = is_unsigned ? " unsigned" : "";
+  switch (field.type) {
+    case MYSQL_TYPE_TINY:
+    case MYSQL_TYPE_YEAR:
+      return "tinyint";
+    case MYSQL_TYPE_SHORT:
+      return "smallint" + sign;
+    case MYSQL_TYPE_INT24:
+      return "mediumint";
+    case MYSQL_TYPE_LONG:
+      return "int" + sign;
+    case MYSQL_TYPE_LONGLONG:
+      return "bigint" + sign;
+    case MYSQL_TYPE_DECIMAL:
+    case MYSQL_TYPE_NEWDECIMAL:
+      return "decimal";
+    case MYSQL_TYPE_FLOAT:
+      return "float";
+    case MYSQL_TYPE_DOUBLE:
+      return "double";
+    case MYSQL_TYPE_BIT:
+      return "bit(" + std::to_string(field.length) + ")";
+    case MYSQL_TYPE_DATE:
+      return "date";
+    case MYSQL_TYPE_DATETIME:
+      return "datetime";
+    case MYSQL_TYPE_TIMESTAMP:
+      return "timestamp";
+    case MYSQL_TYPE_TIME:
+      return "time";
+    case MYSQL_TYPE_JSON:
+      return "json";
+    default:
+      return StringType(field);
+  }
+}
+
+// MySQL's SQLSTATEs are coarse, or have no meaning in PostgreSQL.
+std::string_view SqlState(unsigned code, std::string_view reported) {
+  switch (code) {
+    case ER_ACCESS_DENIED_ERROR:
+      return sqlstate::kInvalidPassword;
+    case ER_BAD_DB_ERROR:
+      return sqlstate::kUndefinedDatabase;
+    case ER_DBACCESS_DENIED_ERROR:
+    case ER_TABLEACCESS_DENIED_ERROR:
+    case ER_COLUMNACCESS_DENIED_ERROR:
+      return sqlstate::kNoPrivilege;
+    case ER_NO_SUCH_TABLE:
+      return sqlstate::kUndefinedTable;
+    case ER_BAD_FIELD_ERROR:
+      return sqlstate::kUndefinedColumn;
+    case ER_PARSE_ERROR:
+      return sqlstate::kSyntaxError;
+    case ER_TABLE_DEF_CHANGED:
+      return sqlstate::kSerializationFailure;
+    case CR_SERVER_LOST:
+    case CR_SERVER_GONE_ERROR:
+      return sqlstate::kConnectionFailure;
+    default:
+      return reported.size() == 5 && reported != "HY000" && reported != "00000"
+                 ? reported
+                 : sqlstate::kRemoteError;
+  }
+}
+
+}  // namespace
+
+TlsMode ParseTlsMode(const std::string& sslmode) {
+  return static_cast<TlsMode>(core::ParseKeyword(
+      sslmode, {"prefer", "disable", "allow", "require", "verify-ca", "verify-full"}, "sslmode"));
+}
+
+MySession::MySession(std::string source_name, Wait wait)
+    : name_(std::move(source_name)), wait_(std::move(wait)), connection_(mysql_init(nullptr)) {
+  if (connection_ == nullptr) throw std::bad_alloc();
+}
+
+MySession::~MySession() {
+  // The library would read an unfinished result to its end, blocking.
+  if (result_ != nullptr || suspended_) shutdown(mysql_get_socket(connection_), SHUT_RDWR);
+  if (result_ != nullptr) mysql_free_result(result_);
+  mysql_close(connection_);
+}
+
+template <typename Resume>
+void MySession::Drive(int status, Resume resume) {
+  while (status != 0) {
+    suspended_ = true;
+    const Readiness ready = wait_(mysql_get_socket(connection_), {(status & MYSQL_WAIT_READ) != 0,
+                                                                  (status & MYSQL_WAIT_WRITE) != 0});
+    if (!ready.readable && !ready.writable) continue;
+    status =
+        resume((ready.readable ? MYSQL_WAIT_READ : 0) | (ready.writable ? MYSQL_WAIT_WRITE : 0));
+  }
+  suspended_ = false;
+}
+
+void MySession::ConfigureTls(const core::Options& options, TlsMode tls) {
+  const my_bool wanted = tls != TlsMode::kDisable && tls != TlsMode::kAllow ? 1 : 0;
+  const my_bool check_host = tls == TlsMode::kVerifyFull ? 1 : 0;
+  mysql_options(connection_, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_host);
+  mysql_options(connection_, MYSQL_OPT_SSL_ENFORCE, &wanted);
+  if (wanted == 0) return;
+  if (tls == TlsMode::kVerifyCa && !options.contains("ssl_ca") && !options.contains("ssl_capath")) {
+    throw Error(sqlstate::kInvalidParameter, "sslmode verify-ca needs a certificate to trust",
+                "Add sslrootcert=/path/to/ca.pem to the URI.");
+  }
+  const std::initializer_list<std::pair<const char*, mysql_option>> passed_on{
+      {"ssl_ca", MYSQL_OPT_SSL_CA},
+      {"ssl_capath", MYSQL_OPT_SSL_CAPATH},
+      {"ssl_cert", MYSQL_OPT_SSL_CERT},
+      {"ssl_key", MYSQL_OPT_SSL_KEY},
+      {"ssl_cipher", MYSQL_OPT_SSL_CIPHER}};
+  for (const auto& [name, option] : passed_on) {
+    if (const auto value = core::Find(options, name)) {
+      mysql_options(connection_, option, value->c_str());
+    }
+  }
+}
+
+void MySession::LogIn(const core::Options& options, TlsMode tls) {
+  const auto option = [&](const char* name, const char* otherwise) {
+    return core::Find(options, name).value_or(otherwise);
+  };
+  const std::string host = option("host", "127.0.0.1");
+  if (host.find_first_of(";,=/") != std::string::npos) {  // the library reads options from these
+    throw Error(sqlstate::kInvalidParameter, "invalid host for source " + core::Quoted(name_),
+                "Give one host name or IP address.");
+  }
+  const unsigned off = 0;
+  const unsigned tcp = MYSQL_PROTOCOL_TCP;  // a socket would log in as the server's own account
+  if (mysql_options(connection_, MYSQL_OPT_NONBLOCK, &kCoroutineStack) != 0) throw std::bad_alloc();
+  mysql_options(connection_, MYSQL_OPT_LOCAL_INFILE, &off);
+  mysql_options(connection_, MYSQL_OPT_PROTOCOL, &tcp);
+  mysql_options(connection_, MYSQL_OPT_MAX_ALLOWED_PACKET, &kLargestPacket);
+  mysql_options(connection_, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+  ConfigureTls(options, tls);
+
+  const std::string user = option("username", "");
+  const std::string password = option("password", "");  // null would mean: ask the environment
+  const std::string database = option("dbname", "");
+  MYSQL* connected = nullptr;
+  Drive(mysql_real_connect_start(&connected, connection_, host.c_str(), user.c_str(),
+                                 password.c_str(), database.empty() ? nullptr : database.c_str(),
+                                 std::strtoul(option("port", "3306").c_str(), nullptr, 10), nullptr,
+                                 0),
+        [&](int ready) { return mysql_real_connect_cont(&connected, connection_, ready); });
+
+  const std::string failure = "could not connect to source " + core::Quoted(name_);
+  if (connected == nullptr) {
+    const std::string_view state = SqlState(mysql_errno(connection_), "");
+    throw Error(state == sqlstate::kRemoteError ? sqlstate::kCannotConnect : state, failure,
+                state == sqlstate::kInvalidPassword
+                    ? "Check the user and password. sync_add_source(..., replace => true) changes "
+                      "them."
+                    : "Check the host, port, database and sslmode, and the login's grants.",
+                mysql_error(connection_));
+  }
+  // The library falls back to plain text without a word.
+  if (tls >= TlsMode::kRequire && mysql_get_ssl_cipher(connection_) == nullptr) {
+    throw Error(sqlstate::kCannotConnect, failure, "Turn TLS on at the source, or lower sslmode.",
+                "The server does not offer TLS.");
+  }
+}
+
+void MySession::Fail() const {
+  const std::string_view state = SqlState(mysql_errno(connection_), mysql_sqlstate(connection_));
+  throw Error(state, "source " + core::Quoted(name_) + ": " + mysql_error(connection_),
+              state == sqlstate::kConnectionFailure
+                  ? "Run the job again when the source is reachable."
+                  : "",
+              "MySQL error " + std::to_string(mysql_errno(connection_)) + ".");
+}
+
+void MySession::Start(const std::string& sql) {
+  int failed = 0;
+  Drive(mysql_real_query_start(&failed, connection_, sql.data(), sql.size()),
+        [&](int ready) { return mysql_real_query_cont(&failed, connection_, ready); });
+  if (failed != 0) Fail();
+  if (mysql_field_count(connection_) == 0) return;
+  result_ = mysql_use_result(connection_);
+  if (result_ == nullptr) Fail();
+}
+
+std::vector<MySession::Field> MySession::Fields() const {
+  std::vector<Field> fields;
+  for (unsigned i = 0; i < mysql_num_fields(result_); ++i) {
+    const MYSQL_FIELD& field = *mysql_fetch_field_direct(result_, i);
+    fields.push_back({field.name, ColumnType(field)});
+  }
+  return fields;
+}
+
+bool MySession::Next(std::vector<std::optional<std::string_view>>& fields) {
+  if (result_ == nullptr) return false;
+  MYSQL_ROW row = nullptr;
+  Drive(mysql_fetch_row_start(&row, result_),
+        [&](int ready) { return mysql_fetch_row_cont(&row, result_, ready); });
+  if (row == nullptr) {
+    if (mysql_errno(connection_) != 0) Fail();  // a broken read looks just like the end
+    mysql_free_result(std::exchange(result_, nullptr));
+    return false;
+  }
+  const unsigned long* lengths = mysql_fetch_lengths(result_);
+  fields.resize(mysql_num_fields(result_));
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    fields[i].reset();
+    if (row[i] != nullptr) fields[i].emplace(row[i], lengths[i]);
+  }
+  return true;
+}
+
+}  // namespace tablesync::source

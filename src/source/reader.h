@@ -1,0 +1,78 @@
+// A job's source: what columns and keys it has, and requests for its rows.
+#pragma once
+
+#include "core/job_spec.h"
+#include "core/keyset.h"
+#include "core/user_sql.h"
+#include "source/sources.h"
+
+namespace tablesync::source {
+
+using Positions = std::vector<std::size_t>;  // into Reader::columns()
+
+struct Request {
+  Positions columns;
+  std::size_t key_width = 0;
+  std::string condition;
+  Positions order;
+  core::Side direction = core::Side::kAbove;
+  std::optional<int64> limit;
+  int64 offset = 0;
+};
+
+struct Opening {
+  std::optional<std::string> instance;
+  std::function<bool(const core::QualifiedName&)> should_follow;  // of a foreign table
+};
+
+class Reader : pg::Pinned {
+ public:
+  Reader(const core::JobSpec& spec, Sources& sources, const Opening& opening);
+
+  [[nodiscard]] const Columns& columns() const { return shape_.columns; }
+  [[nodiscard]] core::Names DetectKey() const { return pg::IdentifyingKey(shape_.keys); }
+  [[nodiscard]] bool IsUnique(const core::Names& columns) const;
+  [[nodiscard]] double row_estimate() const { return shape_.row_estimate; }
+  [[nodiscard]] bool Uses(core::Placeholder placeholder) const;
+
+  // The warehouse's relations that reading involves.
+  [[nodiscard]] const std::set<Oid>& relations() const { return relations_; }
+  [[nodiscard]] bool ReadsThroughMyWrapper() const;
+  [[nodiscard]] std::string Method() const { return connection_->Method(); }
+  Clock Now() { return connection_->Now(); }
+
+  void SetIncrement(std::size_t cursor, const std::string& value);
+
+  // Conditions for a Request. IsNull is empty if the column cannot be NULL.
+  [[nodiscard]] std::string Beyond(const Positions& columns, const core::Names& values,
+                                   core::Side side, bool inclusive) const;
+  [[nodiscard]] std::string IsNull(std::size_t column) const;
+
+  pg::Stream Read(const Request& request, Tally& tally);
+
+  // The one row that `request` limits itself to, as text.
+  std::optional<pg::Values> ReadOne(Request request);
+
+  // With `distinct` columns, rows that agree in them count once.
+  int64 Count(const std::string& condition, const Positions& distinct);
+
+ private:
+  void OpenRelation(const core::JobSpec& spec, Sources& sources, const Opening& opening);
+  void OpenQuery(const core::JobSpec& spec, Sources& sources);
+  void Use(Connection& connection, const core::JobSpec& spec);
+  void DescribeLocally();
+  void RequireSelect(const Positions& columns) const;
+  [[nodiscard]] std::string From(const std::string& condition) const;
+
+  Connection* connection_ = nullptr;
+  RemoteTable shape_;
+  std::set<Oid> relations_;
+  std::optional<pg::Table> bypassed_;  // the foreign table whose privileges only we can check
+  std::string table_sql_;
+  std::optional<core::UserSql> query_, filter_;
+  std::optional<std::string> instance_;
+  std::string increment_;
+  std::optional<std::string> invalid_char_;
+};
+
+}  // namespace tablesync::source
