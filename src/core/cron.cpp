@@ -50,7 +50,8 @@ std::bitset<60> ParseField(const std::string& text, const FieldRule& rule, std::
       RefuseSchedule(whole, "The " + rule.name + " " + Quoted(item) + " is malformed.");
     }
     const bool has_step = stepped.size() == 2;
-    const int step = has_step ? ParseValue(stepped[1], {"step", 1, rule.highest + 1, {}}, whole) : 1;
+    const int step =
+        has_step ? ParseValue(stepped[1], {"step", 1, rule.highest + 1, {}}, whole) : 1;
     int first = rule.lowest;
     int last = rule.highest;
     if (stepped[0] != "*") {

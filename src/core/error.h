@@ -63,11 +63,15 @@ struct Error : std::exception {
 
   [[nodiscard]] const char* what() const noexcept override { return message.c_str(); }
 
+  // Whether someone asked for all work to stop.
+  [[nodiscard]] bool IsCancel() const { return sqlstate == sqlstate::kCanceled && !is_timeout; }
+
   std::string sqlstate;
   std::string message;
   std::string hint;
   std::string detail;
   std::string context;
+  bool is_timeout = false;  // a cancel by a job's own timeout, which ends only that job
 };
 
 }  // namespace tablesync::core

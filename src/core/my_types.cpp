@@ -75,9 +75,8 @@ std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMyDateTime(
     }
     return number;
   };
-  const std::chrono::year_month_day date{std::chrono::year(part(0, 4)),
-                                         std::chrono::month(part(5, 2)),
-                                         std::chrono::day(part(8, 2))};
+  const std::chrono::year_month_day date{
+      std::chrono::year(part(0, 4)), std::chrono::month(part(5, 2)), std::chrono::day(part(8, 2))};
   if (!date.ok() || date.year() < std::chrono::year(1)) return std::nullopt;
   return std::chrono::sys_days(date) + std::chrono::hours(part(11, 2)) +
          std::chrono::minutes(part(14, 2)) + std::chrono::seconds(part(17, 2)) +

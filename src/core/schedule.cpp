@@ -81,6 +81,10 @@ bool Schedule::IsDue(std::optional<Instant> last_success, Instant now,
 std::optional<Instant> Schedule::NextTick(const Attempts& attempts,
                                           const Calendar& calendar) const {
   const Instant last = attempts.last_attempt.value_or(attempts.defined_at);
+  if (kind_ == Kind::kManual ||
+      (kind_ == Kind::kInterval && calendar.add(last, interval_) == last)) {
+    return std::nullopt;
+  }
   if (cron_) return cron_->NextAfter(last, calendar);
   if (!attempts.last_attempt) return attempts.defined_at;
   if (kind_ == Kind::kInterval) return calendar.add(last, interval_);
@@ -90,13 +94,6 @@ std::optional<Instant> Schedule::NextTick(const Attempts& attempts,
 
 std::optional<Instant> Schedule::NextRun(const Attempts& attempts, int retries,
                                          const Calendar& calendar) const {
-  if (kind_ == Kind::kManual || (kind_ == Kind::kOnce && attempts.last_success)) {
-    return std::nullopt;
-  }
-  if (kind_ == Kind::kInterval &&
-      calendar.add(attempts.defined_at, interval_) == attempts.defined_at) {
-    return std::nullopt;
-  }
   const std::optional<Instant> tick = NextTick(attempts, calendar);
   if (attempts.failed_tries == 0 || attempts.failed_tries > retries) return tick;
   const unsigned doublings = std::min(attempts.failed_tries - 1, kMostDoublings);

@@ -29,6 +29,20 @@ inline void ParseType(const char* text, Oid* type, int32* typmod) {
 #endif
 }
 
+// With a range table, which the executor needs to word a constraint violation.
+inline void InitInsert(EState* state, ResultRelInfo* result, Relation table) {
+  ParseState* parse = make_parsestate(nullptr);
+  addRangeTableEntryForRelation(parse, table, RowExclusiveLock, nullptr, false, false);
+#if PG_VERSION_NUM >= 180000
+  ExecInitRangeTable(state, parse->p_rtable, parse->p_rteperminfos, bms_make_singleton(1));
+#elif PG_VERSION_NUM >= 160000
+  ExecInitRangeTable(state, parse->p_rtable, parse->p_rteperminfos);
+#else
+  ExecInitRangeTable(state, parse->p_rtable);
+#endif
+  InitResultRelInfo(result, table, 1, nullptr, 0);
+}
+
 inline void InsertIndexEntries(ResultRelInfo* table, TupleTableSlot* slot, EState* state) {
 #if PG_VERSION_NUM >= 160000
   ExecInsertIndexTuples(table, slot, state, false, false, nullptr, NIL, false);

@@ -97,10 +97,9 @@ core::QualifiedName ResolveName(const std::string& text) {
   if (parts.size() == 1) {
     name.schema = Guard([&] {
       const Oid found = RelnameGetRelid(name.name.c_str());
-      return get_namespace_name(OidIsValid(found)
-                                    ? get_rel_namespace(found)
-                                    : RangeVarGetCreationNamespace(
-                                          makeRangeVar(nullptr, name.name.data(), -1)));
+      return get_namespace_name(OidIsValid(found) ? get_rel_namespace(found)
+                                                  : RangeVarGetCreationNamespace(makeRangeVar(
+                                                        nullptr, name.name.data(), -1)));
     });
   }
   if (name.schema.starts_with("pg_temp")) {

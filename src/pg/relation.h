@@ -43,7 +43,8 @@ std::vector<UniqueKey> UniqueKeys(Oid table);
 
 // The same for a remote server: rows of (index, column, primary, not null, partial) for table $1.
 extern const char* const kUniqueKeysSql;
-std::vector<UniqueKey> CollectKeys(const std::vector<std::vector<std::optional<std::string>>>& rows);
+std::vector<UniqueKey> CollectKeys(
+    const std::vector<std::vector<std::optional<std::string>>>& rows);
 
 // The first of `keys` that identifies every row, or nothing.
 core::Names IdentifyingKey(const std::vector<UniqueKey>& keys);

@@ -87,7 +87,12 @@ Settings::Settings(const core::Options& values) : nest_level_(NewGUCNestLevel())
 // Ends the level as an abort would, which also undoes a plain SET by a trigger or after_sql.
 Settings::~Settings() { AtEOXact_GUC(false, nest_level_); }
 
-std::string CurrentSetting(const char* name) { return Call(GetConfigOption, name, false, false); }
+void UseWorkerDefaults() {
+  Call(SetConfigOption, "default_transaction_isolation", "read committed", PGC_SUSET,
+       PGC_S_OVERRIDE);
+  Call(SetConfigOption, "default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
+  Call(SetConfigOption, "search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
+}
 
 RoleSwitch::RoleSwitch(Oid role) {
   GetUserIdAndSecContext(&previous_role_, &previous_context_);
@@ -111,11 +116,6 @@ void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode) {
 void LockForSession(LockSpace space, const std::string& name) {
   const LOCKTAG tag = TagOf(space, name);
   Call(LockAcquire, &tag, ExclusiveLock, true, false);
-}
-
-void UnlockForSession(LockSpace space, const std::string& name) {
-  const LOCKTAG tag = TagOf(space, name);
-  Call(LockRelease, &tag, ExclusiveLock, true);
 }
 
 bool IsLockedExclusively(LockSpace space, const std::string& name) {

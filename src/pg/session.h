@@ -20,7 +20,24 @@ class Settings : Pinned {
   int nest_level_;
 };
 
-std::string CurrentSetting(const char* name);
+// Undoes what a database's or role's defaults could do to our own transactions.
+void UseWorkerDefaults();
+
+class HeldInterrupts : Pinned {
+ public:
+  HeldInterrupts() { HOLD_INTERRUPTS(); }
+  ~HeldInterrupts() { RESUME_INTERRUPTS(); }
+};
+
+// Keeps the client's statement out of the server log, even if the session is terminated.
+class HiddenStatement : Pinned {
+ public:
+  HiddenStatement() : statement_(std::exchange(debug_query_string, nullptr)) {}
+  ~HiddenStatement() { debug_query_string = statement_; }
+
+ private:
+  const char* statement_;
+};
 
 // Acts as `role`. If that is another role than the current one, its code is kept from changing
 // the session, as in REFRESH MATERIALIZED VIEW.
@@ -42,7 +59,6 @@ bool ActsFor(Oid role);
 enum class LockSpace : uint16 { kDefinition = 0x7401, kTarget, kInstance, kCreation, kRun };
 void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode);
 void LockForSession(LockSpace space, const std::string& name);
-void UnlockForSession(LockSpace space, const std::string& name);
 bool IsLockedExclusively(LockSpace space, const std::string& name);
 
 // Both act on cancel requests. They return the events that occurred; a negative time is for ever.

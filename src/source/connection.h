@@ -92,7 +92,7 @@ struct Listed {
 class RemoteConnection : public Connection {
  public:
   virtual std::vector<Listed> ListTables(const std::string& schema) = 0;
-  virtual RemoteTable Describe(const core::QualifiedName& table) = 0;
+  virtual std::optional<RemoteTable> Describe(const core::QualifiedName& table) = 0;
 
   // Fails if `select` would miss rows that exist. A serialization failure is worth a new try.
   virtual void CheckComplete(const std::string& /*select*/) {}

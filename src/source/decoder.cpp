@@ -14,11 +14,11 @@ std::size_t AppendValidStart(std::string_view utf8, std::string& out) {
   static const Oid conversion = pg::Call(FindDefaultConversionProc, PG_UTF8, encoding);
   constexpr std::size_t kPiece = 4096;
   std::array<char, kPiece * MAX_CONVERSION_GROWTH + 1> buffer;  // NOLINT: filled by the call
-  const int converted =
-      pg::Call(pg_do_encoding_conversion_buf, conversion, PG_UTF8, encoding,
-               reinterpret_cast<unsigned char*>(const_cast<char*>(utf8.data())),
-               static_cast<int>(std::min(utf8.size(), kPiece)),
-               reinterpret_cast<unsigned char*>(buffer.data()), static_cast<int>(buffer.size()), true);
+  const int converted = pg::Call(pg_do_encoding_conversion_buf, conversion, PG_UTF8, encoding,
+                                 reinterpret_cast<unsigned char*>(const_cast<char*>(utf8.data())),
+                                 static_cast<int>(std::min(utf8.size(), kPiece)),
+                                 reinterpret_cast<unsigned char*>(buffer.data()),
+                                 static_cast<int>(buffer.size()), true);
   out += buffer.data();
   return converted;
 }

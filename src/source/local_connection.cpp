@@ -45,7 +45,8 @@ Columns LocalConnection::DescribeQuery(const std::string& sql) {
 pg::Stream LocalConnection::Stream(Fetch fetch) {
   // Not before the sources are locked: one that is truncated after the snapshot looks empty.
   if (snapshot_ == nullptr) {
-    snapshot_ = pg::Guard([this] { return RegisterSnapshotOnOwner(GetTransactionSnapshot(), owner_); });
+    snapshot_ =
+        pg::Guard([this] { return RegisterSnapshotOnOwner(GetTransactionSnapshot(), owner_); });
   }
   // Rows that a policy hides must raise an error, not look deleted.
   const pg::Settings no_hidden_rows(core::Options{{"row_security", "off"}});

@@ -37,8 +37,9 @@ std::string UtcDigits(const std::string& instant) {
 }  // namespace
 
 MyConnection::MyConnection(const Server& server, const ServerNotes& notes)
-    : name_(server.name),
-      session_(ToUtf8(name_), [this](int socket, Readiness wanted) { return Wait(socket, wanted); }) {
+    : name_(server.name), session_(ToUtf8(name_), [this](int socket, Readiness wanted) {
+        return Wait(socket, wanted);
+      }) {
   core::Options login = LoginOptions(server);
   for (auto& [name, value] : login) value = ToUtf8(value);
   login["dbname"] = ToUtf8(notes.remote_schema);
@@ -141,13 +142,14 @@ pg::Stream MyConnection::Stream(Fetch fetch) { return StreamMyRows(session_, std
 
 std::vector<Listed> MyConnection::ListTables(const std::string& schema) {
   std::vector<Listed> tables;
-  for (const pg::Values& row : Query("SHOW FULL TABLES FROM " + core::Identifier(schema, dialect()))) {
+  for (const pg::Values& row :
+       Query("SHOW FULL TABLES FROM " + core::Identifier(schema, dialect()))) {
     if (row[1] != "SEQUENCE") tables.push_back({*row[0], row[1]->ends_with("VIEW")});
   }
   return tables;
 }
 
-RemoteTable MyConnection::Describe(const core::QualifiedName& table) {
+std::optional<RemoteTable> MyConnection::Describe(const core::QualifiedName& table) {
   const std::string where = " WHERE TABLE_SCHEMA = " + TextLiteral(table.schema) +
                             " AND TABLE_NAME = " + TextLiteral(table.name);
   RemoteTable described;
@@ -156,7 +158,7 @@ RemoteTable MyConnection::Describe(const core::QualifiedName& table) {
              where + " ORDER BY ORDINAL_POSITION")) {
     described.columns.push_back(MakeColumn(*row[0], *row[1], row[2] == "NO"));
   }
-  if (described.columns.empty()) throw MissingRemoteTable(name_, table);
+  if (described.columns.empty()) return std::nullopt;
 
   // An index on an expression has a part without a column, so it identifies no row.
   described.keys = pg::CollectKeys(Query(

@@ -21,7 +21,7 @@ class MyConnection : public RemoteConnection {
   Clock Now() override { return clock_; }
 
   std::vector<Listed> ListTables(const std::string& schema) override;
-  RemoteTable Describe(const core::QualifiedName& table) override;
+  std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
 
  private:
   Readiness Wait(int socket, Readiness wanted) const;

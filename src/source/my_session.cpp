@@ -116,8 +116,9 @@ template <typename Resume>
 void MySession::Drive(int status, Resume resume) {
   while (status != 0) {
     suspended_ = true;
-    const Readiness ready = wait_(mysql_get_socket(connection_), {(status & MYSQL_WAIT_READ) != 0,
-                                                                  (status & MYSQL_WAIT_WRITE) != 0});
+    const Readiness ready =
+        wait_(mysql_get_socket(connection_),
+              {(status & MYSQL_WAIT_READ) != 0, (status & MYSQL_WAIT_WRITE) != 0});
     if (!ready.readable && !ready.writable) continue;
     status =
         resume((ready.readable ? MYSQL_WAIT_READ : 0) | (ready.writable ? MYSQL_WAIT_WRITE : 0));

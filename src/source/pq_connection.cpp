@@ -142,7 +142,7 @@ std::vector<Listed> PqConnection::ListTables(const std::string& schema) {
   return tables;
 }
 
-RemoteTable PqConnection::Describe(const core::QualifiedName& table) {
+std::optional<RemoteTable> PqConnection::Describe(const core::QualifiedName& table) {
   const auto rows = session_.Query(R"(
       SELECT c.oid, reltuples, relkind = 'r' AND relhassubclass,
              attname, atttypid, atttypmod, attnotnull AND relkind <> 'f'
@@ -150,7 +150,7 @@ RemoteTable PqConnection::Describe(const core::QualifiedName& table) {
       LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
       WHERE nspname = $1 AND relname = $2 ORDER BY attnum)",
                                    {table.schema, table.name});
-  if (rows.empty()) throw MissingRemoteTable(name_, table);
+  if (rows.empty()) return std::nullopt;
   RemoteTable described;
   described.row_estimate = std::stod(*rows[0][1]);
   described.keys_hold = rows[0][2] == "f";

@@ -16,7 +16,7 @@ class PqConnection : public RemoteConnection {
   Clock Now() override { return clock_; }
 
   std::vector<Listed> ListTables(const std::string& schema) override;
-  RemoteTable Describe(const core::QualifiedName& table) override;
+  std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
   void CheckComplete(const std::string& select) override;
 
  private:

@@ -105,10 +105,9 @@ class CopyStream : public DecodingStream {
 
 bool HasPortableBinaryForm(Oid type) {
   if (type == TEXTOID || type == VARCHAROID || type == BPCHAROID) return true;
-  constexpr std::array<Oid, 15> kPortable{BOOLOID,    INT2OID,      INT4OID,        INT8OID,
-                                          FLOAT4OID,  FLOAT8OID,    NUMERICOID,     MONEYOID,
-                                          DATEOID,    TIMEOID,      TIMETZOID,      UUIDOID,
-                                          BYTEAOID,   TIMESTAMPOID, TIMESTAMPTZOID};
+  constexpr std::array<Oid, 15> kPortable{
+      BOOLOID, INT2OID, INT4OID,   INT8OID, FLOAT4OID, FLOAT8OID,    NUMERICOID,    MONEYOID,
+      DATEOID, TIMEOID, TIMETZOID, UUIDOID, BYTEAOID,  TIMESTAMPOID, TIMESTAMPTZOID};
   const Oid element = pg::Call(get_element_type, type);
   const Oid scalar = OidIsValid(element) ? element : type;
   return std::find(kPortable.begin(), kPortable.end(), scalar) != kPortable.end();

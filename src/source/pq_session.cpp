@@ -67,7 +67,8 @@ PqSession::PqSession(const Server& server) : name_(server.name) {
   }
   LogIn(ConnectionOptions(login));
   if (needs_password && PQconnectionUsedPassword(connection_.get()) == 0) {
-    throw PasswordRequired(name_, "The source did not ask for it, which only superusers may rely on.");
+    throw PasswordRequired(name_,
+                           "The source did not ask for it, which only superusers may rely on.");
   }
   PQsetnonblocking(connection_.get(), 1);
 }

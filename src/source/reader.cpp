@@ -52,7 +52,15 @@ void Reader::OpenRelation(const core::JobSpec& spec, Sources& sources, const Ope
   }
   RemoteConnection& remote = sources.Remote(*server);
   const core::QualifiedName remote_name = RemoteNameOf(table, *server);
-  const RemoteTable remote_table = remote.Describe(remote_name);
+  const std::optional<RemoteTable> described = remote.Describe(remote_name);
+  if (!described) {
+    throw Error(
+        sqlstate::kUndefinedTable,
+        "source " + core::Quoted(server->name) + " has no table " + pg::DisplayName(remote_name),
+        "If it was renamed, call sync_refresh_source and alter the job's source. If it is gone, "
+        "drop the job.");
+  }
+  const RemoteTable& remote_table = *described;
   RefuseClashingNames(NamesOf(remote_table.columns));
   if (opening.should_follow(table.name)) FollowRemoteTable(oid, remote_table);
   bypassed_ = table = pg::DescribeTable(oid, AccessShareLock);
@@ -90,8 +98,9 @@ void Reader::OpenQuery(const core::JobSpec& spec, Sources& sources) {
 
 bool Reader::IsUnique(const core::Names& columns) const {
   const auto is_covered = [&](const pg::UniqueKey& key) {
-    return !key.partial && std::all_of(key.columns.begin(), key.columns.end(),
-                                       [&](const auto& name) { return core::Contains(columns, name); });
+    return !key.partial &&
+           std::all_of(key.columns.begin(), key.columns.end(),
+                       [&](const auto& name) { return core::Contains(columns, name); });
   };
   return shape_.keys_hold && std::any_of(shape_.keys.begin(), shape_.keys.end(), is_covered);
 }
@@ -150,9 +159,9 @@ pg::Stream Reader::Read(const Request& request, Tally& tally) {
   for (const std::size_t position : request.columns) {
     const Column& column = fetch.columns.emplace_back(columns()[position]);
     // An alias that no column has, since ORDER BY prefers aliases.
-    selected.push_back(connection_->Fetched(column) + " AS " +
-                       core::Identifier("#" + std::to_string(selected.size()),
-                                        connection_->dialect()));
+    selected.push_back(
+        connection_->Fetched(column) + " AS " +
+        core::Identifier("#" + std::to_string(selected.size()), connection_->dialect()));
   }
   core::Names order;
   for (const std::size_t position : request.order) {
@@ -176,7 +185,9 @@ std::optional<pg::Values> Reader::ReadOne(Request request) {
     values.emplace();
     for (std::size_t i = 0; i < request.columns.size(); ++i) {
       const pg::Type type = columns()[request.columns[i]].type;
-      values->push_back(row->nulls[i] ? pg::Value() : type.ToText(row->values[i]));
+      values->push_back(row->nulls[i] || uncounted.values_changed > 0
+                            ? pg::Value()
+                            : type.ToText(row->values[i]));
     }
   }
   return values;
@@ -187,12 +198,13 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
   for (const std::size_t column : distinct) {
     compared.push_back(connection_->Compared(columns()[column]));
   }
-  const std::string from = distinct.empty() ? From(condition)
-                                            : " FROM (SELECT DISTINCT " + core::Join(compared) +
-                                                  From(condition) + ") d";
+  const std::string from =
+      distinct.empty() ? From(condition)
+                       : " FROM (SELECT DISTINCT " + core::Join(compared) + From(condition) + ") d";
   const Column count{"count", "count", {INT8OID}, {INT8OID}, true, true};
   Tally uncounted;
-  const pg::Stream rows = connection_->Stream({"SELECT count(*)" + from, {count}, 0, {}, &uncounted});
+  const pg::Stream rows =
+      connection_->Stream({"SELECT count(*)" + from, {count}, 0, {}, &uncounted});
   std::optional<int64> number;
   while (const pg::Row* row = rows->Next()) number = DatumGetInt64(row->values[0]);
   if (!number) {

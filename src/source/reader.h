@@ -50,7 +50,7 @@ class Reader : pg::Pinned {
 
   pg::Stream Read(const Request& request, Tally& tally);
 
-  // The one row that `request` limits itself to, as text.
+  // The one row that `request` limits itself to, as text; all NULL if a value had to be changed.
   std::optional<pg::Values> ReadOne(Request request);
 
   // With `distinct` columns, rows that agree in them count once.

@@ -58,13 +58,6 @@ core::Options LoginOptions(const Server& server) {
   }
 }
 
-Error MissingRemoteTable(const std::string& source, const core::QualifiedName& table) {
-  return {sqlstate::kUndefinedTable,
-          "source " + core::Quoted(source) + " has no table " + pg::DisplayName(table),
-          "If it was renamed, call sync_refresh_source and alter the job's source. If it is gone, "
-          "drop the job."};
-}
-
 long LoginPatience(const core::Options& options) {
   constexpr long kDefaultSeconds = 60;
   const long seconds =

@@ -30,8 +30,6 @@ core::Options OptionsOf(List* definitions);
 // The server's options together with those of the current role's user mapping.
 core::Options LoginOptions(const Server& server);
 
-core::Error MissingRemoteTable(const std::string& source, const core::QualifiedName& table);
-
 // How long a login may take, in milliseconds.
 long LoginPatience(const core::Options& options);
 

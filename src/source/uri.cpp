@@ -81,7 +81,8 @@ Address ParseUri(const std::string& uri) {
   const std::size_t scheme_end = trimmed.find("://");
   const std::string scheme = core::Lower(trimmed.substr(0, scheme_end));
   const bool is_postgres = scheme == "postgresql" || scheme == "postgres";
-  if (scheme_end == std::string::npos || (!is_postgres && scheme != "mysql" && scheme != "mariadb")) {
+  if (scheme_end == std::string::npos ||
+      (!is_postgres && scheme != "mysql" && scheme != "mariadb")) {
     RefuseUri("It must start with postgresql://, postgres://, mysql:// or mariadb://.");
   }
   const core::Options options = ParseWithLibpq(trimmed.substr(scheme_end + 3));

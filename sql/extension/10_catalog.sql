@@ -1,0 +1,98 @@
+-- Roles and relations are stored by name: a dangling OID would be restored as a number. There
+-- are no foreign keys, so that a parallel restore can load the tables in any order.
+
+CREATE TABLE tablesync.source (
+    name text PRIMARY KEY,
+    remote_schema text NOT NULL,
+    sslmode text NOT NULL -- for MySQL, whose wrapper has no such option
+);
+
+CREATE TABLE tablesync.source_table (
+    source text,
+    name text,
+    is_view boolean NOT NULL,
+    PRIMARY KEY (source, name)
+);
+
+CREATE TABLE tablesync.definition (
+    name text PRIMARY KEY,
+    kind text NOT NULL CHECK (kind IN ('job', 'group')),
+    owner text NOT NULL,
+    given jsonb NOT NULL, -- the arguments, as text
+    effective jsonb NOT NULL, -- with defaults and detected values
+    search_path text NOT NULL,
+    defined_at timestamptz NOT NULL
+);
+CREATE INDEX definition_target ON tablesync.definition ((effective ->> 'target'));
+CREATE INDEX definition_group ON tablesync.definition ((effective ->> 'job_group'));
+
+CREATE TABLE tablesync.table_setting (
+    target text PRIMARY KEY,
+    owner text NOT NULL,
+    options jsonb NOT NULL
+);
+
+CREATE TABLE tablesync.position (
+    job text,
+    instance text, -- empty for a job without instances
+    watermark text,
+    bookmark text NOT NULL,
+    columns text NOT NULL,
+    had_rows boolean NOT NULL,
+    starts_over boolean NOT NULL,
+    last_success timestamptz,
+    horizon jsonb NOT NULL,
+    PRIMARY KEY (job, instance)
+);
+
+CREATE TABLE tablesync.turn (
+    target text,
+    instance text,
+    taken_at timestamptz NOT NULL,
+    PRIMARY KEY (target, instance)
+);
+
+CREATE SEQUENCE tablesync.run_id;
+CREATE SEQUENCE tablesync.worker_id;
+
+CREATE TABLE tablesync.run (
+    run_id bigint,
+    job text,
+    instance text,
+    owner text NOT NULL,
+    started_by text NOT NULL,
+    status text NOT NULL,
+    was_fresh boolean NOT NULL,
+    retry integer NOT NULL,
+    worker bigint,
+    pid integer,
+    rows_read bigint NOT NULL,
+    rows_inserted bigint NOT NULL,
+    rows_updated bigint NOT NULL,
+    rows_deleted bigint NOT NULL,
+    values_changed bigint NOT NULL,
+    bytes_read bigint NOT NULL,
+    watermark text,
+    started_at timestamptz NOT NULL,
+    finished_at timestamptz,
+    duration interval,
+    strategy text,
+    error text,
+    sqlstate text,
+    PRIMARY KEY (run_id, job, instance)
+);
+CREATE INDEX run_history ON tablesync.run (job, started_at);
+CREATE INDEX run_running ON tablesync.run (job) WHERE status = 'running';
+
+SELECT pg_catalog.pg_extension_config_dump(oid, '')
+FROM pg_catalog.pg_class
+WHERE relnamespace = 'tablesync'::regnamespace AND relkind IN ('r', 'S');
+
+CREATE FUNCTION tablesync.wake_scheduler() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_wake_scheduler';
+
+CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OR DELETE ON tablesync.definition
+EXECUTE FUNCTION tablesync.wake_scheduler();
+CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OR DELETE ON tablesync.table_setting
+EXECUTE FUNCTION tablesync.wake_scheduler();
+

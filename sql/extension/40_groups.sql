@@ -1,0 +1,51 @@
+CREATE FUNCTION sync_create_group(
+    job_group text,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    atomic boolean DEFAULT true,
+    root text DEFAULT NULL,
+    delete_instance_if_not_exists boolean DEFAULT false,
+    replace boolean DEFAULT false
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_create_group IS 'Defines a group of jobs that run together';
+
+CREATE FUNCTION sync_alter_group(
+    job_group text,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    atomic boolean DEFAULT NULL,
+    root text DEFAULT NULL,
+    delete_instance_if_not_exists boolean DEFAULT NULL,
+    reset text DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_alter_group IS
+    'Changes the given options of a group, and puts those in reset back to their defaults';
+
+CREATE FUNCTION sync_drop_group(job_group text) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_drop_group IS 'Drops a group and its jobs, and leaves their targets';
+
+CREATE FUNCTION sync_add_tables(
+    source text,
+    target_schema text,
+    tables text DEFAULT NULL,
+    except_tables text DEFAULT NULL,
+    mode text DEFAULT NULL,
+    schedule text DEFAULT NULL,
+    job_group text DEFAULT NULL
+) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_add_tables IS 'Makes a group with a job for each table of a source';
+
+CREATE FUNCTION sync_set_table(
+    target text,
+    delete_mode text DEFAULT NULL,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    reset text DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_set_table IS 'Sets options for all jobs that fill a table';
+

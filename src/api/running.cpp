@@ -1,0 +1,150 @@
+// The functions that run jobs, and start, await and cancel background runs.
+
+#include "api/call.h"
+#include "worker/job_worker.h"
+#include "worker/recorder.h"
+
+namespace tablesync::api {
+namespace {
+
+using catalog::Definition;
+using catalog::RunRecords;
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+constexpr long kPollMilliseconds = 20;
+constexpr std::size_t kLongestInstance = 1000;
+
+// In a group that is not atomic, a failure is a result row and the other targets go on.
+RunRecords RunHere(const std::vector<sync::Unit>& units, const sync::RunOptions& options,
+                   bool survives_failure) {
+  pg::Call(PreventCommandIfReadOnly, "a sync");
+  const int64 run_id = catalog::NextRunId();
+  RunRecords all;
+  for (const sync::Unit& unit : units) {
+    RunRecords records = sync::NewRecords(unit, run_id, pg::RoleName(GetUserId()));
+    std::optional<Error> error;
+    {
+      const worker::TerminationWatch watch(records);
+      error = sync::RunUnit(unit, options, records).error;
+    }
+    if (error) {
+      worker::RecordApart(records);
+      if (!survives_failure || error->IsCancel()) throw Error(*error);
+      pg::Warn(error->message, error->hint, error->detail);
+    }
+    all.insert(all.end(), records.begin(), records.end());
+  }
+  return all;
+}
+
+RunRecords SkippedRecords(const sync::Unit& unit) {
+  RunRecords records = sync::NewRecords(unit, std::nullopt, "");
+  for (catalog::RunRecord& record : records) {
+    record.status = "skipped";
+    record.watermark = catalog::LoadPosition(record.job, record.instance).watermark;
+  }
+  return records;
+}
+
+}  // namespace
+
+TABLESYNC_FUNCTION(sync_run) {
+  call.Admit();
+  const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
+  sync::RunOptions options;
+  options.if_due = call.TakeFlag("if_due");
+  options.recheck = call.TakeFlag("recheck");
+  options.sync_mode = options.if_due ? "on" : "force";
+  return call.ReturnRuns(
+      RunHere(sync::UnitsOf(sync::JobsOf(named)), options, named.Option("atomic") == "false"));
+}
+
+TABLESYNC_FUNCTION(sync_get) {
+  call.Admit();
+  const Definition group = catalog::OpenDefinition(call.Require("job_group"), "group", NoLock);
+  const sync::Unit whole{sync::JobsOf(group), call.Require("instance")};
+  const core::Names modes{"on", "off", "force"};
+  sync::RunOptions options;
+  options.sync_mode = modes[core::ParseKeyword(call.Require("sync_mode"), modes, "sync_mode")];
+  options.if_due = options.sync_mode == "on";
+  if (!group.Option("root")) {
+    throw Error(sqlstate::kWrongObjectType, group.Label() + " has no root, and so no instances",
+                "Use sync_run, or create a group with root => 'job'.");
+  }
+  if (whole.instance->empty() || whole.instance->size() > kLongestInstance) {
+    throw Error(sqlstate::kInvalidParameter, "instance is empty or too long",
+                "Use 1 to " + std::to_string(kLongestInstance) + " bytes.");
+  }
+  // Applications call this on every request: a fresh instance costs no lock and no write.
+  if (options.sync_mode == "off" || (options.if_due && sync::DueJobs(whole).empty())) {
+    return call.ReturnRuns(SkippedRecords(whole));
+  }
+  return call.ReturnRuns(RunHere(sync::SplitIntoUnits(whole.jobs, whole.instance), options,
+                                 group.Option("atomic") == "false"));
+}
+
+TABLESYNC_FUNCTION(sync_start) {
+  call.Admit();
+  const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
+  const sync::Jobs jobs = sync::JobsOf(named);
+  if (sync::UnitsOf(jobs).empty()) {
+    throw Error(sqlstate::kWrongState, named.Label() + " has nothing to run",
+                "Add jobs to it, or fetch an instance with sync_get.");
+  }
+  pg::Call(PreventCommandIfReadOnly, "a sync");
+  worker::Task task{catalog::NextRunId(), {}, pg::RoleName(GetUserId())};
+  for (const sync::Job& job : jobs) task.jobs.push_back(job.name());
+  try {
+    worker::StartTask(task, named.owner, [] { return true; });
+  } catch (Error& error) {
+    if (error.sqlstate == sqlstate::kUndefinedObject) error.hint = "Commit first, or use sync_run.";
+    throw;
+  }
+  return Int64GetDatum(task.run_id);
+}
+
+TABLESYNC_FUNCTION(sync_wait) {
+  call.Admit();
+  const std::string run_id = call.Require("run_id");
+  const pg::Value timeout = call.Take("timeout");
+  const TimestampTz limit = timeout ? pg::AddInterval(GetCurrentTimestamp(), *timeout) : DT_NOEND;
+  if (IsolationUsesXactSnapshot()) {
+    throw Error(sqlstate::kWrongState, "sync_wait cannot see a run end at this isolation level",
+                "Call it in READ COMMITTED.");
+  }
+  for (;; pg::WaitForLatch(kPollMilliseconds)) {
+    RunRecords records = catalog::LoadRun(std::stoll(run_id));
+    std::erase_if(records, [](const auto& record) { return !catalog::ActsForOwner(record.owner); });
+    const std::vector<sync::Activity> activities = sync::Activities();
+    const bool is_active =
+        std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
+          return activity.run_id == std::stoll(run_id) && activity.pid != MyProcPid;
+        });
+    if (records.empty() && !is_active) {
+      throw Error(sqlstate::kUndefinedObject, "run " + run_id + " does not exist",
+                  "Give the number that sync_start returned.");
+    }
+    const bool is_over =
+        !records.empty() && std::none_of(records.begin(), records.end(), [](const auto& record) {
+          return record.status == "running";
+        });
+    if (is_over || GetCurrentTimestamp() >= limit) return call.ReturnRuns(records);
+  }
+}
+
+TABLESYNC_FUNCTION(sync_cancel) {
+  call.Admit();
+  const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
+  std::set<int> pids;
+  for (const sync::Job& job : sync::JobsOf(named)) {
+    for (const int pid : catalog::LiveWorkerPids(job.name())) pids.insert(pid);
+    for (const sync::Activity& activity : sync::Activities()) {
+      if (activity.job.data() == job.name()) pids.insert(activity.pid);
+    }
+  }
+  for (const int pid : pids) kill(pid, SIGINT);
+  return BoolGetDatum(!pids.empty());
+}
+
+}  // namespace tablesync::api

@@ -1,0 +1,22 @@
+// Our own tables are read and written with their owner's rights. Callers check the user's.
+#pragma once
+
+#include "pg/spi.h"
+
+namespace tablesync::catalog {
+
+pg::Result Query(const std::string& sql, const pg::Values& parameters = {});
+
+bool IsInstalled();
+bool HasUsage();
+void RequireUsage();
+
+// Whether the current role may see, run and change what `owner` owns.
+bool ActsForOwner(const std::string& owner);
+
+std::optional<TimestampTz> ToTime(const pg::Value& text);
+
+// The zone that a new session in this database has, whatever this client asked for.
+std::string ServerTimeZone();
+
+}  // namespace tablesync::catalog

@@ -1,0 +1,111 @@
+#include "catalog/definitions.h"
+
+#include "pg/session.h"
+
+namespace tablesync::catalog {
+namespace {
+
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+Definitions Load(const std::string& condition, const pg::Values& parameters) {
+  Definitions definitions;
+  for (const pg::Values& row :
+       Query("SELECT name, kind, owner, given, effective, search_path, defined_at"
+             " FROM tablesync.definition WHERE " +
+                 condition + " ORDER BY defined_at, name",
+             parameters)
+           .rows) {
+    definitions.push_back({*row[0], row[1] == "group", *row[2], pg::FromJson(*row[3]),
+                           pg::FromJson(*row[4]), *row[5], *ToTime(row[6])});
+  }
+  return definitions;
+}
+
+}  // namespace
+
+std::optional<Definition> FindDefinition(const std::string& name) {
+  Definitions found = Load("name = $1", {name});
+  if (found.empty()) return std::nullopt;
+  return std::move(found[0]);
+}
+
+Definition OpenDefinition(const std::string& typed_name, const std::string& kind, LOCKMODE lock) {
+  const auto missing = [&] {
+    return Error(sqlstate::kUndefinedObject,
+                 kind + " " + core::Quoted(typed_name) + " does not exist",
+                 "The view sync_jobs lists the jobs and their groups.");
+  };
+  const auto require_rights = [](const Definition& definition) {
+    if (ActsForOwner(definition.owner)) return;
+    throw Error(sqlstate::kNoPrivilege, "permission denied for " + definition.Label(),
+                "Only its owner, the owner's members and superusers may use it.");
+  };
+  std::optional<Definition> found = FindDefinition(core::Trim(typed_name));
+  if (!found) {
+    const Definitions similar = Load("lower(name) = lower($1)", {core::Trim(typed_name)});
+    if (similar.size() != 1) throw missing();
+    found = similar[0];
+  }
+  require_rights(*found);
+  if (lock != NoLock) {
+    pg::LockUntilCommit(pg::LockSpace::kDefinition, found->name, lock);
+    found = FindDefinition(found->name);
+    if (!found) throw missing();
+    require_rights(*found);
+  }
+  if (kind == (found->is_group ? "job" : "group")) {
+    throw Error(sqlstate::kWrongObjectType, found->Label() + " is not a " + kind,
+                found->is_group ? "Use the function for groups." : "Use the function for jobs.");
+  }
+  return *found;
+}
+
+Definitions AllDefinitions() { return Load("true", {}); }
+
+Definitions JobsOfGroup(const std::string& group) {
+  return Load("effective ->> 'job_group' = $1", {group});
+}
+
+Definitions JobsOfTarget(const std::string& target) {
+  return Load("effective ->> 'target' = $1", {target});
+}
+
+void SaveDefinition(const Definition& definition) {
+  Query(R"(
+      INSERT INTO tablesync.definition AS d
+      VALUES ($1, $2, $3, $4::jsonb, $5::jsonb, $6, clock_timestamp())
+      ON CONFLICT (name) DO UPDATE
+      SET owner = excluded.owner, given = excluded.given, effective = excluded.effective,
+          search_path = excluded.search_path)",
+        {definition.name, definition.is_group ? "group" : "job", definition.owner,
+         pg::ToJson(definition.given), pg::ToJson(definition.effective), definition.search_path});
+}
+
+void DeleteDefinition(const std::string& name) {
+  Query("DELETE FROM tablesync.position WHERE job = $1", {name});
+  Query("DELETE FROM tablesync.definition WHERE name = $1", {name});
+}
+
+std::optional<TableSetting> FindTableSetting(const std::string& target) {
+  const pg::Result found =
+      Query("SELECT owner, options FROM tablesync.table_setting WHERE target = $1", {target});
+  if (found.rows.empty()) return std::nullopt;
+  return TableSetting{*found.rows[0][0], pg::FromJson(*found.rows[0][1])};
+}
+
+void SaveTableSetting(const std::string& target, const TableSetting& setting) {
+  Query("DELETE FROM tablesync.table_setting WHERE target = $1", {target});
+  if (setting.options.empty()) return;
+  Query("INSERT INTO tablesync.table_setting VALUES ($1, $2, $3::jsonb)",
+        {target, setting.owner, pg::ToJson(setting.options)});
+}
+
+core::Options TableOptionsFor(const Definition& job) {
+  const auto setting = FindTableSetting(*job.Option("target"));
+  const bool applies =
+      setting && pg::Call(has_privs_of_role, pg::FindRole(setting->owner), pg::FindRole(job.owner));
+  return applies ? setting->options : core::Options();
+}
+
+}  // namespace tablesync::catalog

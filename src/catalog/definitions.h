@@ -1,0 +1,51 @@
+// Jobs, groups and the settings of target tables.
+#pragma once
+
+#include "catalog/access.h"
+
+namespace tablesync::catalog {
+
+struct Definition {
+  std::string name;
+  bool is_group = false;
+  std::string owner;
+  core::Options given;      // the arguments as the user gave them
+  core::Options effective;  // with defaults and detected values
+  std::string search_path;
+  TimestampTz defined_at = 0;
+
+  [[nodiscard]] pg::Value Option(const std::string& option) const {
+    return core::Find(effective, option);
+  }
+  [[nodiscard]] std::string Label() const {
+    return (is_group ? "group " : "job ") + core::Quoted(name);
+  }
+};
+
+using Definitions = std::vector<Definition>;
+
+std::optional<Definition> FindDefinition(const std::string& name);
+
+// Finds a name as a user typed it, checks that the user may use it, and locks it until commit.
+// `kind` is "job", "group" or "job or group".
+Definition OpenDefinition(const std::string& typed_name, const std::string& kind, LOCKMODE lock);
+
+Definitions AllDefinitions();
+Definitions JobsOfGroup(const std::string& group);
+Definitions JobsOfTarget(const std::string& target);
+
+void SaveDefinition(const Definition& definition);
+void DeleteDefinition(const std::string& name);
+
+struct TableSetting {
+  std::string owner;
+  core::Options options;
+};
+
+std::optional<TableSetting> FindTableSetting(const std::string& target);
+void SaveTableSetting(const std::string& target, const TableSetting& setting);
+
+// The settings of the job's target, if whoever made them could have changed the job itself.
+core::Options TableOptionsFor(const Definition& job);
+
+}  // namespace tablesync::catalog

@@ -1,0 +1,54 @@
+#include "catalog/managed.h"
+
+namespace tablesync::catalog {
+
+std::optional<source::ServerNotes> FindSource(const std::string& name) {
+  const pg::Result found =
+      Query("SELECT remote_schema, sslmode FROM tablesync.source WHERE name = $1", {name});
+  if (found.rows.empty()) return std::nullopt;
+  return source::ServerNotes{*found.rows[0][0], *found.rows[0][1]};
+}
+
+source::ServerNotes NotesOfServer(const std::string& name) {
+  return FindSource(name).value_or(source::ServerNotes());
+}
+
+void SaveSource(const std::string& name, const source::ServerNotes& notes) {
+  Query(R"(
+      INSERT INTO tablesync.source VALUES ($1, $2, $3) ON CONFLICT (name)
+      DO UPDATE SET remote_schema = excluded.remote_schema, sslmode = excluded.sslmode)",
+        {name, notes.remote_schema, notes.sslmode});
+}
+
+void DeleteSource(const std::string& name) {
+  SaveManagedTables(name, {});
+  Query("DELETE FROM tablesync.source WHERE name = $1", {name});
+}
+
+bool IsManaged(const core::QualifiedName& table) {
+  return Query("SELECT FROM tablesync.source_table WHERE source = $1 AND name = $2",
+               {table.schema, table.name})
+             .processed > 0;
+}
+
+std::vector<source::Listed> ManagedTables(const std::string& source) {
+  std::vector<source::Listed> tables;
+  for (const pg::Values& row :
+       Query("SELECT name, is_view FROM tablesync.source_table WHERE source = $1"
+             " ORDER BY name COLLATE \"C\"",
+             {source})
+           .rows) {
+    tables.push_back({*row[0], row[1] == "t"});
+  }
+  return tables;
+}
+
+void SaveManagedTables(const std::string& source, const std::vector<source::Listed>& tables) {
+  Query("DELETE FROM tablesync.source_table WHERE source = $1", {source});
+  for (const source::Listed& table : tables) {
+    Query("INSERT INTO tablesync.source_table VALUES ($1, $2, $3::boolean)",
+          {source, table.name, table.is_view ? "t" : "f"});
+  }
+}
+
+}  // namespace tablesync::catalog

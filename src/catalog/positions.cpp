@@ -1,0 +1,70 @@
+#include "catalog/positions.h"
+
+namespace tablesync::catalog {
+
+Position LoadPosition(const std::string& job, const std::string& instance) {
+  const pg::Result found = Query(R"(
+      SELECT watermark, bookmark, columns, had_rows, starts_over, last_success, horizon
+      FROM tablesync.position WHERE job = $1 AND instance = $2)",
+                                 {job, instance});
+  if (found.rows.empty()) return {};
+  const pg::Values& row = found.rows[0];
+  return {row[0],
+          core::ParseList(*row[1], "bookmark"),
+          core::ParseList(*row[2], "columns"),
+          row[3] == "t",
+          row[4] == "t",
+          ToTime(row[5]),
+          pg::FromJson(*row[6])};
+}
+
+void SavePosition(const std::string& job, const std::string& instance, const Position& position) {
+  Query(R"(
+      INSERT INTO tablesync.position
+      VALUES ($1, $2, $3, $4, $5, $6::boolean, $7::boolean, $8::timestamptz, $9::jsonb)
+      ON CONFLICT (job, instance) DO UPDATE
+      SET watermark = excluded.watermark, bookmark = excluded.bookmark, columns = excluded.columns,
+          had_rows = excluded.had_rows, starts_over = excluded.starts_over,
+          last_success = excluded.last_success, horizon = excluded.horizon)",
+        {job, instance, position.watermark, core::FormatList(position.bookmark),
+         core::FormatList(position.columns), position.had_rows ? "t" : "f",
+         position.starts_over ? "t" : "f",
+         position.last_success ? pg::TimeText(*position.last_success) : pg::Value(),
+         pg::ToJson(position.horizon)});
+}
+
+void ForgetHorizon(const std::string& job) {
+  Query("UPDATE tablesync.position SET horizon = '{}' WHERE job = $1", {job});
+}
+
+void DeletePosition(const std::string& job, const pg::Value& instance) {
+  Query("DELETE FROM tablesync.position WHERE job = $1 AND instance = coalesce($2, instance)",
+        {job, instance});
+}
+
+void StartOver(const std::string& job, const pg::Value& instance) {
+  Query(R"(
+      UPDATE tablesync.position SET watermark = NULL, bookmark = '', starts_over = true, horizon = '{}'
+      WHERE job = $1 AND instance = coalesce($2, instance) AND NOT starts_over)",
+        {job, instance});
+}
+
+core::Names StoredInstances(const std::string& group) {
+  return Query(R"(
+      SELECT DISTINCT instance FROM tablesync.position JOIN tablesync.definition ON name = job
+      WHERE effective ->> 'job_group' = $1 AND instance <> '' ORDER BY 1)",
+               {group})
+      .Column();
+}
+
+TimestampTz TakeTurn(const std::string& target, const std::string& instance, TimestampTz at_least) {
+  return *ToTime(Query(R"(
+      INSERT INTO tablesync.turn AS t VALUES ($1, $2, $3::timestamptz)
+      ON CONFLICT (target, instance) DO UPDATE
+      SET taken_at = greatest(excluded.taken_at, t.taken_at + interval '1 microsecond')
+      RETURNING taken_at)",
+                       {target, instance, pg::TimeText(at_least)})
+                     .Single());
+}
+
+}  // namespace tablesync::catalog

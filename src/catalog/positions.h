@@ -1,0 +1,33 @@
+// How far each job has come. An instance is empty for jobs that have none.
+#pragma once
+
+#include "catalog/access.h"
+
+namespace tablesync::catalog {
+
+struct Position {
+  pg::Value watermark;
+  core::Names bookmark;  // the last key read, if a run stopped within the watermark's ties
+  core::Names columns;   // those that the target's rows have been given
+  bool had_rows = false;
+  bool starts_over = false;  // read everything, whatever the target holds
+  std::optional<TimestampTz> last_success;
+  core::Options horizon;  // what the transaction-id shortcut needs to know of the last run
+};
+
+Position LoadPosition(const std::string& job, const std::string& instance);
+void SavePosition(const std::string& job, const std::string& instance, const Position& position);
+
+// For all of the job's instances, if none is given.
+void DeletePosition(const std::string& job, const pg::Value& instance);
+void StartOver(const std::string& job, const pg::Value& instance);
+
+void ForgetHorizon(const std::string& job);
+
+core::Names StoredInstances(const std::string& group);
+
+// Notes that a run is writing this target, and returns a time later than any earlier run got. In
+// REPEATABLE READ it fails if another run has committed since the snapshot.
+TimestampTz TakeTurn(const std::string& target, const std::string& instance, TimestampTz at_least);
+
+}  // namespace tablesync::catalog

@@ -1,0 +1,66 @@
+// The log of runs.
+#pragma once
+
+#include "catalog/definitions.h"
+
+namespace tablesync::catalog {
+
+extern int log_retention_minutes;  // the setting tablesync.log_retention
+
+struct RunRecord {
+  std::optional<int64> run_id;
+  std::string job;
+  std::string instance;
+  std::string owner;
+  std::string started_by;
+  std::string status;
+  int retry = -1;          // if it fails, how many retries have been used; negative if it gets none
+  int64 worker = 0;        // for a background run, the lock that is held while it lives
+  bool was_fresh = false;  // skipped because it was not due, which is no attempt
+  int64 rows_read = 0;
+  int64 rows_inserted = 0;
+  int64 rows_updated = 0;
+  int64 rows_deleted = 0;
+  int64 values_changed = 0;
+  int64 bytes_read = 0;
+  int64 rows_counted = 0;  // against max_rows, by the chunks committed so far
+  pg::Value watermark;
+  TimestampTz started_at = 0;
+  int64 microseconds = 0;
+  std::string strategy;
+  std::string error;
+  std::string sqlstate;
+
+  [[nodiscard]] std::string Duration() const;
+
+  // A flat form that another process can log.
+  [[nodiscard]] std::string Json() const;
+};
+
+using RunRecords = std::vector<RunRecord>;
+
+int64 NextRunId();
+
+// Replaces the run's earlier record. A finished run is announced, and expires the job's old ones.
+void LogRun(const std::string& record_json);
+
+RunRecords LoadRun(int64 run_id);
+
+// A record that says `running` is true only while its worker holds a lock, which no crash leaves
+// behind.
+int64 BecomeLiveWorker();
+bool IsLive(int64 worker);
+std::vector<int> LiveWorkerPids(const std::string& job);
+void MarkInterruptedRuns();
+void ExpireRuns();
+
+struct History {
+  std::optional<TimestampTz> last_attempt, last_finish;
+  bool is_running = false;
+  int consecutive_failures = 0;
+  int failed_tries = 0;  // of the last background run, if it failed and may be tried again
+};
+
+History LoadHistory(const Definition& job);
+
+}  // namespace tablesync::catalog

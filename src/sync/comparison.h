@@ -1,0 +1,25 @@
+// Finds the rows that only the source or only the target has, in one pass over each and in
+// bounded memory.
+//
+// Rows are compared by 96-bit digests with a random seed, as multisets. When the target has more
+// rows than fit in memory, both sides' digests are split into parts on disk.
+#pragma once
+
+#include "pg/rows.h"
+
+namespace tablesync::sync {
+
+extern int comparison_memory_kb;  // the setting tablesync.comparison_memory
+
+struct ComparisonRequest {
+  pg::Types types;                    // of the source's rows; the target's start with the same
+  std::vector<std::size_t> compared;  // columns that must be the same
+  std::vector<std::size_t> identity;  // target columns that go to `only_in_target`
+};
+
+// Returns how many of the target's rows had no match. `only_in_target` may be null.
+int64 Compare(const ComparisonRequest& request, pg::RowStream& target,
+              const std::function<pg::Stream()>& open_source, pg::RowStore& only_in_source,
+              pg::RowStore* only_in_target);
+
+}  // namespace tablesync::sync

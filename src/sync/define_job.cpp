@@ -1,0 +1,286 @@
+#include "sync/define_job.h"
+
+#include "catalog/managed.h"
+#include "sync/scope.h"
+
+namespace tablesync::sync {
+namespace {
+
+using catalog::Definition;
+using core::Choice;
+using core::Error;
+using core::Mode;
+using core::Options;
+using core::Quoted;
+namespace sqlstate = core::sqlstate;
+
+// Changing only these needs no source, so a job can be paused while its source is down.
+bool AreTimingOnly(const Options& before, const Options& after) {
+  const auto rest = [](Options options) {
+    for (const char* name : {"schedule", "decision", "timeout", "retries", "enabled"}) {
+      options.erase(name);
+    }
+    return options;
+  };
+  return rest(before) == rest(after);
+}
+
+bool KeepsPosition(const Definition& before, const Definition& after) {
+  const auto names = {"source",
+                      "query",
+                      "server",
+                      "filter",
+                      "target",
+                      "mode",
+                      "key",
+                      "comparator",
+                      "start_value",
+                      "constants",
+                      "cursor",
+                      "time_zone",
+                      "update_columns",
+                      "invert_update_columns"};
+  return std::all_of(names.begin(), names.end(),
+                     [&](const char* name) { return before.Option(name) == after.Option(name); });
+}
+
+// Names are resolved once, under the caller's search_path.
+void QualifyNames(Options& given) {
+  if (given.contains("source")) {
+    const core::QualifiedName source = pg::ResolveName(given["source"]);
+    pg::RequireRelation(source);
+    given["source"] = pg::DisplayName(source);
+  }
+  if (given.contains("target")) given["target"] = pg::DisplayName(pg::ResolveName(given["target"]));
+  if (given.contains("server")) given["server"] = core::Trim(given["server"]);
+}
+
+std::optional<Definition> JoinGroup(Definition& job, bool is_new) {
+  if (!job.given.contains("job_group")) return std::nullopt;
+  const Definition group = catalog::OpenDefinition(job.given["job_group"], "group", ShareLock);
+  job.given["job_group"] = group.name;
+  if (is_new) job.owner = group.owner;
+  if (job.owner != group.owner) {
+    throw Error(sqlstate::kInvalidParameter,
+                job.Label() + " and " + group.Label() + " have different owners",
+                "A group runs as one role: create the job again with this job_group.");
+  }
+  return group;
+}
+
+void FillDetected(const Plan& plan, Options& options) {
+  plan.spec.Spell(options);
+  options["key"] = plan.key.empty() ? "none" : core::FormatList(plan.Names(plan.key));
+  options["cursor"] = plan.cursor ? core::FormatList(plan.Names({*plan.cursor})) : "none";
+  if (!plan.cursor) return;
+  options.erase("lookback");
+  if (const pg::Value lookback = EffectiveLookback(plan)) options["lookback"] = *lookback;
+  if (plan.spec.StartsAtTarget()) {
+    options["start_value"] = "target";
+  } else if (plan.spec.start_value) {
+    options["start_value"] =
+        CursorValue(plan.column(*plan.cursor).type, *plan.spec.start_value, "start_value");
+  }
+}
+
+void CheckNeighbours(const Job& job, const Plan& plan) {
+  const auto constant_names = [](const Job& of) {
+    core::Names names;
+    for (const Constant& constant : ParseConstants(of.definition.Option("constants"))) {
+      names.push_back(constant.name);
+    }
+    if (of.HasInstances()) names.emplace_back(core::kInstanceColumn);
+    return core::FormatList(names);
+  };
+  for (const Definition& other : catalog::JobsOfTarget(job.target())) {
+    if (other.name == job.name()) continue;
+    const core::JobSpec other_spec(other.effective);
+    const std::string both = job.definition.Label() + " and " + other.Label();
+    const bool shares_rows = ScopeName(other) == ScopeName(job.definition);
+    const bool is_history = plan.spec.mode == Mode::kHistory;
+    if (constant_names(JobsOf(other).front()) != constant_names(job)) {
+      throw Error(sqlstate::kInvalidParameter,
+                  both + " share a target, but not its constant columns",
+                  "All jobs of a target name the same columns in constants.");
+    }
+    if (is_history != (other_spec.mode == Mode::kHistory) || (is_history && shares_rows)) {
+      throw Error(sqlstate::kInvalidParameter, both + " cannot share a history table",
+                  "Only history jobs with different constants can.");
+    }
+    if (shares_rows && std::max({plan.spec.ImpliedDeleteMode(), other_spec.ImpliedDeleteMode(),
+                                 core::ParseDeleteMode(job.table)}) != core::DeleteMode::kOff) {
+      pg::Warn(
+          both + " share " + job.target() + ", and one that runs alone may remove the other's rows",
+          "Give them different constants, or always run them together in a group.");
+    }
+  }
+}
+
+void Advise(const Definition& job, const Plan& plan) {
+  const core::JobSpec& spec = plan.spec;
+  if (spec.cursor_choice == Choice::kAuto ||
+      (spec.cursor_choice == Choice::kDefault && spec.mode == Mode::kUpsert)) {
+    pg::Notice(job.Label() +
+               (plan.cursor
+                    ? " uses column " + Quoted(plan.column(*plan.cursor).name) + " as its cursor"
+                    : " found no column to use as a cursor, and compares all rows"));
+  }
+  if (plan.cursor && !plan.CursorIsArithmetic()) {
+    pg::Warn(
+        job.Label() + ": a cursor of type " + plan.column(*plan.cursor).type.Sql() +
+            " has no lookback",
+        "A row that commits late, or sorts before the watermark, is missed. Prefer a number or "
+        "a timestamp.");
+  }
+  if (plan.reader.ReadsThroughMyWrapper()) {
+    pg::Warn(
+        job.Label() +
+            " reads through mysql_fdw, which can cut values and take a broken read for a whole one",
+        "Name the foreign table itself as source, or send the query to the server.");
+  }
+}
+
+void CheckAgainstSource(Definition& definition, const std::optional<Definition>& group,
+                        source::Sources& sources) {
+  const bool has_instances = group && group->Option("root");
+  const pg::Settings settings(PinnedSettings(definition));
+  const Plan plan(definition.effective, sources, {has_instances});
+  FillDetected(plan, definition.effective);
+  if (!definition.given.contains("verify_count") && plan.reader.ReadsThroughMyWrapper()) {
+    definition.effective["verify_count"] = "true";
+  }
+  plan.reader.ReadOne(
+      {plan.chosen, 0, {}, {}, core::Side::kAbove, 0});  // the filter, and our rights
+  if (plan.spec.after_sql) pg::CheckSyntax(*plan.spec.after_sql);
+  const Job job(definition, group);
+  CheckTarget(plan);
+  CheckDeleteMode(plan.spec, core::ParseDeleteMode(job.table));
+  CheckNeighbours(job, plan);
+  Advise(definition, plan);
+}
+
+}  // namespace
+
+std::optional<Definition> ClaimName(const std::string& name, bool is_group, bool replace) {
+  if (name.empty() || name.size() > kLongestJobName) {
+    throw Error(name.empty() ? sqlstate::kInvalidParameter : sqlstate::kNameTooLong,
+                std::string("the name is ") + (name.empty() ? "empty" : "too long"),
+                "Use 1 to " + std::to_string(kLongestJobName) + " bytes.");
+  }
+  const auto refuse_unless_replacing = [&]() -> bool {
+    const std::optional<Definition> existing = catalog::FindDefinition(name);
+    if (!existing || (replace && existing->is_group == is_group)) return existing.has_value();
+    throw Error(sqlstate::kDuplicateObject, existing->Label() + " already exists",
+                existing->is_group == is_group
+                    ? "Add replace => true to redefine it."
+                    : "Jobs and groups share their names: choose another.");
+  };
+  if (!refuse_unless_replacing()) {
+    pg::LockUntilCommit(pg::LockSpace::kDefinition, name, ExclusiveLock);
+    if (!refuse_unless_replacing()) return std::nullopt;
+  }
+  return catalog::OpenDefinition(name, is_group ? "group" : "job", ExclusiveLock);
+}
+
+Definition StartDefinition(const std::string& name, bool is_group,
+                           const std::optional<Definition>& previous) {
+  const bool keeps_owner = previous && OidIsValid(pg::FindRole(previous->owner));
+  Definition definition{name, is_group, keeps_owner ? previous->owner : pg::RoleName(GetUserId())};
+  // The schemas themselves: "$user" and pg_temp would mean something else for another caller.
+  const pg::Value path = pg::ExecutePrepared(R"(
+      SELECT pg_catalog.string_agg(pg_catalog.quote_ident(name), ', ')
+      FROM pg_catalog.unnest(pg_catalog.current_schemas(false)) name
+      WHERE NOT pg_catalog.starts_with(name, 'pg_'))")
+                             .Single();
+  definition.search_path = path.value_or("");
+  return definition;
+}
+
+void SetTiming(Definition& definition, const std::optional<Definition>& previous) {
+  CheckTiming(definition.given);
+  Options& effective = definition.effective;
+  for (const char* name : {"schedule", "decision", "timeout", "time_zone", "retries", "enabled"}) {
+    effective.erase(name);
+    if (definition.given.contains(name)) effective[name] = definition.given[name];
+  }
+  // Pinned, because stored values would otherwise change with the server's setting.
+  if (!effective.contains("time_zone")) {
+    const pg::Value group = core::Find(definition.given, "job_group");
+    if (previous && !previous->given.contains("time_zone")) {
+      effective["time_zone"] = *previous->Option("time_zone");
+    } else {
+      effective["time_zone"] =
+          group ? *catalog::FindDefinition(*group)->Option("time_zone") : catalog::ServerTimeZone();
+    }
+  }
+  if (definition.is_group) return;
+  effective["retries"] = std::to_string(core::Count(effective, "retries", 0).value_or(3));
+  effective.emplace("enabled", "true");
+}
+
+void DefineJob(const std::string& name, const std::optional<Definition>& previous, Options given,
+               const Options& changed, source::Sources& sources) {
+  Definition job = StartDefinition(name, false, previous);
+  const bool has_new_sql =
+      changed.contains("query") || changed.contains("filter") || changed.contains("after_sql");
+  if (previous && !has_new_sql) job.search_path = previous->search_path;
+  const bool is_timing_only =
+      previous && !changed.contains("target") && AreTimingOnly(previous->given, given);
+  job.given = std::move(given);
+  if (!is_timing_only) {
+    const core::JobSpec consistent(job.given);
+    QualifyNames(job.given);
+  }
+  const std::optional<Definition> group = JoinGroup(job, !previous || previous->owner != job.owner);
+  job.effective = is_timing_only ? previous->effective : job.given;
+  SetTiming(job, previous);
+  if (!is_timing_only) {
+    const pg::RoleSwitch owner(OwnerOf(job));
+    CheckAgainstSource(job, group, sources);
+  }
+  catalog::SaveDefinition(job);
+  if (!previous) return;
+  if (previous->Option("target") != job.Option("target")) {
+    catalog::DeletePosition(name, std::nullopt);
+  } else if (!KeepsPosition(*previous, job)) {
+    catalog::StartOver(name, std::nullopt);
+  }
+  if (!is_timing_only && previous->effective != job.effective) catalog::ForgetHorizon(name);
+}
+
+void MovePosition(const Job& job, const pg::Value& watermark, const pg::Value& instance) {
+  if (instance && !job.HasInstances()) {
+    throw Error(sqlstate::kInvalidParameter, job.definition.Label() + " has no instances",
+                "Leave instance out.");
+  }
+  if (watermark && job.definition.Option("cursor") == "none") {
+    throw Error(sqlstate::kInvalidParameter,
+                job.definition.Label() + " has no cursor, and so no watermark",
+                "Leave watermark out, or give the job a cursor.");
+  }
+  if (!watermark && job.HasInstances()) {
+    catalog::StartOver(job.name(), instance);
+    return;
+  }
+  if (job.HasInstances() && !instance) {
+    throw Error(sqlstate::kInvalidParameter,
+                job.definition.Label() + " has a watermark for each instance",
+                "Say which, with instance.");
+  }
+  catalog::Position position = catalog::LoadPosition(job.name(), instance.value_or(""));
+  position.watermark.reset();
+  position.bookmark.clear();
+  position.horizon.clear();
+  position.starts_over = !watermark;
+  if (watermark) {
+    const pg::RoleSwitch owner(OwnerOf(job.definition));
+    const pg::Settings settings(PinnedSettings(job.definition));
+    source::Sources sources(catalog::NotesOfServer);
+    const Plan plan(job.definition.effective, sources, {job.HasInstances(), instance, false});
+    position.watermark = CursorValue(plan.column(*plan.cursor).type, *watermark, "watermark");
+    position.had_rows = false;  // the watermark holds even if the target was emptied for it
+  }
+  catalog::SavePosition(job.name(), instance.value_or(""), position);
+}
+
+}  // namespace tablesync::sync

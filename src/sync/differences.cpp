@@ -1,0 +1,98 @@
+#include "sync/differences.h"
+
+#include "sync/comparison.h"
+
+namespace tablesync::sync {
+namespace {
+
+// Absent rows wait until the whole group is written, so each store gets little memory.
+constexpr int kAbsentMemoryKb = 256;
+
+Absent Filtered(const Target& target, const pg::RowStore& rows, const pg::RowStore& other,
+                const std::string& test) {
+  auto kept = std::make_unique<pg::RowStore>(rows.types(), kAbsentMemoryKb);
+  kept->AddAll(*pg::Select("SELECT * FROM _sync_rows s WHERE " + test +
+                               " (SELECT FROM _sync_other o WHERE " + target.StoredKeysMatch() +
+                               ")",
+                           {{"_sync_rows", &rows}, {"_sync_other", &other}}));
+  return kept;
+}
+
+}  // namespace
+
+Positions WrittenColumns(const Target& target) {
+  if (target.match_width == 0) return FirstPositions(target.columns.size());
+  std::set<std::size_t> written(target.updated.begin(), target.updated.end());
+  written.insert(target.tracked.begin(), target.tracked.end());
+  for (std::size_t i = 0; i < target.match_width; ++i) written.insert(i);
+  return {written.begin(), written.end()};
+}
+
+Differences FindDifferences(const Plan& plan, const Target& target, const Comparing& how,
+                            source::Tally& tally) {
+  ComparisonRequest request{target.Types(), how.compared, FirstPositions(target.match_width)};
+  // Constants are the same by the scope's condition, though perhaps spelled otherwise.
+  std::erase_if(request.compared, [&](std::size_t position) {
+    return position >= plan.key.size() && position < target.first_value;
+  });
+  core::Names selected(target.columns.size(), "NULL");
+  for (const Positions* needed : {&request.compared, &request.identity}) {
+    for (const std::size_t position : *needed) selected[position] = target.Column(position);
+  }
+  pg::Types identity_types = request.types;
+  identity_types.resize(target.match_width);
+  if (how.finds_absent && !target.enforces_key) {
+    request.identity.insert(request.identity.end(), {selected.size(), selected.size() + 1});
+    selected.insert(selected.end(), {"t.tableoid", "t.ctid"});
+    identity_types.insert(identity_types.end(), {{OIDOID}, {TIDOID}});
+  }
+
+  Differences found{std::make_unique<pg::RowStore>(request.types)};
+  if (how.finds_absent)
+    found.absent = std::make_unique<pg::RowStore>(identity_types, kAbsentMemoryKb);
+  const int64 unmatched = Compare(
+      request,
+      *pg::Select("SELECT " + core::Join(selected) + " FROM " + target.Sql() +
+                  core::Where(core::AllOf({target.Live(), how.target_rows}))),
+      [&] { return std::make_unique<Incoming>(plan, target, how.intake, tally); }, *found.staged,
+      found.absent.get());
+  found.may_update =
+      unmatched > 0 || plan.spec.on_delete == core::OnDelete::kMark || !how.target_rows.empty();
+  // A row whose key is staged has changed, not gone.
+  if (found.absent && unmatched > 0 && target.match_width > 0 && found.staged->size() > 0) {
+    found.absent = WithKeysNotIn(target, *found.absent, *found.staged);
+  }
+  return found;
+}
+
+Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally) {
+  Comparing how;
+  how.compared = WrittenColumns(target);
+  how.finds_absent = true;
+  if (target.match_width > 0) {
+    how.intake.only.emplace();
+    how.compared = FirstPositions(target.match_width);
+  }
+  source::Tally of_keys;
+  Differences found = FindDifferences(plan, target, how, of_keys);
+  tally.bytes_read += of_keys.bytes_read;
+  return found;
+}
+
+Absent WithKeysIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other) {
+  return Filtered(target, rows, other, "EXISTS");
+}
+
+Absent WithKeysNotIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other) {
+  return Filtered(target, rows, other, "NOT EXISTS");
+}
+
+std::string IsAbsentRow(const Target& target, const pg::RowStore& absent) {
+  if (absent.types().size() == target.match_width) {
+    return core::AllOf({target.KeysMatch(), target.IsOpen()});
+  }
+  return "t.tableoid = s." + pg::StoreColumn(target.match_width) + " AND t.ctid = s." +
+         pg::StoreColumn(target.match_width + 1);
+}
+
+}  // namespace tablesync::sync

@@ -1,0 +1,29 @@
+// The constraints that tie a unit's targets to each other and to other tables.
+#pragma once
+
+#include "pg/spi.h"
+
+namespace tablesync::sync {
+
+struct Reference {
+  Oid from;  // for a partition, its partitioned table
+  std::string from_name;
+  bool changes_rows;  // ON DELETE CASCADE, SET NULL or SET DEFAULT
+};
+
+// The foreign keys that point at a table or its partitions.
+std::vector<Reference> ReferencesTo(Oid table);
+
+// Checks the targets' deferred constraints, so that a violation fails the run and not the
+// caller's COMMIT, and leaves them deferred as declared.
+class DeferredConstraints {
+ public:
+  explicit DeferredConstraints(const std::set<Oid>& tables);
+
+  void CheckNow() const;
+
+ private:
+  core::Names names_;
+};
+
+}  // namespace tablesync::sync

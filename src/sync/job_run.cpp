@@ -1,0 +1,293 @@
+#include "sync/job_run.h"
+
+#include "sync/bulk_loader.h"
+
+namespace tablesync::sync {
+namespace {
+
+using core::Error;
+using core::Mode;
+namespace sqlstate = core::sqlstate;
+
+void AddHint(Error& error) {
+  if (!error.hint.empty()) return;
+  if (error.sqlstate == sqlstate::kUniqueViolation) {
+    error.hint =
+        "If rows swap unique values, make that constraint DEFERRABLE. If the source allows "
+        "repeats, drop it.";
+  } else if (error.sqlstate == sqlstate::kForeignKeyViolation) {
+    error.hint = "Sync both tables in one atomic group, or drop the foreign key.";
+  }
+}
+
+}  // namespace
+
+JobRun::JobRun(const Job& job, catalog::RunRecord& record, const RunOptions& options)
+    : job_(job), record_(record), options_(options), spent_(record.microseconds) {}
+
+void JobRun::Phase(const char* name, const std::function<void()>& body) {
+  const TimestampTz start = GetCurrentTimestamp();
+  const pg::Settings settings(PinnedSettings(job_.definition));
+  // A group's timeout is for the whole run; any other is for the time spent on this job.
+  const pg::Value timeout = job_.Inherited("timeout");
+  const TimestampTz counts_from =
+      job_.Origin("timeout").starts_with("group") ? record_.started_at : start - spent_;
+  const pg::Deadline deadline(timeout ? std::optional(pg::AddInterval(counts_from, *timeout))
+                                      : std::nullopt);
+  Progress progress(record_, start - spent_);
+  progress.SetPhase(name);
+  if (IsBackgroundWorker) {
+    pg::Call(pgstat_report_activity, STATE_RUNNING,
+             (job_.definition.Label() + ": " + name).c_str());
+  }
+  progress_ = &progress;
+  const auto account = [&] {
+    progress_ = nullptr;
+    record_.microseconds = spent_ += GetCurrentTimestamp() - start;
+  };
+  try {
+    body();
+  } catch (Error& error) {
+    account();
+    if (error.sqlstate == sqlstate::kCanceled && deadline.Fired()) {
+      error = Error(sqlstate::kCanceled, "timed out after " + *timeout,
+                    "Raise the timeout, or find what the run waited for.");
+      error.is_timeout = true;
+    }
+    AddHint(error);
+    error.message = job_.definition.Label() + ": " + error.message;
+    throw;
+  }
+  account();
+}
+
+void JobRun::Open(source::Sources& sources, const pg::Value& instance) {
+  plan_.emplace(job_.definition.effective, sources, PlanRequest{job_.HasInstances(), instance});
+}
+
+void JobRun::Prepare() { change_ = PrepareTarget(*plan_); }
+
+const Target& JobRun::target() {
+  if (!target_) target_.emplace(*plan_);
+  return *target_;
+}
+
+std::optional<int64> JobRun::ChunkLimit() const {
+  // Without a cursor, chunks would forgo the comparison, which only a first load does not need.
+  if (!options_.in_chunks || plan_->spec.chunk_size == 0 ||
+      (!plan_->cursor && !was_empty_ && position_.bookmark.empty())) {
+    return std::nullopt;
+  }
+  // Few chunks, since a cursor without an index costs the source a scan for each.
+  constexpr int64 kFewestRows = 100'000;
+  constexpr double kMostChunks = 20;
+  return plan_->spec.chunk_size.value_or(
+      std::max(kFewestRows, static_cast<int64>(plan_->reader.row_estimate() / kMostChunks)));
+}
+
+void JobRun::ChooseWindow() {
+  const core::JobSpec& spec = plan_->spec;
+  position_ = catalog::LoadPosition(job_.name(), record_.instance);
+  was_empty_ = directions_.clears_on_write || !target().HasRows();
+  const bool lost_rows = spec.mode == Mode::kFull ? directions_.was_found_empty : was_empty_;
+  if (options_.recheck || (lost_rows && position_.had_rows)) {
+    position_.watermark.reset();
+    position_.bookmark.clear();
+    position_.horizon.clear();
+    position_.starts_over = true;
+  }
+
+  std::optional<int64> limit = options_.recheck ? std::nullopt : spec.max_rows;
+  if (limit) *limit -= record_.rows_counted;
+  const std::optional<int64> chunk = ChunkLimit();
+  const bool stops_early = chunk && (!limit || *chunk < *limit);
+  if (stops_early) limit = chunk;
+  window_.emplace(*plan_, *target_, position_,
+                  WindowRequest{limit, options_.resumes && !position_.starts_over});
+  has_more_ = stops_early && window_->WasCut();
+  if (has_more_) record_.rows_counted += *chunk;
+
+  record_.strategy = window_->Describe() + " " + plan_->reader.Method();
+  if (!position_.watermark || options_.in_chunks) {
+    progress_->Expect(static_cast<int64>(plan_->reader.row_estimate()));
+  }
+}
+
+Intake JobRun::MakeIntake(const std::string& condition) {
+  return {condition, std::nullopt, window_->watermark(), [this] {
+            ++record_.rows_read;
+            progress_->CountRow();
+          }};
+}
+
+void JobRun::Read(const Directions& directions) {
+  directions_ = directions;
+  target_.reset();  // another job may have added the key since
+  ChooseWindow();
+  const core::JobSpec& spec = plan_->spec;
+  if (spec.verify_count) count_before_ = CountSource();
+
+  // Before the new rows come, or they would look changed for what the old ones lack.
+  if (spec.mode == Mode::kAppend || spec.mode == Mode::kHistory) FillNewColumns();
+
+  const bool adds_every_row =
+      plan_->key.empty() &&
+      (spec.mode == Mode::kFull || (spec.mode == Mode::kAppend && !plan_->cursor));
+  if (was_empty_ || adds_every_row) {
+    Load();
+  } else if (window_->IsComplete()) {
+    Compare();
+  } else if (plan_->key.empty()) {
+    Compare(window_->condition(), window_->InTarget());
+  } else {
+    StageByCursor();
+  }
+}
+
+void JobRun::Stage() {
+  found_.staged = std::make_unique<pg::RowStore>(target_->Types());
+  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
+  found_.staged->AddAll(rows);
+}
+
+void JobRun::Load() {
+  if (was_empty_) found_.absent = std::make_unique<pg::RowStore>(pg::Types());
+  if (directions_.clears_on_write || !CanBulkLoad(*target_) ||
+      plan_->reader.relations().contains(target_->table.oid)) {
+    Stage();
+    return;
+  }
+  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
+  record_.rows_inserted += BulkLoad(*target_, rows, directions_.stamp);
+  record_.strategy += ", loaded in bulk";
+}
+
+void JobRun::Compare(const std::string& in_source, const std::string& in_target) {
+  Comparing how;
+  how.intake = MakeIntake(in_source);
+  how.compared = WrittenColumns(*target_);
+  how.target_rows = in_target;
+  how.finds_absent = directions_.finds_absent && in_source.empty();
+  found_ = FindDifferences(*plan_, *target_, how, tally_);
+  record_.strategy += ", compared with the target";
+}
+
+void JobRun::StageByCursor() {
+  Stage();
+  if (!directions_.finds_absent) return;
+  Differences keys = CompareKeys(*plan_, *target_, tally_);
+  found_.absent = std::move(keys.absent);
+  record_.strategy += ", and compared all keys";
+  if (window_->HasFloor() || !plan_->spec.RemovesAbsentRows() || keys.staged->size() == 0 ||
+      WithKeysNotIn(*target_, *keys.staged, *found_.staged)->size() == 0) {
+    return;
+  }
+  record_.strategy += "; the cursor had missed rows, so read all rows";
+  record_.rows_read = 0;
+  tally_.values_changed = tally_.unreal_dates = 0;
+  Compare();
+}
+
+void JobRun::FillNewColumns() {
+  const Mode mode = plan_->spec.mode;
+  // A complete comparison gives the rows of these modes their values anyway.
+  const bool is_covered = window_->IsComplete() && plan_->spec.update_columns.empty() &&
+                          (mode == Mode::kMirror || mode == Mode::kUpsert);
+  if (was_empty_ || is_covered || options_.resumes || (plan_->key.empty() && !plan_->cursor))
+    return;
+  Positions columns;
+  for (const std::size_t source : target_->sources) {
+    const std::string& name = plan_->column(source).name;
+    const bool is_new = core::Contains(change_.added, name) ||
+                        (!position_.columns.empty() && !core::Contains(position_.columns, name));
+    const std::size_t position = *target_->PositionOf(source);
+    if (is_new && position >= target_->first_value) columns.push_back(position);
+  }
+  if (columns.empty()) return;
+  pg::RowStore rows(target_->Types());
+  source::Tally of_filling;
+  window_->WithAllRows([&](const std::string& condition) {
+    Incoming incoming(*plan_, *target_,
+                      {condition, plan_->key.empty() ? std::nullopt : std::optional(columns)},
+                      of_filling);
+    rows.AddAll(incoming);
+  });
+  record_.rows_updated += Writer(*target_, directions_.stamp).Fill(rows, columns);
+  tally_.bytes_read += of_filling.bytes_read;
+  tally_.values_changed += of_filling.values_changed;
+  record_.strategy += ", filled new columns";
+}
+
+void JobRun::Write() {
+  const Writer writer(*target_, directions_.stamp);
+  const Mode mode = plan_->spec.mode;
+  Written written;
+  if (directions_.clears_on_write) {
+    written = writer.ReplaceAll(*found_.staged);
+  } else if (!found_.staged || found_.staged->size() == 0) {
+    written = {};
+  } else if (was_empty_ || plan_->key.empty()) {
+    written = writer.InsertAll(*found_.staged);
+  } else if (mode == Mode::kHistory) {
+    written = writer.AddVersions(*found_.staged);
+  } else {
+    written = writer.Upsert(*found_.staged, found_.may_update && mode != Mode::kAppend,
+                            directions_.refers_to_itself);
+  }
+  record_.rows_inserted += written.inserted;
+  record_.rows_updated += written.updated;
+  found_.staged.reset();
+  if (mode != Mode::kAppend && mode != Mode::kHistory) FillNewColumns();
+}
+
+Absent JobRun::TakeAbsent() {
+  if (found_.absent) return std::exchange(found_.absent, nullptr);
+  return CompareKeys(*plan_, target(), tally_).absent;
+}
+
+int64 JobRun::CountSource() const {
+  return plan_->reader.Count(window_->Covered(), plan_->KeyIsUnique() ? Positions() : plan_->key);
+}
+
+void JobRun::Verify() {
+  const core::JobSpec& spec = plan_->spec;
+  if (!spec.verify_count) return;
+  const int64 live = target_->CountLive();
+  const bool must_equal =
+      directions_.is_alone &&
+      (directions_.is_cleared || (directions_.removes_absent && !window_->HasFloor()));
+  const auto agrees = [&](int64 least, int64 most) {
+    return live >= least && (!must_equal || live <= most);
+  };
+  if (agrees(count_before_, count_before_)) return;
+  // A source without snapshots may have changed during the read. Any other counts the same.
+  const int64 count_after = CountSource();
+  if (agrees(std::min(count_before_, count_after), std::max(count_before_, count_after))) return;
+  throw Error(sqlstate::kGuardFailed,
+              "verify_count failed: the source has " + std::to_string(count_before_) +
+                  " rows, and the target " + std::to_string(live),
+              "sync_diff lists the rows, and sync_run(..., recheck => true) loads missing ones.");
+}
+
+void JobRun::Finish() {
+  if (const pg::Value& after_sql = plan_->spec.after_sql) pg::Execute(*after_sql);
+  window_->Advance(position_);
+  position_.columns = plan_->Names(target_->sources);
+  position_.had_rows = target_->HasRows();
+  position_.starts_over = false;
+  if (!has_more_) position_.last_success = record_.started_at;
+  catalog::SavePosition(job_.name(), record_.instance, position_);
+
+  record_.status = has_more_ ? "running" : "succeeded";
+  record_.watermark = position_.watermark;
+  record_.values_changed += tally_.values_changed;
+  record_.bytes_read += tally_.bytes_read;
+  if (const Watermark* watermark = window_->watermark()) watermark->WarnOfFutureValues(job_.name());
+  if (tally_.unreal_dates > 0) {
+    pg::Warn(job_.definition.Label() + ": " + std::to_string(tally_.unreal_dates) +
+                 " zero or partial date(s) became NULL",
+             "Correct them at the source, or replace them in a query.");
+  }
+}
+
+}  // namespace tablesync::sync

@@ -1,0 +1,89 @@
+// One job's part in a unit of work, phase by phase.
+#pragma once
+
+#include "pg/session.h"
+#include "sync/progress.h"
+#include "sync/target_schema.h"
+#include "sync/timing.h"
+#include "sync/window.h"
+#include "sync/writer.h"
+
+namespace tablesync::sync {
+
+struct RunOptions {
+  bool if_due = false;
+  bool recheck = false;
+  std::string sync_mode = "force";
+  bool in_chunks = false;  // stop after a chunk if possible, so that the caller can commit
+  bool resumes = false;    // after such a commit
+};
+
+// What the unit has decided for the job's share of the target.
+struct Directions {
+  TimestampTz stamp = 0;
+  bool was_found_empty = false;  // before any clearing
+  bool is_cleared = false;       // by delete mode `all`
+  bool clears_on_write = false;  // the old rows are still there, and go as the new ones come
+  bool finds_absent = false;     // the job alone decides which rows are absent
+  bool removes_absent = false;
+  bool is_alone = true;
+  bool refers_to_itself = false;
+};
+
+class JobRun : pg::Pinned {
+ public:
+  JobRun(const Job& job, catalog::RunRecord& record, const RunOptions& options);
+
+  // Runs `body` under the job's settings and timeout, and names the job in any error.
+  void Phase(const char* name, const std::function<void()>& body);
+
+  // The phases, in their order. Each is called within Phase.
+  void Open(source::Sources& sources, const pg::Value& instance);
+  void Prepare();
+  void Read(const Directions& directions);
+  void Write();
+  void Index() const { FinishTarget(*plan_, change_); }
+  void Verify();
+  void Finish();
+
+  // The target's rows that the source lacks: those that Read found, or else by a look at its keys.
+  Absent TakeAbsent();
+  [[nodiscard]] bool MayHaveAbsent() const { return !found_.absent || found_.absent->size() > 0; }
+
+  [[nodiscard]] const Job& job() const { return job_; }
+  [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] catalog::RunRecord& record() { return record_; }
+  [[nodiscard]] bool has_more() const { return has_more_; }
+  const Target& target();
+
+ private:
+  void ChooseWindow();
+  [[nodiscard]] std::optional<int64> ChunkLimit() const;
+  [[nodiscard]] Intake MakeIntake(const std::string& condition);
+  void Load();
+  void Stage();
+  void StageByCursor();
+  void Compare(const std::string& in_source = {}, const std::string& in_target = {});
+  void FillNewColumns();
+  [[nodiscard]] int64 CountSource() const;
+
+  const Job& job_;
+  catalog::RunRecord& record_;
+  RunOptions options_;
+  TimestampTz spent_ = 0;
+  Progress* progress_ = nullptr;
+
+  std::optional<Plan> plan_;
+  SchemaChange change_;
+  std::optional<Target> target_;
+  Directions directions_;
+  catalog::Position position_;
+  std::optional<Window> window_;
+  bool was_empty_ = false;
+  bool has_more_ = false;
+  int64 count_before_ = 0;
+  source::Tally tally_;
+  Differences found_;
+};
+
+}  // namespace tablesync::sync

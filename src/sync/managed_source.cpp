@@ -1,0 +1,253 @@
+#include "sync/managed_source.h"
+
+#include "catalog/definitions.h"
+#include "catalog/managed.h"
+#include "pg/session.h"
+#include "source/foreign_table.h"
+#include "source/sources.h"
+#include "source/uri.h"
+
+namespace tablesync::sync {
+namespace {
+
+using core::Dialect;
+using core::Error;
+using core::Identifier;
+using core::Quoted;
+namespace sqlstate = core::sqlstate;
+
+void InstallWrapper(const std::string& wrapper) {
+  if (OidIsValid(pg::Call(get_extension_oid, wrapper.c_str(), true))) return;
+  if (pg::ExecutePrepared("SELECT FROM pg_catalog.pg_available_extensions WHERE name = $1",
+                          {wrapper})
+          .processed == 0) {
+    throw Error(sqlstate::kUndefinedFile,
+                "extension " + wrapper + " is not installed on this server",
+                wrapper == source::kMyWrapper
+                    ? "Install it; on Debian or Ubuntu the package is postgresql-" PG_MAJORVERSION
+                      "-mysql-fdw."
+                    : "Install PostgreSQL's contrib modules.");
+  }
+  if (!pg::Call(superuser)) {
+    throw Error(sqlstate::kNoPrivilege, "extension " + wrapper + " is missing from this database",
+                "Have a superuser run CREATE EXTENSION " + wrapper +
+                    ", and GRANT USAGE ON FOREIGN DATA WRAPPER " + wrapper + ".");
+  }
+  pg::Execute("CREATE EXTENSION " + wrapper);
+}
+
+List* Definitions(const core::Options& options) {
+  List* list = NIL;
+  for (const auto& option : options) {
+    pg::Guard([&] {
+      list = lappend(
+          list,
+          makeDefElem(pstrdup(option.first.c_str()),
+                      reinterpret_cast<Node*>(makeString(pstrdup(option.second.c_str()))), -1));
+    });
+  }
+  return list;
+}
+
+// Not as SQL text, which an error's context, the statement log and pg_stat_statements would show.
+void CreateMapping(const std::string& server, const core::Options& options) {
+  pg::Execute("DROP USER MAPPING IF EXISTS FOR CURRENT_USER SERVER " + Identifier(server));
+  List* definitions = Definitions(options);
+  pg::Guard([&] {
+    CreateUserMappingStmt* statement = makeNode(CreateUserMappingStmt);
+    statement->user = makeNode(RoleSpec);
+    statement->user->roletype = ROLESPEC_CURRENT_USER;
+    statement->servername = pstrdup(server.c_str());
+    statement->options = definitions;
+    CreateUserMapping(statement);
+    CommandCounterIncrement();
+  });
+}
+
+void SetServerOptions(const source::Server& server, const core::Options& options) {
+  core::Names changes;
+  for (const auto& [name, value] : server.options) {
+    if (!options.contains(name)) changes.push_back("DROP " + Identifier(name));
+  }
+  for (const auto& [name, value] : options) {
+    changes.push_back((server.options.contains(name) ? "SET " : "ADD ") + Identifier(name) + " " +
+                      core::Literal(value));
+  }
+  pg::Execute("ALTER SERVER " + Identifier(server.name) + " OPTIONS (" + core::Join(changes) + ")");
+}
+
+source::Server RequireOwnSource(const std::string& name) {
+  source::Server server = source::RequireServer(name);
+  if (!catalog::FindSource(name)) {
+    throw Error(sqlstate::kWrongObjectType,
+                "server " + Quoted(name) + " was not made by sync_add_source",
+                "Manage it with ALTER SERVER and DROP SERVER, or choose another name.");
+  }
+  if (!pg::ActsFor(pg::Call(GetForeignServer, server.oid)->owner)) {
+    throw Error(sqlstate::kNoPrivilege, "permission denied for source " + Quoted(name),
+                "Only its owner, the owner's members and superusers may change it.");
+  }
+  pg::LockUntilCommit(pg::LockSpace::kCreation, name, ExclusiveLock);
+  return server;
+}
+
+// The jobs that read each relation of the source, and under "" those that send it a query.
+std::multimap<std::string, std::string> UsersOf(const source::Server& server) {
+  std::multimap<std::string, std::string> users;
+  for (const pg::Values& row : catalog::Query(R"(
+      SELECT coalesce(c.relname, ''), d.name FROM tablesync.definition d
+      LEFT JOIN (pg_foreign_table f JOIN pg_class c ON c.oid = f.ftrelid)
+        ON f.ftserver = $2::oid
+       AND format('%s.%I', c.relnamespace::regnamespace, c.relname) = d.effective ->> 'source'
+      WHERE c.oid IS NOT NULL OR d.effective ->> 'server' = $1
+         OR NOT d.effective ? 'server' AND EXISTS (
+              SELECT FROM tablesync.source_table t WHERE t.source = $1 AND strpos(
+                lower(translate(d.effective ->> 'query', '"', '')), lower(t.source || '.' || t.name)) > 0))",
+                                              {server.name, std::to_string(server.oid)})
+                                   .rows) {
+    users.emplace(*row[0], *row[1]);
+  }
+  return users;
+}
+
+void DropObject(const std::string& kind, const std::string& name) {
+  try {
+    pg::Execute("DROP " + kind + " IF EXISTS " + name);
+  } catch (Error& error) {
+    if (error.sqlstate == sqlstate::kDependentObjects)
+      error.hint = "Drop or move those objects first.";
+    throw;
+  }
+}
+
+void PointAt(Oid table, const source::Server& server, const core::QualifiedName& remote_name) {
+  const pg::Table described = pg::DescribeTable(table, NoLock);
+  if (source::RemoteNameOf(described, server) == remote_name) return;
+  pg::Execute("ALTER FOREIGN TABLE " + described.name.Sql() + " OPTIONS (SET " +
+              (server.dialect == Dialect::kMySql ? "dbname " : "schema_name ") +
+              core::Literal(remote_name.schema) + ", SET table_name " +
+              core::Literal(remote_name.name) + ")");
+}
+
+}  // namespace
+
+int64 RefreshSource(const std::string& name) {
+  const source::Server server = RequireOwnSource(name);
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+  source::Sources sources(catalog::NotesOfServer);
+  source::RemoteConnection& remote = sources.Remote(server);
+  const std::string remote_schema = catalog::NotesOfServer(name).remote_schema;
+  std::vector<source::Listed> tables = remote.ListTables(remote_schema);
+  core::Names names;
+  for (const source::Listed& table : tables) names.push_back(table.name);
+  source::RefuseClashingNames(names);
+
+  for (source::Listed& table : tables) {
+    const core::QualifiedName remote_name{remote_schema, table.name};
+    table.name = source::LocalName(table.name);
+    const Oid existing = pg::FindRelation({name, table.name});
+    const std::optional<source::RemoteTable> described = remote.Describe(remote_name);
+    if (!described) {
+      pg::Warn("source " + Quoted(name) + " shows no columns for " + Quoted(table.name) +
+                   ", so it is left out",
+               "Repair it at the source, or grant SELECT on it.");
+    } else if (OidIsValid(existing) && catalog::IsManaged({name, table.name})) {
+      PointAt(existing, server, remote_name);
+      source::FollowRemoteTable(existing, *described);
+    } else {
+      source::CreateForeignTable({name, table.name}, server, remote_name, *described);
+    }
+    if (!described) table.name.clear();
+  }
+  std::erase_if(tables, [](const source::Listed& table) { return table.name.empty(); });
+  const auto count = static_cast<int64>(tables.size());
+
+  const auto users = UsersOf(server);
+  for (const source::Listed& old : catalog::ManagedTables(name)) {
+    if (std::any_of(tables.begin(), tables.end(),
+                    [&](const auto& table) { return table.name == old.name; })) {
+      continue;
+    }
+    if (users.contains(old.name)) {
+      pg::Warn("source " + Quoted(name) + " no longer has table " + Quoted(old.name),
+               "Alter or drop job " + Quoted(users.find(old.name)->second) + ", which reads it.");
+      tables.push_back(old);
+    } else {
+      DropObject("FOREIGN TABLE", core::QualifiedName{name, old.name}.Sql());
+    }
+  }
+  catalog::SaveManagedTables(name, tables);
+  return count;
+}
+
+void RefreshSourceIfOwned(const std::string& name) {
+  const Oid server = source::RequireServer(name).oid;
+  if (catalog::FindSource(name) && pg::ActsFor(pg::Call(GetForeignServer, server)->owner))
+    RefreshSource(name);
+}
+
+int64 AddSource(const std::string& name, const std::string& uri, const pg::Value& remote_schema,
+                bool replace) {
+  source::Address address = source::ParseUri(uri);
+  // The arguments may have been swapped, and a name is shown to everyone.
+  if (name.empty() || name.find("://") != std::string::npos || name.size() >= NAMEDATALEN) {
+    throw Error(sqlstate::kInvalidParameter, "invalid source name",
+                "Give a name of 1 to 63 bytes, which also names the source's schema.");
+  }
+  if (remote_schema) address.notes.remote_schema = core::Trim(*remote_schema);
+  if (address.notes.remote_schema.empty()) {
+    throw Error(sqlstate::kInvalidParameter, "the URI names no database", "End it with /database.");
+  }
+  const std::string wrapper =
+      address.dialect == Dialect::kMySql ? source::kMyWrapper : source::kPostgresWrapper;
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+  InstallWrapper(wrapper);
+
+  if (!OidIsValid(pg::Call(get_foreign_server_oid, name.c_str(), true))) {
+    if (OidIsValid(pg::Call(get_namespace_oid, name.c_str(), true))) {
+      throw Error(sqlstate::kDuplicateObject, "schema " + Quoted(name) + " already exists",
+                  "A source gets a schema of its own name: choose another.");
+    }
+    pg::Execute("CREATE SERVER " + Identifier(name) + " FOREIGN DATA WRAPPER " + wrapper);
+    pg::Execute("CREATE SCHEMA " + Identifier(name));
+    catalog::DeleteSource(name);  // left behind if the server was dropped by hand
+  } else if (!replace) {
+    throw Error(sqlstate::kDuplicateObject, "source " + Quoted(name) + " already exists",
+                "Add replace => true to change it.");
+  } else if (RequireOwnSource(name).dialect != address.dialect) {
+    throw Error(sqlstate::kWrongObjectType,
+                "source " + Quoted(name) + " is of another kind of database",
+                "Drop it with sync_drop_source first.");
+  }
+  SetServerOptions(source::RequireServer(name), address.server_options);
+  CreateMapping(name, address.mapping_options);
+  catalog::SaveSource(name, address.notes);
+  return RefreshSource(name);
+}
+
+void DropSource(const std::string& name) {
+  const source::Server server = RequireOwnSource(name);
+  const auto users = UsersOf(server);
+  if (!users.empty()) {
+    throw Error(sqlstate::kDependentObjects,
+                "source " + Quoted(name) + " is used by job " + Quoted(users.begin()->second),
+                "Drop its jobs first, with sync_drop_job or sync_drop_group.");
+  }
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+  for (const source::Listed& table : catalog::ManagedTables(name)) {
+    DropObject("FOREIGN TABLE", core::QualifiedName{name, table.name}.Sql());
+  }
+  for (const std::string& role :
+       pg::ExecutePrepared(
+           "SELECT CASE umuser WHEN 0 THEN 'PUBLIC' ELSE pg_catalog.quote_ident(usename) END"
+           " FROM pg_catalog.pg_user_mappings WHERE srvname = $1",
+           {name})
+           .Column()) {
+    pg::Execute("DROP USER MAPPING FOR " + role + " SERVER " + Identifier(name));
+  }
+  DropObject("SERVER", Identifier(name));
+  DropObject("SCHEMA", Identifier(name));
+  catalog::DeleteSource(name);
+}
+
+}  // namespace tablesync::sync

@@ -1,0 +1,188 @@
+#include "sync/scope.h"
+
+namespace tablesync::sync {
+namespace {
+
+using core::Cleanup;
+using core::DeleteMode;
+using core::Error;
+using core::Mode;
+namespace sqlstate = core::sqlstate;
+
+void DropTarget(const core::QualifiedName& name) {
+  try {
+    pg::Execute("DROP TABLE " + name.Sql());
+  } catch (Error& error) {
+    if (error.sqlstate == sqlstate::kDependentObjects) {
+      error.hint = "Use cleanup => 'truncate' or 'delete', which keep the table.";
+    }
+    throw;
+  }
+}
+
+void CheckDeletedShare(const core::JobSpec& spec, int64 removed, int64 before) {
+  if (!spec.max_delete_percent || 100.0 * static_cast<double>(removed) <=
+                                      *spec.max_delete_percent * static_cast<double>(before)) {
+    return;
+  }
+  throw Error(sqlstate::kGuardFailed,
+              "the run would remove " + std::to_string(removed) + " of " + std::to_string(before) +
+                  " rows, and max_delete_percent is " +
+                  pg::Type{FLOAT8OID}.ToText(Float8GetDatum(*spec.max_delete_percent)),
+              "If the source is right, raise max_delete_percent for this run.");
+}
+
+}  // namespace
+
+std::string ScopeName(const catalog::Definition& job) {
+  return *job.Option("target") + " " + job.Option("constants").value_or("");
+}
+
+void CheckDeleteMode(const core::JobSpec& spec, DeleteMode mode) {
+  const auto refuse = [&](const std::string& what) {
+    throw Error(
+        sqlstate::kInvalidParameter,
+        what + " does not fit delete mode " + core::DeleteModeName(mode) + " of " + spec.target,
+        "Change the job, or the table's delete_mode with sync_set_table.");
+  };
+  if (mode == DeleteMode::kOff) return;
+  if (spec.mode == Mode::kHistory) refuse("mode history");
+  if (spec.max_rows) refuse("max_rows");
+  const std::string text = core::Lower(spec.query.value_or(spec.filter.value_or("")));
+  if (mode == DeleteMode::kNonUpdated && spec.start_value &&
+      text.find("{incrementvalue}") != std::string::npos) {
+    refuse("a query with {INCREMENTVALUE}");
+  }
+}
+
+Scope::Scope(std::vector<JobRun*> jobs)
+    : jobs_(std::move(jobs)),
+      leader_(*std::max_element(jobs_.begin(), jobs_.end(),
+                                [](const JobRun* left, const JobRun* right) {
+                                  return left->plan().spec.ImpliedDeleteMode() <
+                                         right->plan().spec.ImpliedDeleteMode();
+                                })),
+      delete_mode_(std::max(leader_->plan().spec.ImpliedDeleteMode(),
+                            core::ParseDeleteMode(leader_->job().table))) {
+  for (JobRun* run : jobs_) {
+    run->Phase("planning", [&] {
+      const Plan& plan = run->plan();
+      CheckDeleteMode(plan.spec, plan.spec.mode == Mode::kHistory
+                                     ? core::ParseDeleteMode(run->job().table)
+                                     : delete_mode_);
+      if (delete_mode_ != DeleteMode::kNonUpdated || jobs_.size() == 1) return;
+      if (plan.key.empty() ||
+          core::Lower(core::FormatList(plan.Names(plan.key))) !=
+              core::Lower(core::FormatList(leader_->plan().Names(leader_->plan().key)))) {
+        throw Error(sqlstate::kInvalidParameter,
+                    "jobs that remove absent rows from one table together need the same key",
+                    "Give them the same key, or different constants.");
+      }
+    });
+  }
+}
+
+bool Scope::WantsTruncate() const {
+  return leader_->plan().spec.cleanup == Cleanup::kTruncate &&
+         leader_->plan().spec.mode == Mode::kFull;
+}
+
+void Scope::Prepare() {
+  const Plan& plan = leader_->plan();
+  if (delete_mode_ == DeleteMode::kAll && plan.spec.cleanup == Cleanup::kDrop) {
+    leader_->Phase("clearing", [&] {
+      if (!OidIsValid(pg::FindRelation(name()))) return;
+      CheckTarget(plan);
+      rows_before_ = pg::Execute("SELECT count(*) FROM " + name().Sql()).Number();
+      DropTarget(name());
+    });
+  }
+  for (JobRun* run : jobs_) run->Phase("preparing", [&] { run->Prepare(); });
+  const bool is_guarded = std::any_of(jobs_.begin(), jobs_.end(), [](const JobRun* run) {
+    return run->plan().spec.max_delete_percent.has_value();
+  });
+  if (is_guarded || delete_mode_ == DeleteMode::kAll) {
+    leader_->Phase("counting", [&] { rows_before_ += leader_->target().CountLive(); });
+  }
+  if (delete_mode_ == DeleteMode::kAll) leader_->record().rows_deleted += rows_before_;
+}
+
+int64 Scope::DeleteAll() {
+  int64 deleted = 0;
+  leader_->Phase("clearing", [&] {
+    const Target& target = leader_->target();
+    deleted = pg::Execute("DELETE FROM " + target.Sql() + core::Where(target.InScope())).processed;
+  });
+  return deleted;
+}
+
+void Scope::WriteMakingRoom(JobRun& run, const std::function<void()>& make_room) {
+  try {
+    pg::Subtransaction([&] { run.Phase("writing", [&] { run.Write(); }); });
+    return;
+  } catch (const Error& error) {
+    if (error.sqlstate != sqlstate::kUniqueViolation) throw;
+  }
+  make_room();
+  run.Phase("writing", [&] { run.Write(); });
+}
+
+void Scope::Apply(Directions directions, const std::function<void()>& make_room) {
+  directions.was_found_empty = rows_before_ == 0;
+  directions.is_cleared = delete_mode_ == DeleteMode::kAll;
+  directions.removes_absent = delete_mode_ == DeleteMode::kNonUpdated;
+  directions.is_alone = jobs_.size() == 1;
+  directions.finds_absent = directions.removes_absent && directions.is_alone;
+  for (JobRun* run : jobs_) {
+    run->Phase("reading", [&] { run->Read(directions); });
+    if (directions.finds_absent && !make_room) RemoveAbsent(directions.stamp);
+    if (directions.removes_absent && !absent_removed_ && run->MayHaveAbsent()) {
+      WriteMakingRoom(
+          *run, make_room ? make_room : [&] { RemoveAbsent(directions.stamp); });
+    } else {
+      run->Phase("writing", [&] { run->Write(); });
+    }
+    run->Phase("indexing", [&] { run->Index(); });
+    directions.clears_on_write = false;
+  }
+}
+
+void Scope::RemoveAbsent(TimestampTz stamp) {
+  if (delete_mode_ != DeleteMode::kNonUpdated || absent_removed_) return;
+  Absent absent;
+  leader_->Phase("comparing", [&] { absent = leader_->TakeAbsent(); });
+  for (JobRun* run : jobs_) {
+    if (run == leader_ || absent->size() == 0) continue;
+    run->Phase("comparing",
+               [&] { absent = WithKeysIn(leader_->target(), *absent, *run->TakeAbsent()); });
+  }
+  leader_->Phase("deleting", [&] {
+    leader_->record().rows_deleted += Writer(leader_->target(), stamp).Remove(*absent);
+  });
+  absent_removed_ = true;
+}
+
+void Scope::Conclude() {
+  const int64 deleted = leader_->record().rows_deleted;
+  for (JobRun* run : jobs_) {
+    run->Phase("verifying", [&] {
+      const core::JobSpec& spec = run->plan().spec;
+      const bool is_reloaded = spec.max_delete_percent && delete_mode_ == DeleteMode::kAll;
+      CheckDeletedShare(spec, deleted - (is_reloaded ? leader_->target().CountLive() : 0),
+                        rows_before_);
+      run->Verify();
+    });
+  }
+  if (deleted == 0) return;
+  const std::string scope = ScopeName(leader_->job().definition);
+  for (const catalog::Definition& other : catalog::JobsOfTarget(leader_->job().target())) {
+    const bool is_running = std::any_of(jobs_.begin(), jobs_.end(), [&](const JobRun* run) {
+      return run->job().name() == other.name;
+    });
+    if (!is_running && ScopeName(other) == scope) {
+      catalog::StartOver(other.name, leader_->record().instance);
+    }
+  }
+}
+
+}  // namespace tablesync::sync

@@ -1,0 +1,184 @@
+#include "sync/target.h"
+
+#include <numeric>
+
+namespace tablesync::sync {
+
+using core::Error;
+using core::Identifier;
+using core::Mode;
+namespace sqlstate = core::sqlstate;
+
+const pg::Attribute* MatchColumn(const pg::Table& table, const std::string& name,
+                                 const core::Names& rivals) {
+  core::Names candidates = table.ColumnNames();
+  for (std::string& candidate : candidates) {
+    if (candidate != name && core::Contains(rivals, candidate)) candidate.clear();
+  }
+  const auto found = core::FindName(candidates, name);
+  return found ? &table.attributes[*found] : nullptr;
+}
+
+Positions FirstPositions(std::size_t count) {
+  Positions positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
+Target::Target(const Plan& plan)
+    : table(pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)) {
+  LayOut(plan);
+  ChooseUpdated(plan);
+  const bool is_history = plan.spec.mode == Mode::kHistory;
+  const auto name_of = [&](const std::string& name) -> std::optional<std::string> {
+    const pg::Attribute* found = MatchColumn(table, name, {});
+    return found == nullptr ? std::nullopt : std::optional(found->name);
+  };
+  if (is_history) {
+    started_at = name_of(plan.spec.period_columns[0]);
+    ended_at = name_of(plan.spec.period_columns[1]);
+  } else if (plan.spec.on_delete == core::OnDelete::kMark) {
+    ended_at = name_of(core::kDeletedAtColumn);
+  }
+
+  core::Names matched;
+  for (std::size_t i = 0; i < match_width; ++i) matched.push_back(columns[i].name);
+  const bool has_heirs = table.has_children && table.kind == RELKIND_RELATION;
+  for (const pg::UniqueKey& key : pg::UniqueKeys(table.oid)) {
+    enforces_key |= key.not_null && key.partial == is_history && !has_heirs &&
+                    std::all_of(key.columns.begin(), key.columns.end(),
+                                [&](const auto& name) { return core::Contains(matched, name); });
+  }
+}
+
+void Target::LayOut(const Plan& plan) {
+  const core::Names rivals = plan.Names(plan.chosen);
+  const auto require = [&](const std::string& name) -> const pg::Attribute& {
+    const pg::Attribute* found = MatchColumn(table, name, rivals);
+    if (found != nullptr && !found->generated) return *found;
+    throw Error(
+        sqlstate::kUndefinedColumn,
+        "target " + pg::DisplayName(table.name) + " has no writable column " + core::Quoted(name),
+        "Key and constant columns must be plain columns of the target.");
+  };
+  for (const std::size_t position : plan.key) {
+    columns.push_back(require(plan.column(position).name));
+    sources.push_back(position);
+  }
+  for (const Constant& constant : plan.constants) {
+    const pg::Attribute& column = columns.emplace_back(require(constant.name));
+    scope_.push_back(Column(columns.size() - 1) + " " + column.type.EqualsSql() + " " +
+                     core::Literal(constant.text));
+  }
+  first_value = columns.size();
+  match_width = plan.key.empty() ? 0 : first_value;
+  for (const std::size_t position : plan.chosen) {
+    const pg::Attribute* found = MatchColumn(table, plan.column(position).name, rivals);
+    const bool in_key = std::find(plan.key.begin(), plan.key.end(), position) != plan.key.end();
+    if (in_key || found == nullptr || found->generated) continue;
+    columns.push_back(*found);
+    sources.push_back(position);
+  }
+  if (sources.empty()) {
+    throw Error(sqlstate::kUndefinedColumn,
+                "target " + pg::DisplayName(table.name) + " has none of the source's columns",
+                "Columns are matched by name: rename them in a query, or let the target evolve.");
+  }
+}
+
+void Target::ChooseUpdated(const Plan& plan) {
+  const core::JobSpec& spec = plan.spec;
+  if (spec.mode == Mode::kAppend) return;
+  const bool is_history = spec.mode == Mode::kHistory;
+  const Positions listed = is_history ? plan.Find(spec.track_columns, "track_columns")
+                                      : plan.Find(spec.update_columns, "update_columns");
+  // Equal keys can still differ, as 1.0 and 1.00 do.
+  for (std::size_t i = 0; i < plan.key.size(); ++i) {
+    const Oid type = columns[i].type.Base().oid;
+    const bool equal_is_same = type == INT2OID || type == INT4OID || type == INT8OID ||
+                               type == UUIDOID || columns[i].type.IsDateOrTimestamp() ||
+                               ((type == TEXTOID || type == VARCHAROID) &&
+                                pg::Call(get_collation_isdeterministic, columns[i].collation));
+    if (!equal_is_same) (is_history ? tracked : updated).push_back(i);
+  }
+  for (std::size_t i = first_value; i < columns.size(); ++i) {
+    const std::size_t source = sources[i - plan.constants.size()];
+    const bool is_listed = std::find(listed.begin(), listed.end(), source) != listed.end();
+    const bool is_selected = listed.empty() || is_listed != spec.invert_update_columns;
+    if (is_history) {
+      (is_selected ? tracked : updated).push_back(i);
+    } else if (is_selected) {
+      updated.push_back(i);
+    }
+  }
+}
+
+pg::Types Target::Types() const {
+  pg::Types types;
+  for (const pg::Attribute& column : columns) types.push_back(column.type);
+  return types;
+}
+
+std::string Target::Column(std::size_t position) const {
+  return "t." + Identifier(columns[position].name);
+}
+
+std::optional<std::size_t> Target::PositionOf(std::size_t source) const {
+  const std::size_t index = std::find(sources.begin(), sources.end(), source) - sources.begin();
+  if (index == sources.size()) return std::nullopt;
+  return index + scope_.size() < first_value ? index : index + scope_.size();
+}
+
+std::string Target::InScope() const { return core::AllOf(scope_); }
+
+std::string Target::IsOpen() const {
+  return ended_at ? "t." + Identifier(*ended_at) + " IS NULL" : "";
+}
+
+std::string Target::Live() const { return core::AllOf({InScope(), IsOpen()}); }
+
+// Constants are joined, not given as literals: for a value that its statistics do not know yet,
+// the planner expects one row, and would scan the store once for each.
+std::string Target::KeysMatch() const {
+  core::Names terms;
+  for (std::size_t i = 0; i < match_width; ++i) {
+    terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " s." + pg::StoreColumn(i));
+  }
+  return core::AllOf(terms);
+}
+
+std::string Target::StoredKeysMatch() const {
+  core::Names terms;
+  for (std::size_t i = 0; i < match_width; ++i) {
+    const Oid collation = columns[i].collation;
+    terms.push_back("o." + pg::StoreColumn(i) + " " + columns[i].type.EqualsSql() + " s." +
+                    pg::StoreColumn(i));
+    if (OidIsValid(collation)) {
+      terms.back().append(" COLLATE ").append(pg::Call(generate_collation_name, collation));
+    }
+  }
+  return core::AllOf(terms);
+}
+
+// By stored image, which works for every type and tells 1.0 from 1.00.
+std::string Target::Differs(const Positions& positions) const {
+  if (positions.empty()) return "false";
+  core::Names ours;
+  core::Names theirs;
+  for (const std::size_t position : positions) {
+    ours.push_back(Column(position));
+    theirs.push_back("s." + pg::StoreColumn(position));
+  }
+  return "pg_catalog.record_image_ne(ROW(" + core::Join(ours) + "), ROW(" + core::Join(theirs) +
+         "))";
+}
+
+bool Target::HasRows() const {
+  return pg::Execute("SELECT FROM " + Sql() + core::Where(InScope()) + " LIMIT 1").processed > 0;
+}
+
+int64 Target::CountLive() const {
+  return pg::Execute("SELECT count(*) FROM " + Sql() + core::Where(Live())).Number();
+}
+
+}  // namespace tablesync::sync

@@ -1,0 +1,47 @@
+// Applies row stores to the target with SQL, so that triggers, constraints, partitions and
+// policies act as they do for anyone else.
+#pragma once
+
+#include "sync/differences.h"
+
+namespace tablesync::sync {
+
+struct Written {
+  int64 inserted = 0;
+  int64 updated = 0;
+  int64 deleted = 0;
+};
+
+class Writer {
+ public:
+  // `stamp` is when versions open and close, and rows are marked.
+  Writer(const Target& target, TimestampTz stamp);
+
+  [[nodiscard]] Written InsertAll(const pg::RowStore& rows) const;
+
+  // Deletes the scope's rows in the same statement, so that foreign keys see only the outcome.
+  [[nodiscard]] Written ReplaceAll(const pg::RowStore& rows) const;
+
+  // With `at_once`, one statement does both, for rows that refer to each other.
+  [[nodiscard]] Written Upsert(const pg::RowStore& rows, bool may_update, bool at_once) const;
+
+  [[nodiscard]] Written AddVersions(const pg::RowStore& rows) const;
+
+  // Gives existing rows their values of new columns. Returns how many rows that changed.
+  [[nodiscard]] int64 Fill(const pg::RowStore& rows, const Positions& columns) const;
+
+  // Deletes, marks or closes.
+  [[nodiscard]] int64 Remove(const pg::RowStore& absent) const;
+
+ private:
+  [[nodiscard]] std::string InsertSql(const std::string& condition) const;
+  [[nodiscard]] std::string UpdateSql(const Positions& columns, bool revives) const;
+  [[nodiscard]] std::string IsNewKey() const;
+  [[nodiscard]] std::string Current() const;
+  void RefuseIdentityChange(const pg::RowStore& rows) const;
+
+  const Target& target_;
+  std::string stamp_;
+};
+
+}  // namespace tablesync::sync

@@ -1,0 +1,122 @@
+#include "worker/job_worker.h"
+
+#include "worker/errand.h"
+#include "worker/shared.h"
+
+namespace tablesync::worker {
+namespace {
+
+using catalog::RunRecords;
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+struct Work {
+  sync::Unit unit;
+  RunRecords records;
+};
+
+bool CanLogIn(Oid role) {
+  return pg::ExecutePrepared(
+             "SELECT FROM pg_catalog.pg_roles WHERE oid = $1::pg_catalog.oid AND rolcanlogin",
+             {std::to_string(role)})
+             .processed > 0;
+}
+
+void Log(const RunRecords& records) {
+  for (const catalog::RunRecord& record : records) catalog::LogRun(record.Json());
+}
+
+std::vector<Work> Begin(const core::Options& task) {
+  sync::Jobs jobs;
+  for (const std::string& name : core::ParseList(task.at("jobs"), "jobs")) {
+    const auto job = catalog::IsInstalled() ? catalog::FindDefinition(name) : std::nullopt;
+    if (!job)
+      throw Error(sqlstate::kUndefinedObject,
+                  "job " + core::Quoted(name) + " is not committed yet");
+    jobs.push_back(sync::JobsOf(*job).front());
+  }
+  const int64 worker = catalog::BecomeLiveWorker();
+  std::vector<Work> work;
+  for (sync::Unit& unit : sync::UnitsOf(jobs)) {
+    RunRecords records =
+        sync::NewRecords(unit, std::stoll(task.at("run_id")), task.at("started_by"));
+    for (catalog::RunRecord& record : records) {
+      record.worker = worker;
+      record.retry = std::stoi(task.at("retry"));
+    }
+    Log(records);
+    work.push_back({std::move(unit), std::move(records)});
+  }
+  const catalog::Definition& first = jobs.front().definition;
+  pg::Call(pgstat_report_appname,
+           ("pg_tablesync: " +
+            (jobs.size() > 1 ? first.Option("job_group").value_or(first.name) : first.name))
+               .c_str());
+  return work;
+}
+
+// Returns what made it fail, if anything did.
+std::optional<Error> RunToEnd(Work& work) {
+  sync::RunOptions options;
+  options.in_chunks = true;
+  options.sync_mode = "on";
+  for (sync::Outcome outcome{{}, true}; outcome.has_more; options.resumes = true) {
+    const RunRecords committed = work.records;
+    try {
+      pg::Transaction([&] { outcome = sync::RunUnit(work.unit, options, work.records); });
+    } catch (const Error& error) {
+      work.records = committed;
+      outcome.error = error;
+    }
+    if (outcome.error) return outcome.error;
+  }
+  return std::nullopt;
+}
+
+void Fail(Work& work, const Error& error) {
+  sync::MarkFailed(work.records, error);
+  if (error.IsCancel()) {
+    for (catalog::RunRecord& record : work.records) record.retry = -1;
+  }
+  const pg::HeldInterrupts held;
+  pg::Transaction([&] { Log(work.records); });
+  pg::Warn(error.message, error.hint, error.detail);
+}
+
+}  // namespace
+
+void StartTask(const Task& task, const std::string& owner,
+               const std::function<bool()>& keep_waiting) {
+  // A role that cannot log in is switched to, as in a run that another role starts.
+  const Oid role = pg::FindRole(owner);
+  Send({"tablesync_worker_main", "worker", CanLogIn(role) ? role : InvalidOid,
+        pg::ToJson({{"run_id", std::to_string(task.run_id)},
+                    {"jobs", core::FormatList(task.jobs)},
+                    {"started_by", task.started_by},
+                    {"is_scheduled", task.is_scheduled ? "true" : "false"},
+                    {"retry", std::to_string(task.retry)}})},
+       keep_waiting);
+}
+
+extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
+  pg::Entry([&] {
+    ReceivedErrand errand(argument);
+    std::vector<Work> work;
+    const bool has_begun = errand.Reply([&] {
+      pg::Transaction([&] {
+        const core::Options task = pg::FromJson(errand.task());
+        NoticeExit(core::Flag(task, "is_scheduled", false));
+        work = Begin(task);
+      });
+    });
+    std::optional<Error> error;
+    for (std::size_t i = 0; has_begun && i < work.size(); ++i) {
+      const TimestampTz now = GetCurrentTimestamp();
+      for (catalog::RunRecord& record : work[i].records) record.started_at = now;
+      if (!error || !error->IsCancel()) error = RunToEnd(work[i]);
+      if (error) Fail(work[i], *error);
+    }
+  });
+}
+
+}  // namespace tablesync::worker

@@ -1,0 +1,20 @@
+// Runs jobs in a background worker.
+#pragma once
+
+#include "sync/unit.h"
+
+namespace tablesync::worker {
+
+struct Task {
+  int64 run_id;
+  core::Names jobs;  // of one owner and group, or sharing a table's schedule
+  std::string started_by;
+  bool is_scheduled = false;
+  int retry = 0;
+};
+
+// Returns once the worker has logged the jobs as running.
+void StartTask(const Task& task, const std::string& owner,
+               const std::function<bool()>& keep_waiting);
+
+}  // namespace tablesync::worker

@@ -1,0 +1,180 @@
+// Starts the due jobs of one database, reports when the next one is due, and exits. It does not
+// stay, because an idle connection would block DROP DATABASE and CREATE DATABASE ... TEMPLATE.
+
+#include "worker/job_worker.h"
+#include "worker/launcher.h"
+#include "worker/shared.h"
+
+namespace tablesync::worker {
+namespace {
+
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+// Waiting this long for more work is cheaper than starting again.
+constexpr int kLingerMilliseconds = 500;
+constexpr int64 kPause = USECS_PER_SEC;
+
+struct Entry {
+  sync::Job job;
+  catalog::History history;
+  TimestampTz due = kNever;
+};
+
+class Scheduler {
+ public:
+  TimestampTz Run() {
+    pg::Transaction([this] { Load(); });
+    TimestampTz active_at = GetCurrentTimestamp();
+    for (;;) {
+      try {
+        while (HasFreeWorker() && NextDue() <= GetCurrentTimestamp()) {
+          pg::Transaction([this] { StartLongestDue(); });
+          active_at = GetCurrentTimestamp();
+        }
+      } catch (const Error& error) {
+        pg::Warn("scheduled jobs are put off: " + error.message, error.hint);
+        return GetCurrentTimestamp() + kPause;
+      }
+      const TimestampTz leave_at = TimestampTzPlusMilliseconds(active_at, kLingerMilliseconds);
+      if (!MayStay() || GetCurrentTimestamp() >= leave_at || NextDue() > leave_at) return NextDue();
+      pg::WaitForLatch(TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
+                                                       HasFreeWorker() ? NextDue() : leave_at));
+      pg::Transaction([this] { TakeDefinitionsChanged() ? Load() : UpdateRunning(); });
+    }
+  }
+
+ private:
+  static bool MayStay() {
+    bool is_locked = false;
+    pg::Transaction([&] { is_locked = IsDatabaseLocked(MyDatabaseId); });
+    return !is_locked && ConfigReloadPending == 0 && !AreOthersWaiting();
+  }
+
+  void Load() {
+    TakeDefinitionsChanged();
+    entries_.clear();
+    if (!catalog::IsInstalled()) return;
+    catalog::MarkInterruptedRuns();
+    if (MyBgworkerEntry->bgw_extra[0] != 0) catalog::ExpireRuns();
+    const catalog::Definitions definitions = catalog::AllDefinitions();
+    std::map<pg::Value, std::optional<catalog::Definition>> groups;
+    for (const catalog::Definition& definition : definitions) {
+      if (definition.is_group) groups[definition.name] = definition;
+    }
+    for (const catalog::Definition& definition : definitions) {
+      if (definition.is_group) continue;
+      Update(entries_.emplace_back(Entry{{definition, groups[definition.Option("job_group")]}}));
+    }
+  }
+
+  static void Update(Entry& entry) {
+    entry.history = catalog::LoadHistory(entry.job.definition);
+    entry.due = kNever;
+    if (entry.history.is_running) return;
+    try {
+      pg::Subtransaction(
+          [&] { entry.due = sync::NextRun(entry.job, entry.history).value_or(kNever); });
+    } catch (const Error& error) {
+      pg::Warn(entry.job.definition.Label() + " cannot be scheduled: " + error.message, error.hint);
+    }
+  }
+
+  void UpdateRunning() {
+    if (entries_.empty()) return;
+    catalog::MarkInterruptedRuns();
+    for (Entry& entry : entries_) {
+      if (entry.history.is_running) Update(entry);
+    }
+  }
+
+  [[nodiscard]] TimestampTz NextDue() const {
+    TimestampTz next = kNever;
+    for (const Entry& entry : entries_) next = std::min(next, entry.due);
+    return next;
+  }
+
+  [[nodiscard]] sync::Unit UnitOf(const Entry& first) const {
+    sync::Jobs related;
+    std::set<std::string> due;
+    for (const Entry& entry : entries_) {
+      const catalog::Definition& job = entry.job.definition;
+      const bool is_related =
+          job.Option("job_group") == first.job.definition.Option("job_group") &&
+          (entry.job.IsInAtomicGroup() || entry.job.target() == first.job.target());
+      if (!is_related || entry.history.is_running || job.Option("enabled") == "false") continue;
+      related.push_back(entry.job);
+      if (entry.due <= GetCurrentTimestamp()) due.insert(job.name);
+    }
+    due = sync::WithCompanions(related, due);
+    std::erase_if(related, [&](const sync::Job& job) { return !due.contains(job.name()); });
+    for (const sync::Unit& unit : sync::SplitIntoUnits(related, std::nullopt)) {
+      if (std::any_of(unit.jobs.begin(), unit.jobs.end(),
+                      [&](const sync::Job& job) { return job.name() == first.job.name(); })) {
+        return unit;
+      }
+    }
+    return {{first.job}, std::nullopt};
+  }
+
+  // The targets of a group that is not atomic start one by one, as one run.
+  int64 RunIdFor(const sync::Job& job) {
+    if (!job.group) return catalog::NextRunId();
+    auto& [run_id, started] = waves_[job.group->name];
+    if (started.empty() || started.contains(job.name()) || job.IsInAtomicGroup()) {
+      run_id = catalog::NextRunId();
+      started.clear();
+    }
+    started.insert(job.name());
+    return run_id;
+  }
+
+  void StartLongestDue() {
+    Entry& first = *std::min_element(entries_.begin(), entries_.end(),
+                                     [](const Entry& a, const Entry& b) { return a.due < b.due; });
+    Update(first);  // someone may have run it meanwhile
+    if (first.due > GetCurrentTimestamp()) return;
+    const sync::Unit unit = UnitOf(first);
+    const int tries = first.history.failed_tries;
+    Task task{RunIdFor(first.job),
+              {},
+              "scheduler",
+              true,
+              tries <= std::stoi(*first.job.definition.Option("retries")) ? tries : 0};
+    for (const sync::Job& job : unit.jobs) task.jobs.push_back(job.name());
+    try {
+      StartTask(task, first.job.definition.owner, [] { return !IsDatabaseLocked(MyDatabaseId); });
+    } catch (const Error& error) {
+      if (error.sqlstate == sqlstate::kConfigurationLimit ||
+          error.sqlstate == sqlstate::kObjectInUse)
+        throw;
+      catalog::RunRecords records = sync::NewRecords(unit, task.run_id, task.started_by);
+      sync::MarkFailed(records, error);
+      for (catalog::RunRecord& record : records) {
+        record.retry = task.retry;
+        catalog::LogRun(record.Json());
+      }
+    }
+    for (Entry& entry : entries_) {
+      if (core::Contains(task.jobs, entry.job.name())) Update(entry);
+    }
+  }
+
+  std::vector<Entry> entries_;
+  std::map<std::string, std::pair<int64, std::set<std::string>>> waves_;
+};
+
+}  // namespace
+
+extern "C" PGDLLEXPORT void tablesync_scheduler_main(Datum database) {
+  pg::Entry([&] {
+    pqsignal(SIGTERM, die);
+    pqsignal(SIGHUP, SignalHandlerForConfigReload);
+    BackgroundWorkerUnblockSignals();
+    pg::Call(BackgroundWorkerInitializeConnectionByOid, DatumGetObjectId(database), InvalidOid, 0);
+    pg::UseWorkerDefaults();
+    if (BecomeScheduler()) Report(Scheduler().Run());
+  });
+}
+
+}  // namespace tablesync::worker
