@@ -84,9 +84,15 @@ CREATE TABLE tablesync.run (
 CREATE INDEX run_history ON tablesync.run (job, started_at);
 CREATE INDEX run_running ON tablesync.run (job) WHERE status = 'running';
 
-SELECT pg_catalog.pg_extension_config_dump(oid, '')
-FROM pg_catalog.pg_class
-WHERE relnamespace = 'tablesync'::regnamespace AND relkind IN ('r', 'S');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.source', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.source_table', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.definition', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.table_setting', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.position', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.turn', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.run', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.run_id', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.worker_id', '');
 
 CREATE FUNCTION tablesync.wake_scheduler() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_wake_scheduler';

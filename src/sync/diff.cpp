@@ -62,8 +62,11 @@ void ListAgainstTarget(const Plan& plan, const Emit& emit) {
   from_start.starts_over = true;
   const Window window(plan, target, from_start, {});
   source::Tally tally;
-  const Differences found =
-      FindDifferences(plan, target, {{window.condition()}, compared, {}, true}, tally);
+  Comparing how;
+  how.intake.condition = window.condition();
+  how.compared = compared;
+  how.finds_absent = true;
+  const Differences found = FindDifferences(plan, target, how, tally);
 
   core::Names names;
   core::Names in_target;
