@@ -38,3 +38,6 @@ CREATE FUNCTION sync_as_of(history_table anyelement, at timestamptz) RETURNS SET
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_as_of IS 'The rows of a history table as they stood at a given time';
 
+CREATE FUNCTION tablesync.row_version(oid, tid, xid) RETURNS bigint
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'tablesync_row_version';
+

@@ -4,7 +4,7 @@
 #include "pg/session.h"
 #include "sync/diff.h"
 #include "sync/progress.h"
-#include "sync/target.h"
+#include "sync/seal.h"
 
 namespace tablesync::api {
 namespace {
@@ -73,6 +73,12 @@ TABLESYNC_FUNCTION(sync_as_of) {
                  {}, GetActiveSnapshot());
   while (const pg::Row* row = rows->Next()) call.AddRow(*row);
   return kNothing;
+}
+
+TABLESYNC_FUNCTION(tablesync_row_version) {
+  const NullableDatum* arguments = call.info()->args;
+  return UInt64GetDatum(sync::RowVersionDigest(DatumGetObjectId(arguments[0].value),
+      *reinterpret_cast<ItemPointer>(DatumGetPointer(arguments[1].value)), DatumGetTransactionId(arguments[2].value)));
 }
 
 TABLESYNC_FUNCTION(tablesync_may_see) {

@@ -15,6 +15,7 @@ struct Column {
   bool not_null = false;
   bool binary = false;  // PostgreSQL: both sides have this very type, and its binary form is safe
   core::MyType my_type{{}, core::MyKind::kPlain};
+  bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
 };
 
 using Columns = std::vector<Column>;
@@ -88,9 +89,19 @@ struct Listed {
   bool is_view;
 };
 
+// Where a PostgreSQL source stands, for the transaction-id shortcut.
+struct Horizon {
+  std::string obstacle;  // why ids do not tell this source's changes; the rest is then unset
+  int64 oldest_running = 0;
+  int64 next = 0;
+  std::string server, tables, columns;  // these differ once ids no longer tell the changes
+  bool hashes_alike = false;            // as the warehouse
+};
+
 // A read-only session on another server, within one snapshot.
 class RemoteConnection : public Connection {
  public:
+  virtual Horizon ReadHorizon(const core::QualifiedName& /*table*/) { return {"the source is not PostgreSQL"}; }
   virtual std::vector<Listed> ListTables(const std::string& schema) = 0;
   virtual std::optional<RemoteTable> Describe(const core::QualifiedName& table) = 0;
 

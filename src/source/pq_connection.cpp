@@ -2,6 +2,7 @@
 
 #include "source/decoder.h"
 #include "source/pq_copy.h"
+#include "source/pq_horizon.h"
 
 namespace tablesync::source {
 namespace {
@@ -32,11 +33,12 @@ constexpr const char* kRewrittenTables = R"(
     AND (c.oid IS NULL AND pg_get_indexdef(l.relation) IS NULL
          OR c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))))";
 
+bool NamesObjects(const std::string& schema, const std::string& type) {
+  return schema == "pg_catalog" && (type.starts_with("reg") || type.starts_with("pg_n") || type == "aclitem");
+}
+
 Oid WarehouseType(const std::string& schema, const std::string& name, const std::string& kind) {
-  const bool refers_to_objects =
-      schema == "pg_catalog" &&
-      (name.starts_with("reg") || name.starts_with("pg_n") || name == "aclitem");
-  if (kind == "e" || kind == "p" || refers_to_objects) return InvalidOid;
+  if (kind == "e" || kind == "p" || NamesObjects(schema, name)) return InvalidOid;
   return pg::Guard([&] {
     const Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name.c_str()),
                                      ObjectIdGetDatum(get_namespace_oid(schema.c_str(), true)));
@@ -105,6 +107,9 @@ void PqConnection::MapTypes(Columns& columns) {
     if (arrays > 0 && OidIsValid(type.oid)) type.oid = pg::Call(get_array_type, type.oid);
     const bool has_same = OidIsValid(type.oid);
     if (!has_same) type = {static_cast<Oid>(arrays > 0 ? TEXTARRAYOID : TEXTOID)};
+    // A composite or a user's range may hold anything.
+    columns[i].names_objects = NamesObjects(*row[0], *row[1]) || row[2] == "c" ||
+                               (row[0] != "pg_catalog" && row[2] != "b" && row[2] != "e");
     columns[i].type = columns[i].declared = type;
     columns[i].binary = has_same && row[5] == "f" && HasPortableBinaryForm(type.oid);
   }
@@ -122,6 +127,8 @@ Columns PqConnection::DescribeQuery(const std::string& sql) {
 }
 
 pg::Stream PqConnection::Stream(Fetch fetch) { return StreamCopy(session_, std::move(fetch)); }
+
+Horizon PqConnection::ReadHorizon(const core::QualifiedName& table) { return source::ReadHorizon(session_, table); }
 
 std::vector<Listed> PqConnection::ListTables(const std::string& schema) {
   const auto rows = session_.Query(R"(

@@ -15,6 +15,7 @@ class PqConnection : public RemoteConnection {
   pg::Stream Stream(Fetch fetch) override;
   Clock Now() override { return clock_; }
 
+  Horizon ReadHorizon(const core::QualifiedName& table) override;
   std::vector<Listed> ListTables(const std::string& schema) override;
   std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
   void CheckComplete(const std::string& select) override;

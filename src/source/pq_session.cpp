@@ -192,10 +192,11 @@ PqSession::Result PqSession::Describe(const std::string& sql) {
 
 void PqSession::StartCopy(const std::string& sql) {
   Send(sql, {});
-  Finish();
+  awaits_copy_ = true;
 }
 
 std::span<char> PqSession::NextCopyData() {
+  if (std::exchange(awaits_copy_, false)) Finish();
   for (bool drained = false;; drained = true) {
     char* data = nullptr;
     const int length = PQgetCopyData(connection_.get(), &data, /*async=*/1);

@@ -21,7 +21,7 @@ class PqSession : pg::Pinned {
   // These use the extended protocol, in which a user's text cannot become a second statement.
   std::vector<pg::Values> Query(const std::string& sql, const core::Names& parameters = {});
   Result Describe(const std::string& sql);
-  void StartCopy(const std::string& sql);
+  void StartCopy(const std::string& sql);  // does not wait, so both servers can work
 
   // Empty once the COPY has ended well. The data lasts until the next call.
   std::span<char> NextCopyData();
@@ -38,6 +38,7 @@ class PqSession : pg::Pinned {
   [[nodiscard]] core::Error Failure(const PGresult* result) const;
 
   std::string name_;
+  bool awaits_copy_ = false;
   SocketReservation reservation_;
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
   std::unique_ptr<char, decltype(&PQfreemem)> copy_data_{nullptr, PQfreemem};

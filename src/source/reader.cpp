@@ -7,6 +7,12 @@ namespace tablesync::source {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
+namespace {
+
+Column CountColumn() { return {"count", "count", {INT8OID}, {INT8OID}, true, true}; }
+
+}  // namespace
+
 Reader::Reader(const core::JobSpec& spec, Sources& sources, const Opening& opening)
     : instance_(opening.instance), invalid_char_(spec.invalid_char) {
   if (spec.source) {
@@ -76,6 +82,7 @@ void Reader::OpenRelation(const core::JobSpec& spec, Sources& sources, const Ope
     return;
   }
   if (spec.filter) RequireUsage(*server, "send it a filter");
+  remote_table_ = remote_name;
   Use(remote, spec);
   remote.CheckComplete("SELECT" + From({}));
 }
@@ -201,10 +208,9 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
   const std::string from =
       distinct.empty() ? From(condition)
                        : " FROM (SELECT DISTINCT " + core::Join(compared) + From(condition) + ") d";
-  const Column count{"count", "count", {INT8OID}, {INT8OID}, true, true};
   Tally uncounted;
   const pg::Stream rows =
-      connection_->Stream({"SELECT count(*)" + from, {count}, 0, {}, &uncounted});
+      connection_->Stream({"SELECT count(*)" + from, {CountColumn()}, 0, {}, &uncounted});
   std::optional<int64> number;
   while (const pg::Row* row = rows->Next()) number = DatumGetInt64(row->values[0]);
   if (!number) {
@@ -212,6 +218,21 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
                 "Run the job again when the source is reachable.");
   }
   return *number;
+}
+
+pg::Stream Reader::CountBy(const std::string& expression, Tally& tally) {
+  return connection_->Stream({"SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
+                              {CountColumn(), CountColumn()}, 0, {}, &tally});
+}
+
+Horizon Reader::ReadHorizon(const Positions& columns) {
+  if (query_ || filter_) return {"a query or filter can change without a write"};
+  if (!remote_table_) return {"the source is not read directly"};
+  for (const std::size_t position : columns) {
+    const Column& column = shape_.columns[position];
+    if (column.names_objects) return {"column " + core::Quoted(column.name) + " can change without a write"};
+  }
+  return static_cast<RemoteConnection*>(connection_)->ReadHorizon(*remote_table_);
 }
 
 }  // namespace tablesync::source

@@ -56,6 +56,11 @@ class Reader : pg::Pinned {
   // With `distinct` columns, rows that agree in them count once.
   int64 Count(const std::string& condition, const Positions& distinct);
 
+  // Rows of (value, count) for a bigint expression.
+  pg::Stream CountBy(const std::string& expression, Tally& tally);
+
+  Horizon ReadHorizon(const Positions& columns);
+
  private:
   void OpenRelation(const core::JobSpec& spec, Sources& sources, const Opening& opening);
   void OpenQuery(const core::JobSpec& spec, Sources& sources);
@@ -68,6 +73,7 @@ class Reader : pg::Pinned {
   RemoteTable shape_;
   std::set<Oid> relations_;
   std::optional<pg::Table> bypassed_;  // the foreign table whose privileges only we can check
+  std::optional<core::QualifiedName> remote_table_;  // if it is read directly
   std::string table_sql_;
   std::optional<core::UserSql> query_, filter_;
   std::optional<std::string> instance_;

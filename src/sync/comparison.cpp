@@ -156,7 +156,7 @@ void MatchInParts(std::size_t part_count, EntryFile& target, pg::RowStream& sour
 }  // namespace
 
 int64 Compare(const ComparisonRequest& request, pg::RowStream& target,
-              const std::function<pg::Stream()>& open_source, pg::RowStore& only_in_source,
+              pg::RowStream& source, pg::RowStore& only_in_source,
               pg::RowStore* only_in_target) {
   const pg::ScratchMemory memory;
   Digester digest(request);
@@ -175,13 +175,12 @@ int64 Compare(const ComparisonRequest& request, pg::RowStream& target,
   }
 
   Flags unmatched(entries.size());
-  const pg::Stream source = open_source();
   const std::size_t part_count = 1 + entries.size() * kBytesPerDigest /
                                          (static_cast<std::size_t>(comparison_memory_kb) * 1024);
   if (part_count == 1) {
-    MatchInMemory(entries, *source, digest, only_in_source, unmatched);
+    MatchInMemory(entries, source, digest, only_in_source, unmatched);
   } else {
-    MatchInParts(part_count, entries, *source, digest, only_in_source, unmatched);
+    MatchInParts(part_count, entries, source, digest, only_in_source, unmatched);
   }
   const int64 unmatched_count = std::count(unmatched.begin(), unmatched.end(), true);
   if (identities && unmatched_count > 0) CopyFlagged(*identities, unmatched, *only_in_target);

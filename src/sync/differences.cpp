@@ -50,11 +50,12 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
   Differences found{std::make_unique<pg::RowStore>(request.types)};
   if (how.finds_absent)
     found.absent = std::make_unique<pg::RowStore>(identity_types, kAbsentMemoryKb);
+  Incoming source_rows(plan, target, how.intake, tally);  // first, so that the source gets going
   const int64 unmatched = Compare(
       request,
       *pg::Select("SELECT " + core::Join(selected) + " FROM " + target.Sql() +
                   core::Where(core::AllOf({target.Live(), how.target_rows}))),
-      [&] { return std::make_unique<Incoming>(plan, target, how.intake, tally); }, *found.staged,
+      source_rows, *found.staged,
       found.absent.get());
   found.may_update =
       unmatched > 0 || plan.spec.on_delete == core::OnDelete::kMark || !how.target_rows.empty();
@@ -65,8 +66,11 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
   return found;
 }
 
-Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally) {
+Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally,
+ const std::string& in_source, const std::string& in_target) {
   Comparing how;
+  how.intake.condition = in_source;
+  how.target_rows = in_target;
   how.compared = WrittenColumns(target);
   how.finds_absent = true;
   if (target.match_width > 0) {

@@ -1,5 +1,6 @@
 #include "sync/job_run.h"
 
+#include "sync/buckets.h"
 #include "sync/bulk_loader.h"
 
 namespace tablesync::sync {
@@ -130,13 +131,19 @@ void JobRun::Read(const Directions& directions) {
   // Before the new rows come, or they would look changed for what the old ones lack.
   if (spec.mode == Mode::kAppend || spec.mode == Mode::kHistory) FillNewColumns();
 
+  const bool keeps_in_step = spec.mode != Mode::kFull && spec.mode != Mode::kAppend;
+  if (keeps_in_step && !plan_->cursor && !plan_->key.empty() && window_->IsComplete() &&
+      directions_.is_alone && !directions_.is_cleared) {
+    shortcut_.emplace(*plan_, *target_, position_.horizon, was_empty_);
+  }
+
   const bool adds_every_row =
       plan_->key.empty() &&
       (spec.mode == Mode::kFull || (spec.mode == Mode::kAppend && !plan_->cursor));
   if (was_empty_ || adds_every_row) {
     Load();
   } else if (window_->IsComplete()) {
-    Compare();
+    CompareAll();
   } else if (plan_->key.empty()) {
     Compare(window_->condition(), window_->InTarget());
   } else {
@@ -144,9 +151,9 @@ void JobRun::Read(const Directions& directions) {
   }
 }
 
-void JobRun::Stage() {
+void JobRun::Stage(const std::string& condition) {
   found_.staged = std::make_unique<pg::RowStore>(target_->Types());
-  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
+  Incoming rows(*plan_, *target_, MakeIntake(condition), tally_);
   found_.staged->AddAll(rows);
 }
 
@@ -154,7 +161,7 @@ void JobRun::Load() {
   if (was_empty_) found_.absent = std::make_unique<pg::RowStore>(pg::Types());
   if (directions_.clears_on_write || !CanBulkLoad(*target_) ||
       plan_->reader.relations().contains(target_->table.oid)) {
-    Stage();
+    Stage(window_->condition());
     return;
   }
   Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
@@ -172,8 +179,24 @@ void JobRun::Compare(const std::string& in_source, const std::string& in_target)
   record_.strategy += ", compared with the target";
 }
 
+void JobRun::CompareAll() {
+  if (!shortcut_ || !shortcut_->obstacle().empty()) {
+    Compare();
+    if (shortcut_) record_.strategy += ", since " + (options_.recheck ? "a recheck was asked for" : shortcut_->obstacle());
+    return;
+  }
+  record_.strategy = "read the rows of new transactions " + plan_->reader.Method();
+  progress_->Expect(-1);
+  Stage(shortcut_->ChangedRows());
+  if (!directions_.finds_absent) return;
+  record_.strategy += ", and found deleted rows by counts";
+  found_.absent = FindAbsentByCounts(*plan_, *target_, *found_.staged,
+                                     {plan_->reader.Count({}, {}), shortcut_->live_rows()},
+                                     shortcut_->hashes_alike(), tally_);
+}
+
 void JobRun::StageByCursor() {
-  Stage();
+  Stage(window_->condition());
   if (!directions_.finds_absent) return;
   Differences keys = CompareKeys(*plan_, *target_, tally_);
   found_.absent = std::move(keys.absent);
@@ -218,6 +241,19 @@ void JobRun::FillNewColumns() {
   record_.strategy += ", filled new columns";
 }
 
+void JobRun::Remove(const pg::RowStore& absent, TimestampTz stamp) {
+  if (absent.size() == 0) return;
+  const auto remove = [&] { record_.rows_deleted += Writer(target(), stamp).Remove(absent); };
+  // Other tables have been written since ours was, and their triggers may have touched it.
+  if (has_written_ && shortcut_) {
+    shortcut_->CheckSeal();
+    remove();
+    shortcut_->Reseal();
+  } else {
+    remove();
+  }
+}
+
 void JobRun::Write() {
   const Writer writer(*target_, directions_.stamp);
   const Mode mode = plan_->spec.mode;
@@ -238,6 +274,10 @@ void JobRun::Write() {
   record_.rows_updated += written.updated;
   found_.staged.reset();
   if (mode != Mode::kAppend && mode != Mode::kHistory) FillNewColumns();
+  if (shortcut_ && record_.rows_inserted + record_.rows_updated + record_.rows_deleted > 0) {
+    shortcut_->Reseal();
+  }
+  has_written_ = true;
 }
 
 Absent JobRun::TakeAbsent() {
@@ -275,6 +315,7 @@ void JobRun::Finish() {
   position_.columns = plan_->Names(target_->sources);
   position_.had_rows = target_->HasRows();
   position_.starts_over = false;
+  position_.horizon = shortcut_ ? shortcut_->Facts() : core::Options();
   if (!has_more_) position_.last_success = record_.started_at;
   catalog::SavePosition(job_.name(), record_.instance, position_);
 

@@ -3,6 +3,7 @@
 
 #include "pg/session.h"
 #include "sync/progress.h"
+#include "sync/shortcut.h"
 #include "sync/target_schema.h"
 #include "sync/timing.h"
 #include "sync/window.h"
@@ -48,6 +49,7 @@ class JobRun : pg::Pinned {
 
   // The target's rows that the source lacks: those that Read found, or else by a look at its keys.
   Absent TakeAbsent();
+  void Remove(const pg::RowStore& absent, TimestampTz stamp);
   [[nodiscard]] bool MayHaveAbsent() const { return !found_.absent || found_.absent->size() > 0; }
 
   [[nodiscard]] const Job& job() const { return job_; }
@@ -61,7 +63,8 @@ class JobRun : pg::Pinned {
   [[nodiscard]] std::optional<int64> ChunkLimit() const;
   [[nodiscard]] Intake MakeIntake(const std::string& condition);
   void Load();
-  void Stage();
+  void Stage(const std::string& condition);
+  void CompareAll();
   void StageByCursor();
   void Compare(const std::string& in_source = {}, const std::string& in_target = {});
   void FillNewColumns();
@@ -79,6 +82,8 @@ class JobRun : pg::Pinned {
   Directions directions_;
   catalog::Position position_;
   std::optional<Window> window_;
+  std::optional<Shortcut> shortcut_;
+  bool has_written_ = false;
   bool was_empty_ = false;
   bool has_more_ = false;
   int64 count_before_ = 0;

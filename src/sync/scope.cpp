@@ -157,7 +157,7 @@ void Scope::RemoveAbsent(TimestampTz stamp) {
                [&] { absent = WithKeysIn(leader_->target(), *absent, *run->TakeAbsent()); });
   }
   leader_->Phase("deleting", [&] {
-    leader_->record().rows_deleted += Writer(leader_->target(), stamp).Remove(*absent);
+    leader_->Remove(*absent, stamp);
   });
   absent_removed_ = true;
 }

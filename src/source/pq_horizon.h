@@ -1,0 +1,14 @@
+// What a PostgreSQL source can tell about the transactions that its snapshot has seen.
+#pragma once
+
+#include "source/pq_session.h"
+
+namespace tablesync::source {
+
+Horizon ReadHorizon(PqSession& session, const core::QualifiedName& table);
+
+// The rows that transactions from `oldest_running` on have written, and perhaps some much older
+// ones: xmin has no epoch.
+std::string WrittenSince(int64 oldest_running);
+
+}  // namespace tablesync::source

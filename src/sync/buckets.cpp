@@ -1,0 +1,118 @@
+#include "sync/buckets.h"
+
+#include <bit>
+#include <cmath>
+
+namespace tablesync::sync {
+namespace {
+
+constexpr uint64 kMostBuckets = 65536;
+
+bool IsInteger(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
+
+// Nothing for a type whose hash or text could depend on a server's version or settings.
+pg::Value HashSql(Oid type, const std::string& value) {
+  if (IsInteger(type)) return "hashint8(" + value + ")";
+  if (type == UUIDOID) return "uuid_hash(" + value + ")";
+  if (type == TIMESTAMPTZOID) return "timestamp_hash(" + value + " AT TIME ZONE 'UTC')";
+  if (type == TIMESTAMPOID) return "timestamp_hash(" + value + ")";
+  constexpr std::array<Oid, 7> kPrintAlike{TEXTOID, VARCHAROID, BPCHAROID, NUMERICOID,
+                                           DATEOID, BYTEAOID,   BOOLOID};
+  if (std::find(kPrintAlike.begin(), kPrintAlike.end(), type) == kPrintAlike.end()) return std::nullopt;
+  return "hashtext(" + value + "::text COLLATE \"C\")";
+}
+
+class Buckets {
+ public:
+  // Their number balances the counts that are sent against the keys of the buckets that differ.
+  Buckets(const Plan& plan, const Target& target, int64 rows, int64 absent)
+      : plan_(plan),
+        target_(target),
+        count_(std::min(kMostBuckets,
+                        std::bit_ceil(static_cast<uint64>(
+                            std::sqrt(static_cast<double>(rows) * static_cast<double>(absent)))))) {}
+
+  [[nodiscard]] bool AreComputable() const {
+    for (std::size_t i = 0; i < plan_.key.size(); ++i) {
+      const source::Column& column = plan_.column(plan_.key[i]);
+      const pg::Type ours = target_.columns[i].type.Base();
+      const bool is_same = ours == column.type || (IsInteger(ours.oid) && IsInteger(column.type.oid));
+      if (!column.binary || !is_same || !HashSql(ours.oid, "")) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] std::string InSource() const {
+    return Of([&](std::size_t i) { return core::Identifier(plan_.column(plan_.key[i]).remote_name); });
+  }
+  [[nodiscard]] std::string InTarget() const {
+    return Of([&](std::size_t i) { return target_.Column(i); });
+  }
+
+  // An array of those in which the target, with the new keys, has other counts than the source.
+  [[nodiscard]] std::string Differing(const pg::RowStore& new_keys, source::Tally& tally) const {
+    std::vector<int64> surplus(count_);
+    const pg::Stream theirs = plan_.reader.CountBy(InSource(), tally);  // works while we count
+    const pg::Stream ours = pg::Select(
+        "SELECT " + InTarget() + " FROM " + target_.Sql() + core::Where(target_.Live()) +
+            " UNION ALL SELECT " + Of([](std::size_t i) { return "s." + pg::StoreColumn(i); }) +
+            " FROM _sync_rows s",
+        {{"_sync_rows", &new_keys}});
+    while (const pg::Row* row = ours->Next()) {
+      if (!row->nulls[0]) ++surplus.at(DatumGetInt64(row->values[0]));
+    }
+    while (const pg::Row* row = theirs->Next()) {
+      if (!row->nulls[0]) surplus.at(DatumGetInt64(row->values[0])) -= DatumGetInt64(row->values[1]);
+    }
+    core::Names differing;
+    for (std::size_t bucket = 0; bucket < count_; ++bucket) {
+      if (surplus[bucket] != 0) differing.push_back(std::to_string(bucket));
+    }
+    return "'{" + core::Join(differing, ",") + "}'::int8[]";
+  }
+
+ private:
+  [[nodiscard]] std::string Of(const std::function<std::string(std::size_t)>& column) const {
+    core::Names terms;
+    for (std::size_t i = 0; i < plan_.key.size(); ++i) {
+      terms.push_back(*HashSql(plan_.column(plan_.key[i]).type.oid, column(i)) +
+                      (i == 0 ? "::int8" : "::int8 * " + std::to_string(2 * i + 1)));
+    }
+    return "((" + core::Join(terms, " + ") + ") & " + std::to_string(count_ - 1) + ")";
+  }
+
+  const Plan& plan_;
+  const Target& target_;
+  uint64 count_;
+};
+
+}  // namespace
+
+Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowStore& changed,
+                          Counts counts, bool hashes_alike, source::Tally& tally) {
+  pg::Types key_types = target.Types();
+  key_types.resize(target.match_width);
+  core::Names key_columns;
+  for (std::size_t i = 0; i < target.match_width; ++i) key_columns.push_back("s." + pg::StoreColumn(i));
+  pg::RowStore new_keys(key_types);
+  new_keys.AddAll(*pg::Select("SELECT " + core::Join(key_columns) +
+                                  " FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " + target.Sql() +
+                                  " WHERE " + core::AllOf({target.KeysMatch(), target.IsOpen()}) + ")",
+                              {{"_sync_rows", &changed}}));
+  const int64 expected = counts.live_in_target + new_keys.size() - counts.in_source;
+  if (expected == 0) return std::make_unique<pg::RowStore>(key_types);
+
+  const Buckets buckets(plan, target, counts.live_in_target, std::abs(expected));
+  const bool is_worth_it = expected > 0 && static_cast<uint64>(expected) < kMostBuckets / 4;
+  if (is_worth_it && hashes_alike && buckets.AreComputable()) {
+    const std::string among = " = ANY (" + buckets.Differing(new_keys, tally) + ")";
+    Absent absent = WithKeysNotIn(
+        target,
+        *CompareKeys(plan, target, tally, buckets.InSource() + among, buckets.InTarget() + among).absent,
+        changed);
+    if (absent->size() == expected) return absent;
+  }
+  return WithKeysNotIn(target, *CompareKeys(plan, target, tally).absent, changed);
+}
+
+}  // namespace tablesync::sync

@@ -1,0 +1,34 @@
+// Tells whether anyone else has written a target since a job last did.
+#pragma once
+
+#include "sync/target.h"
+
+namespace tablesync::sync {
+
+// Every write gives a row a new place or a new transaction id, so a digest of these stands for
+// the content without reading it.
+uint64 RowVersionDigest(Oid table, const ItemPointerData& place, TransactionId writer);
+
+class Seal : pg::Pinned {
+ public:
+  // Takes the snapshot that all readings use. What others commit later is in none of them, and
+  // so shows as a difference to the next run.
+  explicit Seal(const Target& target);
+  ~Seal();
+
+  // Why a write of ours could do more than we know of. Empty if it cannot.
+  [[nodiscard]] std::string Obstacle() const;
+
+  struct Reading {
+    std::string digest;
+    int64 live_rows = 0;
+  };
+  [[nodiscard]] Reading Read() const;
+
+ private:
+  const Target& target_;
+  ResourceOwner owner_ = CurrentResourceOwner;
+  Snapshot snapshot_;
+};
+
+}  // namespace tablesync::sync

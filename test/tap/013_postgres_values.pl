@@ -1,0 +1,104 @@
+# Values and tables of a PostgreSQL source arrive exactly.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Rig;
+use Test::More;
+
+sub is_exact {
+    my ( $rig, $table, $name ) = @_;
+    my $query = "SELECT t::text FROM $table t ORDER BY id";
+    $rig->job($table);
+    $rig->run($table);
+    $rig->is( $rig->sql($query), $rig->source->sql($query), $name );
+    return $rig->is( $rig->run( $table, recheck => 'true' ), '+0 ~0 -0', "$name, and compare as equal" );
+}
+
+sub values_and_types {
+    my ($rig) = @_;
+    $rig->source->sql(<<~'SQL');
+        CREATE TABLE texts (id serial PRIMARY KEY, t text, c char(4), b bytea);
+        INSERT INTO texts (t, c, b) SELECT t, t, convert_to(t, 'UTF8')
+        FROM unnest(ARRAY['', NULL, 'NULL', '\N', '\.', E'\t', E'\n', '\', '😀 ']) t;
+        INSERT INTO texts (t) SELECT string_agg(md5(n::text), '') FROM generate_series(1, 9000) n;
+        INSERT INTO texts (t) VALUES (repeat('x', 100000));
+
+        CREATE TYPE mood AS ENUM ('sad', 'a "b"');
+        CREATE DOMAIN code AS varchar(5) CHECK (VALUE <> '');
+        CREATE DOMAIN amount AS int;
+        CREATE TYPE spot AS (x int, y text);
+        CREATE TABLE kinds (
+          id code PRIMARY KEY, ts timestamptz, d date, n numeric, f float8, r real, a int[], e mood, es mood[],
+          span int4range, s spot, cash money, i interval, j jsonb, ds amount[], ta text[], ok boolean, tz timetz,
+          bits varbit, ip inet, u uuid, class regclass, v tsvector);
+        INSERT INTO kinds VALUES
+          ('a', '-infinity', '0044-03-15 BC', 'NaN', 0.1::float8 + 0.2, 16777215, '{{1,NULL}}', 'sad', '{sad,"a \"b\""}',
+           '[1,5)', (NULL, NULL), 12.34, '-1 year 2 days -00:00:01.5', '{"a": 1.10}', '{1,2}', '[0:1]={"",NULL}', true,
+           '10:00+05:30', '101', '10.0.0.1', gen_random_uuid(), 'pg_class', 'a:1 b'),
+          ('b', '2024-03-10 02:30:00.000001+00', 'infinity', 1e-40, '-0', 'NaN', '{}', NULL, '{}', 'empty', (1, 'x,y'), -1,
+           '0', 'null', NULL, NULL, false, NULL, '', '::1/64', NULL, NULL, '');
+
+        CREATE TABLE parted (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) STORED)
+          PARTITION BY HASH (id);
+        CREATE TABLE part0 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE part1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+        INSERT INTO parted SELECT FROM generate_series(1, 9);
+        SQL
+    is_exact( $rig, 'texts',  'V1: odd strings are exact' );
+    is_exact( $rig, 'kinds',  'V2: odd types are exact' );
+    is_exact( $rig, 'parted', 'R9: the rows of a partitioned table come once' );
+    $rig->is( $rig->rows( 'kinds', 'DISTINCT pg_typeof(id), pg_typeof(e), pg_typeof(es), pg_typeof(s), pg_typeof(ds), pg_typeof(class)' ),
+        'character varying|text|text[]|text|integer[]|text', 'domains, enums and foreign types are mapped' );
+    $rig->is( $rig->sql(q{SELECT to_regclass('src.part0'), count(*) FROM pg_attribute WHERE attrelid = 'parted'::regclass AND (attidentity <> '' OR attgenerated <> '')}),
+        '|0', 'R9: only the parent is imported, into plain columns' );
+
+    $rig->sql(q{CREATE TYPE feeling AS ENUM ('a "b"', 'sad'); CREATE TABLE typed (id text PRIMARY KEY, e feeling, es feeling[])});
+    $rig->job( 'typed', source => 'src.kinds', columns => 'id, e, es' );
+    $rig->is( $rig->run('typed') . $rig->rows( 'typed', 'e, es[2]' ), '+2 ~0 -0sad|a "b" |', q{an enum goes into the warehouse's own} );
+    return;
+}
+
+sub hand_made {
+    my ($rig) = @_;
+    $rig->source->sql(q{CREATE TABLE plain (id int PRIMARY KEY, name text, hidden text, day int); INSERT INTO plain VALUES (1, 'a', 'x', 20240131)});
+    $rig->sql(q{CREATE FOREIGN TABLE mine (id bigint, label text OPTIONS (column_name 'name'), day date) SERVER src OPTIONS (table_name 'plain')});
+    $rig->job( 'copied', source => 'mine', mode => 'upsert' );
+    $rig->run('copied');
+    $rig->is( $rig->rows( 'copied', '*, pg_typeof(id)' ), '1|a|2024-01-31|bigint', 'V4: a hand-made table is read as declared' );
+
+    $rig->job('plain');
+    $rig->run('plain');
+    $rig->source->sql('ALTER TABLE plain ENABLE ROW LEVEL SECURITY');
+    $rig->run_fails( 'plain', [ '42501', 'row-level security' ], 'R3: row security at the source is an error' );
+    $rig->is( $rig->rows( 'plain', 'id' ), '1', 'R3: and the target keeps its rows' );
+    return;
+}
+
+sub encodings {
+    my ($reader) = @_;
+    my $latin1   = q{ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0};
+    my $rig      = Rig->new( reader => $reader, source_options => $latin1 );
+    $rig->source->sql(q{SET client_encoding = 'UTF8'; CREATE TABLE t (id int PRIMARY KEY, größe text, a text[], d date); INSERT INTO t VALUES (1, 'é', '{ü}', '2024-01-02')});
+    $rig->job('t');
+    $rig->sql(q{SET client_encoding = 'LATIN1'; SET DateStyle = 'SQL, DMY'; SELECT sync_run('t')});
+    $rig->is( $rig->rows( 't', 'größe, a, d' ), 'é|{ü}|2024-01-02', 'V3: the client and the encoding of the source do not matter' );
+    return if $reader eq 'fdw';
+
+    $rig = Rig->new( warehouse_options => $latin1 );
+    $rig->source->sql(q{CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'é€😀é')});
+    $rig->job('t');
+    $rig->run_fails( 't', [ '22021', 'column "v", key (id)=(1)', 'invalid_char' ], 'a character that the warehouse cannot hold fails the run' );
+    $rig->alter( 't', invalid_char => q{?} );
+    $rig->run('t');
+    $rig->is( $rig->rows( 't', q{encode(convert_to(v, 'LATIN1'), 'hex')} ) . $rig->last_run( 't', 'values_changed' ), 'e93f3fe91', 'or is replaced and counted' );
+    return;
+}
+
+for my $reader (qw(copy fdw)) {
+    my $rig = Rig->new( reader => $reader );
+    values_and_types($rig);
+    hand_made($rig);
+    encodings($reader);
+}
+done_testing();

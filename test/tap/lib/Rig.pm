@@ -1,0 +1,212 @@
+package Rig;
+
+# A warehouse database with a source named "src", read by one of the readers.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Carp     qw(croak);
+use Exporter qw(import);
+use IPC::Run qw(start);
+use PostgreSQL::Test::Cluster;
+use Source;
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+our @EXPORT_OK = qw(each_reader eventually literal start_node);
+
+my ( $warehouse_node, $source_node );
+my $databases = 0;
+
+sub start_node {
+    my ( $name, @settings ) = @_;
+    my $node = PostgreSQL::Test::Cluster->new($name);
+    $node->init( extra => [qw(--encoding UTF8 --locale C.UTF-8)], allows_streaming => 1 );
+    $node->append_conf(
+        'postgresql.conf',
+        join "\n", q{listen_addresses = '127.0.0.1'}, 'log_statement = none', q{timezone = 'UTC'},
+        'max_connections = 40', 'shared_buffers = 32MB', 'restart_after_crash = on', @settings
+    );
+    unlink $node->data_dir . '/pg_hba.conf';
+    $node->append_conf( 'pg_hba.conf', <<~'HBA' );
+        local all all trust
+        local replication all trust
+        host all trusted 127.0.0.1/32 trust
+        host all all 127.0.0.1/32 scram-sha-256
+        HBA
+    $node->start;
+    $node->safe_psql( 'postgres', q{CREATE ROLE reader LOGIN PASSWORD 'secret' IN ROLE pg_read_all_data} );
+    return $node;
+}
+
+# reader: copy (the default), fdw or mysql.
+sub new {
+    my ( $class, %options ) = @_;
+    my $reader = $options{reader} // 'copy';
+    my $name   = 'db' . $$ . 'n' . ++$databases;
+    my $self   = bless {
+        reader   => $reader,
+        database => $name,
+        node     => $options{warehouse} // ( $warehouse_node //= start_node('warehouse') ),
+      },
+      $class;
+    $self->{source} = $options{source} // (
+        $reader eq 'mysql'
+        ? Source->mysql($name)
+        : Source->postgres( $options{source_node} // ( $source_node //= start_node('source') ), $name, $options{source_options} )
+    );
+    $self->node->safe_psql( 'postgres', "CREATE DATABASE $name " . ( $options{warehouse_options} // q{} ) );
+    $self->sql( 'CREATE EXTENSION pg_tablesync; SELECT sync_add_source(\'src\', ' . literal( $self->source->uri ) . ')' );
+    return $self;
+}
+
+sub each_reader {
+    my ( $tests, %options ) = @_;
+    for my $reader (qw(copy fdw mysql)) {
+      SKIP: {
+            skip 'mysql_fdw is not installed for this PostgreSQL', 1
+              if $reader eq 'mysql' && !Source::mysql_is_available();
+            note "reader: $reader";
+            $tests->( Rig->new( reader => $reader, %options ) );
+        }
+    }
+    return;
+}
+
+sub node     { my ($self) = @_; return $self->{node} }
+sub source   { my ($self) = @_; return $self->{source} }
+sub reader   { my ($self) = @_; return $self->{reader} }
+sub database { my ($self) = @_; return $self->{database} }
+
+sub literal {
+    my ($text) = @_;
+    return q{'} . $text =~ s/'/''/grx . q{'};
+}
+
+# Returns the output, and keeps the messages for `messages`.
+sub attempt {
+    my ( $self, $sql ) = @_;
+    ( $self->{status}, my $out, $self->{messages} ) =
+      $self->node->psql( $self->database, $sql, extra_params => [qw(-v VERBOSITY=verbose)] );
+    return $out;
+}
+
+sub messages { my ($self) = @_; return $self->{messages} }
+
+sub sql {
+    my ( $self, $sql ) = @_;
+    my $out = $self->attempt($sql);
+    croak "warehouse ($self->{reader}): $sql\n$self->{messages}" if $self->{status};
+    return $out;
+}
+
+sub _arguments {
+    my (%arguments) = @_;
+    return join q{}, map { ", $_ => " . literal( $arguments{$_} ) } grep { defined $arguments{$_} } sort keys %arguments;
+}
+
+sub job_sql {
+    my ( $self, $name, %options ) = @_;
+    my %defaults = ( target => $name );
+    if ( !$options{query} ) {
+        $defaults{source}    = "src.$name";
+        $defaults{transport} = 'fdw' if $self->reader eq 'fdw';
+    }
+    return "SELECT sync_refresh_source('src'); SELECT sync_create_job('$name'" . _arguments( %defaults, %options ) . ')';
+}
+
+# By default a job reads the source table of its name, into a table of that name.
+sub job {
+    my ( $self, @arguments ) = @_;
+    return $self->sql( $self->job_sql(@arguments) );
+}
+
+# A job on a query, in the source's own SQL or, for the fdw reader, over the foreign tables.
+sub query_job {
+    my ( $self, $name, $query, %options ) = @_;
+    my $is_local = $self->reader eq 'fdw';
+    $query =~ s/\bsrc[.]//gx if !$is_local;
+    return $self->job( $name, query => $query, server => $is_local ? undef : 'src', %options );
+}
+
+sub alter {
+    my ( $self, $name, %options ) = @_;
+    return $self->sql( "SELECT sync_alter_job('$name'" . _arguments(%options) . ')' );
+}
+
+# Returns "+inserted ~updated -deleted".
+sub run {
+    my ( $self, $name, %options ) = @_;
+    return $self->sql( "SELECT format('+%s ~%s -%s', sum(rows_inserted), sum(rows_updated), sum(rows_deleted))"
+          . " FROM sync_run('$name'" . _arguments(%options) . ')' );
+}
+
+sub last_run {
+    my ( $self, $name, $columns ) = @_;
+    return $self->sql("SELECT $columns FROM sync_runs WHERE job = '$name' ORDER BY run_id DESC LIMIT 1");
+}
+
+# The rows as "1|a 2|b", ordered by their text.
+sub rows {
+    my ( $self, $from, $columns ) = @_;
+    return join q{ }, sort split /\n/x, $self->sql( 'SELECT ' . ( $columns // q{*} ) . " FROM $from" );
+}
+
+sub is {    ## no critic (ProhibitBuiltinHomonyms)
+    my ( $self, $got, $expected, $name ) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+    return Test::More::is( $got, $expected, "$self->{reader}: $name" );
+}
+
+# Passes if $text has all of @parts.
+sub has {
+    my ( $self, $text, $parts, $name ) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+    my @missing = grep { index( $text, $_ ) < 0 } @{$parts};
+    return ok( !@missing, "$self->{reader}: $name" ) || diag("missing: @missing\nin: $text");
+}
+
+sub fails {
+    my ( $self, $sql, $parts, $name ) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+    $self->attempt($sql);
+    return $self->has( $self->messages, [ 'ERROR:', @{$parts} ], $name );
+}
+
+sub run_fails {
+    my ( $self, $job, $parts, $name ) = @_;
+    local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
+    return $self->fails( "SELECT sync_run('$job')", [ qq{job "$job"}, @{$parts} ], $name );
+}
+
+# Starts $sql in another session, and returns a function that waits for its output and messages.
+sub in_background {
+    my ( $self, $sql ) = @_;
+    my $out     = q{};
+    my $session = start( [ qw(psql -XAtq -v VERBOSITY=verbose -d), $self->node->connstr( $self->database ), '-c', $sql ],
+        '>&', \$out, IPC::Run::timeout(180) );
+    return sub { $session->finish; chomp $out; return $out };
+}
+
+sub hold {
+    my ( $self, $sql ) = @_;
+    my $client = [ qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $self->node->connstr( $self->database ) ];
+    return ( bless { client => $client }, 'Source' )->hold($sql);
+}
+
+sub eventually {
+    my ( $is_true, $what ) = @_;
+    my $limit = time + 90;
+    until ( $is_true->() ) {
+        croak "gave up waiting for $what" if time > $limit;
+        sleep 0.05;
+    }
+    return 1;
+}
+
+sub await {
+    my ( $self, $query ) = @_;
+    return eventually( sub { $self->attempt($query) eq 't' }, $query );
+}
+
+1;

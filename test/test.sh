@@ -1,0 +1,115 @@
+#!/bin/bash
+# Runs all tests against throwaway servers, and prints "N passed, N failed" last.
+#
+#   SUITES                 some of: unit regress isolation tap
+#   TAP_TESTS              files in test/tap, such as "010_cursors.pl"
+#   PG_CONFIG              the PostgreSQL to test; by default the distribution's
+#   TABLESYNC_MYSQLD       a MySQL server program to use in place of MariaDB
+#   TABLESYNC_SAMPLE_DATA  a directory with chinook/Chinook_{PostgreSql,MySql}.sql
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=test/lib/sandbox.sh
+source test/lib/sandbox.sh
+
+install_build_packages
+install_mariadb
+install_packages libgtest-dev libipc-run-perl
+[[ -z ${packaged_major:-} ]] || install_if_available "postgresql-$packaged_major-cron"
+
+open_sandbox
+install_privately WERROR=-Werror test-programs
+build=$(<build/linked-from)
+pgxs_tests=$(dirname "$("$PG_CONFIG" --pgxs)")/../test
+results=$PWD/build/results
+rm -rf "$results"
+mkdir -p "$results"
+
+# The unprivileged user may not be able to read the checkout.
+cp -r test sql expected docs README.md "$build/tablesync_probe.so" "$sandbox"
+if [[ -n ${TABLESYNC_SAMPLE_DATA:-} ]]; then
+  cp -rL "$TABLESYNC_SAMPLE_DATA/chinook" "$sandbox"
+  export TABLESYNC_CHINOOK=$sandbox/chinook
+fi
+if [[ $EUID -eq 0 ]]; then chown -hR nobody "$sandbox"; fi
+passed=0 failed=0
+
+# record LOG PASSED FAILED COMMAND...: counts the lines that match. A suite that fails without
+# such a line counts as one failure.
+record() {
+  local log=$results/$1.log pass=$2 fail=$3 status=0 failures
+  shift 3
+  "$@" >"$log" 2>&1 || status=$?
+  failures=$(grep -cE "$fail" "$log" || true)
+  if ((status != 0 && failures == 0)); then failures=1; fi
+  passed=$((passed + $(grep -E "$pass" "$log" | grep -vci '# skip' || true)))
+  failed=$((failed + failures))
+  grep -i '# skip' "$log" | sed 's/.*# skip/  skipped:/I' | sort -u || true
+  if ((failures > 0)); then grep -vE "$pass" "$log" | tail -150; fi
+}
+
+run_unit() {
+  record unit '^\[ +OK \]' '^\[  FAILED  \].*ms\)' "$build/unit-tests"
+}
+
+# run_driver NAME PROGRAM OPTION...: pg_regress and its kin, on a server that does not preload us.
+run_driver() {
+  local name=$1 program=$2 port
+  shift 2
+  port=$(free_port)
+  start_postgres "$name" "$port" 'fsync = off' "timezone = 'UTC'"
+  mkdir -m 777 "$sandbox/$name-out"
+  record "$name" '\.\.\. ok|^ok ' '\.\.\. FAILED|^not ok ' \
+    unprivileged env -C "$sandbox" TABLESYNC_SANDBOX="$sandbox" "$program" --bindir= \
+    --host="$sandbox/$name" --port="$port" --user=postgres --load-extension=pg_tablesync \
+    --outputdir="$sandbox/$name-out" "$@"
+  cp -r "$sandbox/$name-out" "$results"
+  head -200 "$results/$name-out/regression.diffs" 2>/dev/null || true
+}
+
+run_regress() {
+  local tests=(sql/regress/*.sql)
+  tests=("${tests[@]##*/}")
+  mkdir "$sandbox/inputs"
+  ln -s ../sql/regress "$sandbox/inputs/sql"
+  ln -s ../expected "$sandbox/inputs/expected"
+  run_driver regress "$pgxs_tests/regress/pg_regress" --inputdir=inputs "${tests[@]%.sql}"
+}
+
+run_isolation() {
+  local tests=(test/isolation/specs/*.spec)
+  tests=("${tests[@]##*/}")
+  run_driver isolation "$pgxs_tests/isolation/pg_isolation_regress" --inputdir=test/isolation \
+    "${tests[@]%.spec}"
+}
+
+start_mysql_sources() {
+  if ! has_extension mysql_fdw; then return; fi
+  unprivileged env -C "$sandbox" test/lib/certificates.sh
+  export TABLESYNC_MYSQL_PORT TABLESYNC_PLAIN_MYSQL_PORT TABLESYNC_SANDBOX=$sandbox
+  TABLESYNC_MYSQL_PORT=$(free_port)
+  start_mysql mysql "$TABLESYNC_MYSQL_PORT" --default-time-zone=+05:30 \
+    --ssl-ca="$sandbox/ca.pem" --ssl-cert="$sandbox/server.pem" --ssl-key="$sandbox/server.key"
+  TABLESYNC_PLAIN_MYSQL_PORT=$(free_port)
+  start_mysql plain-mysql "$TABLESYNC_PLAIN_MYSQL_PORT" ${TABLESYNC_MYSQLD:+--tls-version=}
+}
+
+run_tap() {
+  local tests modules=$pgxs_tests/perl
+  # Builds without the TAP modules are driven by the distribution's.
+  [[ -d $modules ]] || modules=$(echo /usr/lib/postgresql/*/lib/pgxs/src/test/perl | cut -d' ' -f1)
+  read -ra tests <<<"${TAP_TESTS:-$(cd test/tap && echo ./*.pl)}"
+  start_mysql_sources
+  record tap '^ok ' '^not ok |^Dubious' \
+    unprivileged env -C "$sandbox" PG_REGRESS="$pgxs_tests/regress/pg_regress" TESTDIR="$sandbox" \
+    TESTDATADIR="$sandbox/tmp_check" TESTLOGDIR="$sandbox/tmp_check/log" \
+    prove --verbose --timer --jobs "$(nproc)" -I "$modules" -I test/tap/lib "${tests[@]/#/test/tap/}"
+  cp -r "$sandbox/tmp_check/log" "$results/tap-logs"
+}
+
+for suite in ${SUITES:-unit regress isolation tap}; do
+  echo "Running the $suite tests"
+  "run_$suite"
+done
+((failed == 0)) || echo "Logs are in $results"
+echo "$passed passed, $failed failed"
+((failed == 0))
