@@ -103,7 +103,7 @@ run_tap() {
     unprivileged env -C "$sandbox" PG_REGRESS="$pgxs_tests/regress/pg_regress" TESTDIR="$sandbox" \
     TESTDATADIR="$sandbox/tmp_check" TESTLOGDIR="$sandbox/tmp_check/log" \
     prove --verbose --timer --jobs "$(nproc)" -I "$modules" -I test/tap/lib "${tests[@]/#/test/tap/}"
-  cp -r "$sandbox/tmp_check/log" "$results/tap-logs"
+  [[ ! -d $sandbox/tmp_check/log ]] || cp -r "$sandbox/tmp_check/log" "$results/tap-logs"
 }
 
 for suite in ${SUITES:-unit regress isolation tap}; do

@@ -2,6 +2,7 @@
 
 #include "pg/session.h"
 #include "source/decoder.h"
+#include "source/login_watch.h"
 #include "source/my_rows.h"
 
 namespace tablesync::source {
@@ -29,6 +30,12 @@ bool IsDate(const Column& column) {
   return column.my_type.kind == MyKind::kDate || column.my_type.kind == MyKind::kTimestamp;
 }
 
+Readiness Wait(int socket, Readiness wanted) {
+  LoginWatch::Watch(socket);
+  const int events = pg::WaitForSocket(socket, (wanted.readable ? WL_SOCKET_READABLE : 0) | (wanted.writable ? WL_SOCKET_WRITEABLE : 0));
+  return {(events & WL_SOCKET_READABLE) != 0, (events & WL_SOCKET_WRITEABLE) != 0};
+}
+
 std::string UtcDigits(const std::string& instant) {
   // A timestamptz is stored as the timestamp that it is in UTC.
   return pg::Type{TIMESTAMPOID}.ToText(pg::Type{TIMESTAMPTZOID}.FromText(instant));
@@ -37,17 +44,8 @@ std::string UtcDigits(const std::string& instant) {
 }  // namespace
 
 MyConnection::MyConnection(const Server& server, const ServerNotes& notes)
-    : name_(server.name), session_(ToUtf8(name_), [this](int socket, Readiness wanted) {
-        return Wait(socket, wanted);
-      }) {
-  core::Options login = LoginOptions(server);
-  for (auto& [name, value] : login) value = ToUtf8(value);
-  login["dbname"] = ToUtf8(notes.remote_schema);
-  login_limit_ = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LoginPatience(login));
-  InLocalEncoding([&] {
-    session_.LogIn(login, notes.sslmode.empty() ? TlsMode::kPrefer : ParseTlsMode(notes.sslmode));
-  });
-  login_limit_.reset();
+    : name_(server.name), session_(ToUtf8(name_), Wait) {
+  LogIn(server, notes);
   Query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
   Query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
   const pg::Values now = Query("SELECT UTC_TIMESTAMP(6), NOW(6)").at(0);
@@ -57,16 +55,20 @@ MyConnection::MyConnection(const Server& server, const ServerNotes& notes)
   Query(kSessionSetup);
 }
 
-Readiness MyConnection::Wait(int socket, Readiness wanted) const {
-  const int events = pg::WaitForSocket(
-      socket,
-      (wanted.readable ? WL_SOCKET_READABLE : 0) | (wanted.writable ? WL_SOCKET_WRITEABLE : 0),
-      login_limit_ ? TimestampDifferenceMilliseconds(GetCurrentTimestamp(), *login_limit_) : -1);
-  if ((events & WL_TIMEOUT) != 0) {
-    throw Error(sqlstate::kCannotConnect, "could not connect to source " + core::Quoted(name_),
-                "Check the host and port.", "The server did not answer in time.");
+void MyConnection::LogIn(const Server& server, const ServerNotes& notes) {
+  core::Options login = LoginOptions(server);
+  for (auto& [name, value] : login) value = ToUtf8(value);
+  login["dbname"] = ToUtf8(notes.remote_schema);
+  const LoginWatch watch(LoginPatience(login));
+  try {
+    InLocalEncoding([&] {
+      session_.LogIn(login, notes.sslmode.empty() ? TlsMode::kPrefer : ParseTlsMode(notes.sslmode));
+    });
+  } catch (Error& error) {
+    pg::CheckForInterrupts();
+    if (LoginWatch::IsOverdue()) error.detail = "The server did not answer in time.";
+    throw;
   }
-  return {(events & WL_SOCKET_READABLE) != 0, (events & WL_SOCKET_WRITEABLE) != 0};
 }
 
 std::vector<pg::Values> MyConnection::Query(const std::string& sql) {

@@ -24,12 +24,11 @@ class MyConnection : public RemoteConnection {
   std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
 
  private:
-  Readiness Wait(int socket, Readiness wanted) const;
+  void LogIn(const Server& server, const ServerNotes& notes);
   std::vector<pg::Values> Query(const std::string& sql);
   [[nodiscard]] std::string TextLiteral(const std::string& text) const { return Literal({}, text); }
 
   std::string name_;
-  std::optional<TimestampTz> login_limit_;
   SocketReservation reservation_;
   MySession session_;
   Clock clock_{};

@@ -1,6 +1,7 @@
 #include "source/my_session.h"
 
 #include <errmsg.h>
+#include <fcntl.h>
 #include <mysql.h>
 #include <mysqld_error.h>
 #include <sys/socket.h>
@@ -187,6 +188,10 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
                     : "Check the host, port, database and sslmode, and the login's grants.",
                 mysql_error(connection_));
   }
+  // The library leaves the socket blocking, which only its reads without TLS get around.
+  const int socket = mysql_get_socket(connection_);
+  fcntl(socket, F_SETFL, fcntl(socket, F_GETFL) | O_NONBLOCK);
+
   // The library falls back to plain text without a word.
   if (tls >= TlsMode::kRequire && mysql_get_ssl_cipher(connection_) == nullptr) {
     throw Error(sqlstate::kCannotConnect, failure, "Turn TLS on at the source, or lower sslmode.",

@@ -123,7 +123,7 @@ Intake JobRun::MakeIntake(const std::string& condition) {
 
 void JobRun::Read(const Directions& directions) {
   directions_ = directions;
-  target_.reset();  // another job may have added the key since
+  target_.emplace(*plan_);  // anew: another job may have added the key since
   ChooseWindow();
   const core::JobSpec& spec = plan_->spec;
   if (spec.verify_count) count_before_ = CountSource();

@@ -8,7 +8,7 @@ use Test::More;
 
 sub is_exact {
     my ( $rig, $table, $name ) = @_;
-    my $query = "SELECT t::text FROM $table t ORDER BY id";
+    my $query = "SELECT whole::text FROM $table whole ORDER BY id";
     $rig->job($table);
     $rig->run($table);
     $rig->is( $rig->sql($query), $rig->source->sql($query), $name );

@@ -59,14 +59,17 @@ is( synced( 'letters', q{CREATE TABLE letters (id int PRIMARY KEY, l varchar(5) 
     '1|€|😀', 'M5: characters are converted' );
 
 $source->sql(q{CREATE TABLE nul (id int PRIMARY KEY, t text, j json); INSERT INTO nul VALUES (7, 'a\0b', '{"k": "a\\\\u0000b"}')});
-$rig->sql('CREATE TABLE nul (id int PRIMARY KEY, t text, j jsonb)');
 $rig->job('nul');
 $rig->run_fails( 'nul', [ '22021', 'column "t", key (id)=(7)', 'invalid_char' ], 'M6: NUL in text fails the run' );
-$rig->alter( 'nul', columns => 'id, j' );
-$rig->run_fails( 'nul', [ 'column "j", key (id)=(7)', 'invalid_char' ], 'M6: so does NUL in JSON' );
+my $has_json = $rig->sql(q{SELECT pg_typeof((NULL::src.nul).j)}) eq 'jsonb';
+SKIP: {
+    skip q{MariaDB's JSON is text, in which an escaped NUL is harmless}, 1 if !$has_json;
+    $rig->alter( 'nul', columns => 'id, j' );
+    $rig->run_fails( 'nul', [ 'column "j", key (id)=(7)', 'invalid_char' ], 'M6: so does NUL in JSON' );
+}
 $rig->alter( 'nul', invalid_char => q{?}, reset => 'columns' );
 $rig->run('nul');
-is( $rig->rows('nul') . $rig->last_run( 'nul', 'values_changed' ), '7|a?b|{"k": "a?b"}2', 'M6: or it is replaced and counted' );
+is( $rig->rows('nul') . $rig->last_run( 'nul', 'values_changed' ), $has_json ? '7|a?b|{"k": "a?b"}2' : '7|a?b|{"k": "a\u0000b"}1', 'M6: or it is replaced and counted' );
 
 is( synced( 'large', <<~'SQL', q{id, length(b), length(j::jsonb ->> 0)} ), '1|1|1 2|5242880|1048576 3|0|1', 'M7: large values are whole' );
     CREATE TABLE large (id int PRIMARY KEY, b longblob, j json);

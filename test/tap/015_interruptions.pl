@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use IO::Socket::INET;
+use Proxy;
 use Rig qw(each_reader eventually);
 use Source;
 use Test::More;
@@ -59,8 +59,9 @@ sub silent_sources {
     $rig->run_fails( 't', [ '57014', 'timed out' ], 'O2: a timeout ends the wait for a lock at the source' );
     $lock->('SELECT 1');
 
-    my $silent = IO::Socket::INET->new( Listen => 5, LocalAddr => '127.0.0.1' );
-    $rig->sql( q{ALTER SERVER src OPTIONS (SET port '} . $silent->sockport . q{')} );
+    # Goes silent after the first bytes, which for MySQL is in the TLS handshake.
+    my $proxy = Proxy->new( $rig->source->port, 1 );
+    $rig->sql( q{ALTER SERVER src OPTIONS (SET port '} . $proxy->port . q{')} );
     $rig->run_fails( 't', [ '57014', 'timed out' ], 'O2: and the wait for a login' );
     $rig->alter( 't', reset => 'timeout' );
     $rig->fails( q{SET statement_timeout = 300; SELECT sync_run('t')}, ['statement timeout'], 'O2: as does a cancel' );

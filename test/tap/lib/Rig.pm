@@ -10,7 +10,7 @@ use Exporter qw(import);
 use IPC::Run qw(start);
 use PostgreSQL::Test::Cluster;
 use Source;
-use Test::More;
+use Test::More import => [qw(diag note ok skip)];
 use Time::HiRes qw(sleep time);
 
 our @EXPORT_OK = qw(each_reader eventually literal start_node);
@@ -87,7 +87,7 @@ sub literal {
 sub attempt {
     my ( $self, $sql ) = @_;
     ( $self->{status}, my $out, $self->{messages} ) =
-      $self->node->psql( $self->database, $sql, extra_params => [qw(-v VERBOSITY=verbose)] );
+      $self->node->psql( $self->database, $sql, timeout => Source::patience(), extra_params => [qw(-v VERBOSITY=verbose)] );
     return $out;
 }
 
@@ -152,7 +152,7 @@ sub rows {
     return join q{ }, sort split /\n/x, $self->sql( 'SELECT ' . ( $columns // q{*} ) . " FROM $from" );
 }
 
-sub is {    ## no critic (ProhibitBuiltinHomonyms)
+sub is {
     my ( $self, $got, $expected, $name ) = @_;
     local $Test::Builder::Level = $Test::Builder::Level + 1;    ## no critic (ProhibitPackageVars)
     return Test::More::is( $got, $expected, "$self->{reader}: $name" );
@@ -184,7 +184,7 @@ sub in_background {
     my ( $self, $sql ) = @_;
     my $out     = q{};
     my $session = start( [ qw(psql -XAtq -v VERBOSITY=verbose -d), $self->node->connstr( $self->database ), '-c', $sql ],
-        '>&', \$out, IPC::Run::timeout(180) );
+        '>&', \$out, IPC::Run::timeout( Source::patience() ) );
     return sub { $session->finish; chomp $out; return $out };
 }
 
@@ -196,7 +196,7 @@ sub hold {
 
 sub eventually {
     my ( $is_true, $what ) = @_;
-    my $limit = time + 90;
+    my $limit = time + Source::patience();
     until ( $is_true->() ) {
         croak "gave up waiting for $what" if time > $limit;
         sleep 0.05;

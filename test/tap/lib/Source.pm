@@ -6,7 +6,10 @@ use strict;
 use warnings FATAL => 'all';
 
 use Carp     qw(croak);
+use File::Temp qw(tempfile);
 use IPC::Run qw(run start);
+
+sub patience { return $ENV{PG_TEST_TIMEOUT_DEFAULT} // 90 }
 
 sub postgres {
     my ( $class, $node, $database, $options ) = @_;
@@ -46,6 +49,7 @@ sub mysql {
 }
 
 sub uri      { my ($self) = @_; return $self->{uri} }
+sub port { my ($self) = @_; return ( $self->uri =~ /:(\d+)\//x )[0] }
 sub is_mysql { my ($self) = @_; return $self->{is_mysql} }
 
 # Tests write PostgreSQL's SQL, in the subset that MySQL shares apart from this.
@@ -58,9 +62,10 @@ sub _translated {
 sub sql {
     my ( $self, $sql ) = @_;
     my $input = $self->_translated($sql);
-    run( $self->{client}, \$input, \my $out, \my $err ) or croak "source: $err";
+    my ( $out, $err );
+    run( $self->{client}, \$input, \$out, \$err ) or croak "source: $err";
     chomp $out;
-    $out =~ tr/\t/|/;
+    $out =~ tr/\t/|/ if $self->is_mysql;
     return $out;
 }
 
@@ -69,13 +74,23 @@ sub hold {
     my ( $self, $sql ) = @_;
     my $input   = $self->_translated($sql) . "; SELECT 'held';\n";
     my $out     = q{};
-    my $session = start( $self->{client}, \$input, \$out, IPC::Run::timeout(180) );
+    my $session = start( $self->{client}, \$input, \$out, IPC::Run::timeout( patience() ) );
     $session->pump until $out =~ /held/x;
     return sub {
         my ($last) = @_;
         $input .= "$last;\n";
         $session->finish or croak 'the held session failed';
     };
+}
+
+# Starts a script, and returns a function that waits for its end.
+sub in_background {
+    my ( $self, $sql ) = @_;
+    my ( $file, $path ) = tempfile( UNLINK => 1 );
+    print {$file} $self->_translated($sql);
+    close $file or croak "close: $!";
+    my $session = start( $self->{client}, '<', $path );
+    return sub { $session->finish or croak 'the background script failed' };
 }
 
 # A FROM item with a column n from 1 to $count.
