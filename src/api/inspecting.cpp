@@ -77,8 +77,10 @@ TABLESYNC_FUNCTION(sync_as_of) {
 
 TABLESYNC_FUNCTION(tablesync_row_version) {
   const NullableDatum* arguments = call.info()->args;
-  return UInt64GetDatum(sync::RowVersionDigest(DatumGetObjectId(arguments[0].value),
-      *reinterpret_cast<ItemPointer>(DatumGetPointer(arguments[1].value)), DatumGetTransactionId(arguments[2].value)));
+  return UInt64GetDatum(
+      sync::RowVersionDigest(DatumGetObjectId(arguments[0].value),
+                             *reinterpret_cast<ItemPointer>(DatumGetPointer(arguments[1].value)),
+                             DatumGetTransactionId(arguments[2].value)));
 }
 
 TABLESYNC_FUNCTION(tablesync_may_see) {

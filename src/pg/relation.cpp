@@ -45,6 +45,9 @@ Table DescribeTable(Oid oid, LOCKMODE lock) {
                                 column->attgenerated != '\0',
                                 column->attidentity == ATTRIBUTE_IDENTITY_ALWAYS});
   }
+  for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
+    table.has_user_triggers |= !relation->trigdesc->triggers[i].tgisinternal;
+  }
   Call(relation_close, relation, keep_lock ? NoLock : AccessShareLock);
   return table;
 }

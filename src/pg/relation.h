@@ -24,6 +24,7 @@ struct Table {
   double row_estimate = -1;
   bool has_children = false;
   std::vector<Attribute> attributes;
+  bool has_user_triggers = false;
 
   [[nodiscard]] core::Names ColumnNames() const;
 };

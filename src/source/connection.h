@@ -101,7 +101,9 @@ struct Horizon {
 // A read-only session on another server, within one snapshot.
 class RemoteConnection : public Connection {
  public:
-  virtual Horizon ReadHorizon(const core::QualifiedName& /*table*/) { return {"the source is not PostgreSQL"}; }
+  virtual Horizon ReadHorizon(const core::QualifiedName& /*table*/) {
+    return {"the source is not PostgreSQL"};
+  }
   virtual std::vector<Listed> ListTables(const std::string& schema) = 0;
   virtual std::optional<RemoteTable> Describe(const core::QualifiedName& table) = 0;
 

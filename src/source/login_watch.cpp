@@ -31,9 +31,7 @@ LoginWatch::LoginWatch(long milliseconds) {
            kPeriodMilliseconds);
 }
 
-LoginWatch::~LoginWatch() {
-  disable_timeout(Timer(), false);
-}
+LoginWatch::~LoginWatch() { disable_timeout(Timer(), false); }
 
 void LoginWatch::Watch(int socket) { watched_socket = socket; }
 

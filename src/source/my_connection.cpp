@@ -32,7 +32,8 @@ bool IsDate(const Column& column) {
 
 Readiness Wait(int socket, Readiness wanted) {
   LoginWatch::Watch(socket);
-  const int events = pg::WaitForSocket(socket, (wanted.readable ? WL_SOCKET_READABLE : 0) | (wanted.writable ? WL_SOCKET_WRITEABLE : 0));
+  const int events = pg::WaitForSocket(socket, (wanted.readable ? WL_SOCKET_READABLE : 0) |
+                                                   (wanted.writable ? WL_SOCKET_WRITEABLE : 0));
   return {(events & WL_SOCKET_READABLE) != 0, (events & WL_SOCKET_WRITEABLE) != 0};
 }
 

@@ -34,7 +34,8 @@ constexpr const char* kRewrittenTables = R"(
          OR c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))))";
 
 bool NamesObjects(const std::string& schema, const std::string& type) {
-  return schema == "pg_catalog" && (type.starts_with("reg") || type.starts_with("pg_n") || type == "aclitem");
+  return schema == "pg_catalog" &&
+         (type.starts_with("reg") || type.starts_with("pg_n") || type == "aclitem");
 }
 
 Oid WarehouseType(const std::string& schema, const std::string& name, const std::string& kind) {
@@ -128,7 +129,9 @@ Columns PqConnection::DescribeQuery(const std::string& sql) {
 
 pg::Stream PqConnection::Stream(Fetch fetch) { return StreamCopy(session_, std::move(fetch)); }
 
-Horizon PqConnection::ReadHorizon(const core::QualifiedName& table) { return source::ReadHorizon(session_, table); }
+Horizon PqConnection::ReadHorizon(const core::QualifiedName& table) {
+  return source::ReadHorizon(session_, table);
+}
 
 std::vector<Listed> PqConnection::ListTables(const std::string& schema) {
   const auto rows = session_.Query(R"(

@@ -41,8 +41,8 @@ Horizon ReadHorizon(PqSession& session, const core::QualifiedName& table) {
       pg::ExecutePrepared(
           R"(SELECT getdatabaseencoding() || hashtext('byte order' COLLATE "C") || hashint8(1))")
           .Single();
-  return {*row[5], std::stoll(*row[0]), std::stoll(*row[1]), *row[2], *row[3], *row[4],
-          row[6] == own_hashes};
+  return {*row[5], std::stoll(*row[0]), std::stoll(*row[1]), *row[2], *row[3],
+          *row[4], row[6] == own_hashes};
 }
 
 std::string WrittenSince(int64 oldest_running) {

@@ -222,7 +222,10 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
 
 pg::Stream Reader::CountBy(const std::string& expression, Tally& tally) {
   return connection_->Stream({"SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
-                              {CountColumn(), CountColumn()}, 0, {}, &tally});
+                              {CountColumn(), CountColumn()},
+                              0,
+                              {},
+                              &tally});
 }
 
 Horizon Reader::ReadHorizon(const Positions& columns) {
@@ -230,7 +233,8 @@ Horizon Reader::ReadHorizon(const Positions& columns) {
   if (!remote_table_) return {"the source is not read directly"};
   for (const std::size_t position : columns) {
     const Column& column = shape_.columns[position];
-    if (column.names_objects) return {"column " + core::Quoted(column.name) + " can change without a write"};
+    if (column.names_objects)
+      return {"column " + core::Quoted(column.name) + " can change without a write"};
   }
   return static_cast<RemoteConnection*>(connection_)->ReadHorizon(*remote_table_);
 }

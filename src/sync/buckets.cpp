@@ -18,7 +18,8 @@ pg::Value HashSql(Oid type, const std::string& value) {
   if (type == TIMESTAMPOID) return "timestamp_hash(" + value + ")";
   constexpr std::array<Oid, 7> kPrintAlike{TEXTOID, VARCHAROID, BPCHAROID, NUMERICOID,
                                            DATEOID, BYTEAOID,   BOOLOID};
-  if (std::find(kPrintAlike.begin(), kPrintAlike.end(), type) == kPrintAlike.end()) return std::nullopt;
+  if (std::find(kPrintAlike.begin(), kPrintAlike.end(), type) == kPrintAlike.end())
+    return std::nullopt;
   return "hashtext(" + value + "::text COLLATE \"C\")";
 }
 
@@ -30,20 +31,23 @@ class Buckets {
         target_(target),
         count_(std::min(kMostBuckets,
                         std::bit_ceil(static_cast<uint64>(
-                            std::sqrt(static_cast<double>(rows) * static_cast<double>(absent)))))) {}
+                            std::sqrt(static_cast<double>(rows) * static_cast<double>(absent)))))) {
+  }
 
   [[nodiscard]] bool AreComputable() const {
     for (std::size_t i = 0; i < plan_.key.size(); ++i) {
       const source::Column& column = plan_.column(plan_.key[i]);
       const pg::Type ours = target_.columns[i].type.Base();
-      const bool is_same = ours == column.type || (IsInteger(ours.oid) && IsInteger(column.type.oid));
+      const bool is_same =
+          ours == column.type || (IsInteger(ours.oid) && IsInteger(column.type.oid));
       if (!column.binary || !is_same || !HashSql(ours.oid, "")) return false;
     }
     return true;
   }
 
   [[nodiscard]] std::string InSource() const {
-    return Of([&](std::size_t i) { return core::Identifier(plan_.column(plan_.key[i]).remote_name); });
+    return Of(
+        [&](std::size_t i) { return core::Identifier(plan_.column(plan_.key[i]).remote_name); });
   }
   [[nodiscard]] std::string InTarget() const {
     return Of([&](std::size_t i) { return target_.Column(i); });
@@ -62,7 +66,8 @@ class Buckets {
       if (!row->nulls[0]) ++surplus.at(DatumGetInt64(row->values[0]));
     }
     while (const pg::Row* row = theirs->Next()) {
-      if (!row->nulls[0]) surplus.at(DatumGetInt64(row->values[0])) -= DatumGetInt64(row->values[1]);
+      if (!row->nulls[0])
+        surplus.at(DatumGetInt64(row->values[0])) -= DatumGetInt64(row->values[1]);
     }
     core::Names differing;
     for (std::size_t bucket = 0; bucket < count_; ++bucket) {
@@ -93,12 +98,13 @@ Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowS
   pg::Types key_types = target.Types();
   key_types.resize(target.match_width);
   core::Names key_columns;
-  for (std::size_t i = 0; i < target.match_width; ++i) key_columns.push_back("s." + pg::StoreColumn(i));
+  for (std::size_t i = 0; i < target.match_width; ++i)
+    key_columns.push_back("s." + pg::StoreColumn(i));
   pg::RowStore new_keys(key_types);
-  new_keys.AddAll(*pg::Select("SELECT " + core::Join(key_columns) +
-                                  " FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " + target.Sql() +
-                                  " WHERE " + core::AllOf({target.KeysMatch(), target.IsOpen()}) + ")",
-                              {{"_sync_rows", &changed}}));
+  new_keys.AddAll(*pg::Select(
+      "SELECT " + core::Join(key_columns) + " FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " +
+          target.Sql() + " WHERE " + core::AllOf({target.KeysMatch(), target.IsOpen()}) + ")",
+      {{"_sync_rows", &changed}}));
   const int64 expected = counts.live_in_target + new_keys.size() - counts.in_source;
   if (expected == 0) return std::make_unique<pg::RowStore>(key_types);
 
@@ -108,7 +114,8 @@ Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowS
     const std::string among = " = ANY (" + buckets.Differing(new_keys, tally) + ")";
     Absent absent = WithKeysNotIn(
         target,
-        *CompareKeys(plan, target, tally, buckets.InSource() + among, buckets.InTarget() + among).absent,
+        *CompareKeys(plan, target, tally, buckets.InSource() + among, buckets.InTarget() + among)
+             .absent,
         changed);
     if (absent->size() == expected) return absent;
   }

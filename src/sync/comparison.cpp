@@ -155,9 +155,8 @@ void MatchInParts(std::size_t part_count, EntryFile& target, pg::RowStream& sour
 
 }  // namespace
 
-int64 Compare(const ComparisonRequest& request, pg::RowStream& target,
-              pg::RowStream& source, pg::RowStore& only_in_source,
-              pg::RowStore* only_in_target) {
+int64 Compare(const ComparisonRequest& request, pg::RowStream& target, pg::RowStream& source,
+              pg::RowStore& only_in_source, pg::RowStore* only_in_target) {
   const pg::ScratchMemory memory;
   Digester digest(request);
   EntryFile entries;

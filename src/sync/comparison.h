@@ -18,8 +18,7 @@ struct ComparisonRequest {
 };
 
 // Returns how many of the target's rows had no match. `only_in_target` may be null.
-int64 Compare(const ComparisonRequest& request, pg::RowStream& target,
-              pg::RowStream& source, pg::RowStore& only_in_source,
-              pg::RowStore* only_in_target);
+int64 Compare(const ComparisonRequest& request, pg::RowStream& target, pg::RowStream& source,
+              pg::RowStore& only_in_source, pg::RowStore* only_in_target);
 
 }  // namespace tablesync::sync

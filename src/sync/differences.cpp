@@ -51,12 +51,11 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
   if (how.finds_absent)
     found.absent = std::make_unique<pg::RowStore>(identity_types, kAbsentMemoryKb);
   Incoming source_rows(plan, target, how.intake, tally);  // first, so that the source gets going
-  const int64 unmatched = Compare(
-      request,
-      *pg::Select("SELECT " + core::Join(selected) + " FROM " + target.Sql() +
-                  core::Where(core::AllOf({target.Live(), how.target_rows}))),
-      source_rows, *found.staged,
-      found.absent.get());
+  const int64 unmatched =
+      Compare(request,
+              *pg::Select("SELECT " + core::Join(selected) + " FROM " + target.Sql() +
+                          core::Where(core::AllOf({target.Live(), how.target_rows}))),
+              source_rows, *found.staged, found.absent.get());
   found.may_update =
       unmatched > 0 || plan.spec.on_delete == core::OnDelete::kMark || !how.target_rows.empty();
   // A row whose key is staged has changed, not gone.
@@ -67,7 +66,7 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
 }
 
 Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally,
- const std::string& in_source, const std::string& in_target) {
+                        const std::string& in_source, const std::string& in_target) {
   Comparing how;
   how.intake.condition = in_source;
   how.target_rows = in_target;

@@ -30,7 +30,7 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
 
 // Reads only the source's keys, if it has any. `staged` then holds the keys that the target lacks.
 Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally,
- const std::string& in_source = {}, const std::string& in_target = {});
+                        const std::string& in_source = {}, const std::string& in_target = {});
 
 // The rows of `rows` whose key is, or is not, in `other`.
 Absent WithKeysIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other);

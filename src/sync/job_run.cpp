@@ -86,12 +86,24 @@ std::optional<int64> JobRun::ChunkLimit() const {
       std::max(kFewestRows, static_cast<int64>(plan_->reader.row_estimate() / kMostChunks)));
 }
 
+void JobRun::StartOthersOver(const std::set<std::string>& except) const {
+  for (const catalog::Definition& other : catalog::JobsOfTarget(job_.target())) {
+    if (other.name != job_.name() && !except.contains(other.name) &&
+        ScopeName(other) == ScopeName(job_.definition) &&
+        catalog::LoadPosition(other.name, record_.instance).had_rows) {
+      catalog::StartOver(other.name, record_.instance);
+    }
+  }
+}
+
 void JobRun::ChooseWindow() {
   const core::JobSpec& spec = plan_->spec;
   position_ = catalog::LoadPosition(job_.name(), record_.instance);
   was_empty_ = directions_.clears_on_write || !target().HasRows();
   const bool lost_rows = spec.mode == Mode::kFull ? directions_.was_found_empty : was_empty_;
-  if (options_.recheck || (lost_rows && position_.had_rows)) {
+  if (lost_rows) StartOthersOver({});  // once we write, they cannot tell
+  const bool was_cleared = directions_.is_cleared && spec.mode != Mode::kFull;
+  if (options_.recheck || was_cleared || (lost_rows && position_.had_rows)) {
     position_.watermark.reset();
     position_.bookmark.clear();
     position_.horizon.clear();
@@ -182,7 +194,9 @@ void JobRun::Compare(const std::string& in_source, const std::string& in_target)
 void JobRun::CompareAll() {
   if (!shortcut_ || !shortcut_->obstacle().empty()) {
     Compare();
-    if (shortcut_) record_.strategy += ", since " + (options_.recheck ? "a recheck was asked for" : shortcut_->obstacle());
+    if (shortcut_)
+      record_.strategy +=
+          ", since " + (options_.recheck ? "a recheck was asked for" : shortcut_->obstacle());
     return;
   }
   record_.strategy = "read the rows of new transactions " + plan_->reader.Method();

@@ -52,6 +52,9 @@ class JobRun : pg::Pinned {
   void Remove(const pg::RowStore& absent, TimestampTz stamp);
   [[nodiscard]] bool MayHaveAbsent() const { return !found_.absent || found_.absent->size() > 0; }
 
+  // For the other jobs of the scope, whose rows are gone.
+  void StartOthersOver(const std::set<std::string>& except) const;
+
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
   [[nodiscard]] catalog::RunRecord& record() { return record_; }

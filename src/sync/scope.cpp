@@ -34,10 +34,6 @@ void CheckDeletedShare(const core::JobSpec& spec, int64 removed, int64 before) {
 
 }  // namespace
 
-std::string ScopeName(const catalog::Definition& job) {
-  return *job.Option("target") + " " + job.Option("constants").value_or("");
-}
-
 void CheckDeleteMode(const core::JobSpec& spec, DeleteMode mode) {
   const auto refuse = [&](const std::string& what) {
     throw Error(
@@ -156,9 +152,7 @@ void Scope::RemoveAbsent(TimestampTz stamp) {
     run->Phase("comparing",
                [&] { absent = WithKeysIn(leader_->target(), *absent, *run->TakeAbsent()); });
   }
-  leader_->Phase("deleting", [&] {
-    leader_->Remove(*absent, stamp);
-  });
+  leader_->Phase("deleting", [&] { leader_->Remove(*absent, stamp); });
   absent_removed_ = true;
 }
 
@@ -174,15 +168,9 @@ void Scope::Conclude() {
     });
   }
   if (deleted == 0) return;
-  const std::string scope = ScopeName(leader_->job().definition);
-  for (const catalog::Definition& other : catalog::JobsOfTarget(leader_->job().target())) {
-    const bool is_running = std::any_of(jobs_.begin(), jobs_.end(), [&](const JobRun* run) {
-      return run->job().name() == other.name;
-    });
-    if (!is_running && ScopeName(other) == scope) {
-      catalog::StartOver(other.name, leader_->record().instance);
-    }
-  }
+  std::set<std::string> running;
+  for (const JobRun* run : jobs_) running.insert(run->job().name());
+  leader_->StartOthersOver(running);
 }
 
 }  // namespace tablesync::sync

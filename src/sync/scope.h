@@ -45,7 +45,4 @@ class Scope {
 // Refuses a job that cannot work under its table's delete mode.
 void CheckDeleteMode(const core::JobSpec& spec, core::DeleteMode mode);
 
-// The same for all jobs of a scope.
-std::string ScopeName(const catalog::Definition& job);
-
 }  // namespace tablesync::sync

@@ -46,13 +46,15 @@ Seal::Reading Seal::Read() const {
   }
   const std::string live = target_.ended_at ? " FILTER (WHERE " + target_.IsOpen() + ")" : "";
   const pg::Stream rows = pg::Select(
-      "SELECT count(*)" + live + ", coalesce(bit_xor(tablesync.row_version(t.tableoid, t.ctid, t.xmin)), 0) FROM " +
+      "SELECT count(*)" + live +
+          ", coalesce(bit_xor(tablesync.row_version(t.tableoid, t.ctid, t.xmin)), 0) FROM " +
           target_.Sql() + core::Where(target_.InScope()),
       {}, snapshot_);
   const pg::Row* row = rows->Next();
-  const uint64 of_layout = hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()),
-                                               static_cast<int>(layout.size()), 0);
-  return {std::to_string(of_layout ^ DatumGetUInt64(row->values[1])), DatumGetInt64(row->values[0])};
+  const uint64 of_layout = hash_bytes_extended(
+      reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0);
+  return {std::to_string(of_layout ^ DatumGetUInt64(row->values[1])),
+          DatumGetInt64(row->values[0])};
 }
 
 }  // namespace tablesync::sync

@@ -26,21 +26,24 @@ Shortcut::Shortcut(const Plan& plan, const Target& target, const core::Options& 
   }
   reading_ = seal_->Read();
   obstacle_ = target_is_empty ? "the target is empty" : WhatChanged(last_run);
-  if (obstacle_.empty()) changed_rows_ = source::WrittenSince(std::stoll(last_run.at("oldest_running")));
+  if (obstacle_.empty())
+    changed_rows_ = source::WrittenSince(std::stoll(last_run.at("oldest_running")));
 }
 
 std::string Shortcut::WhatChanged(const core::Options& last_run) const {
   if (last_run.empty()) return "no earlier run of this definition can be built on";
   const core::Options now = Facts();
-  for (const auto& [fact, words] : {std::pair("server", "the source has restarted"),
-                                    std::pair("tables", "the source table was rewritten or replaced"),
-                                    std::pair("source_columns", "the source's columns or enums changed"),
-                                    std::pair("read_columns", "the columns that are read changed"),
-                                    std::pair("target", "someone else changed the target")}) {
+  for (const auto& [fact, words] :
+       {std::pair("server", "the source has restarted"),
+        std::pair("tables", "the source table was rewritten or replaced"),
+        std::pair("source_columns", "the source's columns or enums changed"),
+        std::pair("read_columns", "the columns that are read changed"),
+        std::pair("target", "someone else changed the target")}) {
     if (core::Find(last_run, fact) != now.at(fact)) return words;
   }
-  const bool is_in_range = horizon_.next >= std::stoll(last_run.at("next")) &&
-                           horizon_.next - std::stoll(last_run.at("oldest_running")) < kLongestDistance;
+  const bool is_in_range =
+      horizon_.next >= std::stoll(last_run.at("next")) &&
+      horizon_.next - std::stoll(last_run.at("oldest_running")) < kLongestDistance;
   return is_in_range ? "" : "the source's transaction ids are too far from the last run's";
 }
 

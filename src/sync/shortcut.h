@@ -12,7 +12,8 @@ namespace tablesync::sync {
 class Shortcut : pg::Pinned {
  public:
   // For a run that is about to read the whole source, and has not written yet.
-  Shortcut(const Plan& plan, const Target& target, const core::Options& last_run, bool target_is_empty);
+  Shortcut(const Plan& plan, const Target& target, const core::Options& last_run,
+           bool target_is_empty);
 
   // Why this run must compare everything. Empty if it need not.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }

@@ -1,5 +1,7 @@
 #include "sync/writer.h"
 
+#include "pg/session.h"
+
 namespace tablesync::sync {
 namespace {
 
@@ -9,6 +11,18 @@ using core::Join;
 
 pg::Result Run(const std::string& sql, const pg::RowStore& rows) {
   return pg::Execute(sql, {}, {{"_sync_rows", &rows}});
+}
+
+// A hash join that spills visits the target's pages once for each of its batches. Index lookups
+// follow the source's order, which is close to the target's. The setting would reach triggers too.
+int64 RunUpdate(const Target& target, const std::string& sql, const pg::RowStore& rows) {
+  if (sql.empty()) return 0;
+  std::optional<pg::Settings> by_index;
+  if (target.enforces_key && !target.table.has_user_triggers &&
+      !tuplestore_in_memory(rows.store())) {
+    by_index.emplace(core::Options{{"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}});
+  }
+  return Run(sql, rows).processed;
 }
 
 std::string Stored(std::size_t position) { return "s." + pg::StoreColumn(position); }
@@ -109,7 +123,7 @@ Written Writer::Upsert(const pg::RowStore& rows, bool may_update, bool at_once) 
     return {std::stoll(*counts[1]), std::stoll(*counts[0])};
   }
   Written written;
-  if (!update.empty()) written.updated = Run(update, rows).processed;
+  written.updated = RunUpdate(target_, update, rows);
   if (written.updated < rows.size() || !target_.enforces_key) {
     written.inserted = Run(insert, rows).processed;
   }
@@ -117,21 +131,20 @@ Written Writer::Upsert(const pg::RowStore& rows, bool may_update, bool at_once) 
 }
 
 Written Writer::AddVersions(const pg::RowStore& rows) const {
-  const int64 closed =
-      Run("UPDATE " + target_.Sql() + " SET " + Identifier(*target_.ended_at) + " = " + stamp_ +
-              " FROM _sync_rows s WHERE " + AllOf({Current(), target_.Differs(target_.tracked)}),
-          rows)
-          .processed;
+  const int64 closed = RunUpdate(
+      target_,
+      "UPDATE " + target_.Sql() + " SET " + Identifier(*target_.ended_at) + " = " + stamp_ +
+          " FROM _sync_rows s WHERE " + AllOf({Current(), target_.Differs(target_.tracked)}),
+      rows);
   const Written rest = Upsert(rows, /*may_update=*/false, /*at_once=*/false);
   RefuseIdentityChange(rows);
-  const std::string in_place = UpdateSql(target_.updated, false);
-  return {rest.inserted - closed, closed + (in_place.empty() ? 0 : Run(in_place, rows).processed)};
+  return {rest.inserted - closed,
+          closed + RunUpdate(target_, UpdateSql(target_.updated, false), rows)};
 }
 
 int64 Writer::Fill(const pg::RowStore& rows, const Positions& columns) const {
   if (target_.match_width > 0) {
-    const std::string update = UpdateSql(columns, false);
-    return update.empty() ? 0 : Run(update, rows).processed;
+    return RunUpdate(target_, UpdateSql(columns, false), rows);
   }
   // Without a key, the n-th copy of a row in its old columns is the same row on both sides.
   core::Names assignments;

@@ -83,7 +83,7 @@ sub constants {
     my %modes = ( mirror => [], full => [ mode => 'full' ], history => [ mode => 'history' ], keyless => [ key => 'none' ] );
     for my $mode ( sort keys %modes ) {
         for my $region (qw(eu us)) {
-            $rig->job( "${region}_$mode", source => "src.$region", target => "all_$mode", constants => qq({"region": "$region's", "n": 1}), verify_count => 'true', @{ $modes{$mode} } );
+            $rig->job( "${region}_$mode", source => "src.$region", target => "all_$mode", constants => qq({"region": "${region}'s", "n": 1}), verify_count => 'true', @{ $modes{$mode} } );
             $rig->run("${region}_$mode");
         }
     }

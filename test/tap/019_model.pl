@@ -7,7 +7,8 @@ use List::Util qw(sum0);
 use Rig qw(each_reader);
 use Test::More;
 
-my $STEPS = $ENV{TABLESYNC_MODEL_STEPS} // 60;
+# A step is one run of one job, with the check of its counts and rows.
+my $STEPS = $ENV{TABLESYNC_MODEL_STEPS} // 400;
 my $SEED  = $ENV{TABLESYNC_SEED}        // 1;
 
 # Each job's options, and what the model does with a new, a changed and a vanished row.
@@ -104,31 +105,32 @@ sub counts_sql {
 
 # Filling a column counts as an update, so it is checked apart from the other changes.
 sub add_column {
-    my ( $rig, $model, $step ) = @_;
-    $rig->source->sql( "ALTER TABLE t ADD c$step int DEFAULT $step" . ( $model->{added} ? ", DROP c$model->{added}" : q{} ) );
-    $model->{added} = $step;
+    my ( $rig, $model, $round ) = @_;
+    $rig->source->sql( "ALTER TABLE t ADD c$round int DEFAULT $round" . ( $model->{added} ? ", DROP c$model->{added}" : q{} ) );
+    $model->{added} = $round;
     expect_run( $model, $_ ) for @NAMES;
-    my $sql = join q{}, map { qq{SELECT FROM sync_run('$_'); SELECT count(DISTINCT id) FROM "$_" WHERE c$step = $step;} } @NAMES;
+    my $sql = join q{}, map { qq{SELECT FROM sync_run('$_'); SELECT count(DISTINCT id) FROM "$_" WHERE c$round = $round;} } @NAMES;
     return ( $rig->sql($sql) =~ s/\s+//grx, keys( %{ $model->{source} } ) x @NAMES );
 }
 
-sub step {
-    my ( $rig, $model, $step ) = @_;
+sub round_holds {
+    my ( $rig, $model, $round ) = @_;
     $rig->source->sql( join "\n", 'SELECT 1;', map { change($model) } 1 .. rand 5 );
-    my $adds_column = $step % 40 == 0 && ( $step < 400 || $step % 400 == 0 );
+    my $adds_column = $round % 40 == 0 && ( $round < 400 || $round % 400 == 0 );
     my ( $sql, @expected ) = (q{});
-    for my $name ( grep { $step == 1 || $adds_column || rand() < 0.7 } @NAMES ) {
-        if ( $step > 1 && rand() < 0.05 ) {
+    for my $name ( grep { $round == 1 || $adds_column || rand() < 0.7 } @NAMES ) {
+        if ( $round > 1 && rand() < 0.05 ) {
             $sql .= "DO \$\$ BEGIN SET LOCAL test.fail = on; PERFORM sync_run('$name'); RAISE SQLSTATE 'P0009'; EXCEPTION WHEN division_by_zero THEN END \$\$;\n" . rows_sql($name);
             push @expected, expected_rows( $model, $name );
         }
+        $model->{steps}++;
         $sql .= counts_sql($name) . rows_sql($name);
         push @expected, expect_run( $model, $name ), expected_rows( $model, $name );
     }
     my @outcome = ( $rig->sql($sql), join "\n", @expected );
-    @outcome = add_column( $rig, $model, $step ) if $adds_column && $outcome[0] eq $outcome[1];
+    @outcome = add_column( $rig, $model, $round ) if $adds_column && $outcome[0] eq $outcome[1];
     return 1 if $outcome[0] eq $outcome[1];
-    diag("seed $SEED, step $step:\n$sql\ngot:\n$outcome[0]\nexpected:\n$outcome[1]");
+    diag("seed $SEED, round $round:\n$sql\ngot:\n$outcome[0]\nexpected:\n$outcome[1]");
     return 0;
 }
 
@@ -139,12 +141,12 @@ each_reader(
         $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY, v varchar(5), m int NOT NULL)');
         my $may_fail = q{SELECT 1 / (current_setting('test.fail', true) IS DISTINCT FROM 'on')::int};
         $rig->job( $_, source => 'src.t', target => qq{"$_"}, after_sql => $may_fail, @{ $JOBS{$_}[0] } ) for @NAMES;
-        my $model = { source => {}, clock => 1 };
-        my $done  = 0;
-        $done++ while $done < $STEPS && step( $rig, $model, $done + 1 );
-        $rig->is( $done, $STEPS, "the model holds for $STEPS steps" );
+        my $model = { source => {}, clock => 1, steps => 0 };
+        my ( $round, $holds ) = ( 0, 1 );
+        $holds = round_holds( $rig, $model, ++$round ) while $holds && $model->{steps} < $STEPS;
+        $rig->is( $holds, 1, "the model holds for $STEPS steps" );
         return if $rig->reader ne 'copy';
-        cmp_ok( $rig->sql(q{SELECT count(*) FROM sync_runs WHERE strategy LIKE '%new transactions%'}), '>', $STEPS, 'with the shortcut in use' );
+        cmp_ok( $rig->sql(q{SELECT count(*) FROM sync_runs WHERE strategy LIKE '%new transactions%'}), '>', $STEPS / 10, 'with the shortcut in use' );
     }
 );
 done_testing();

@@ -30,7 +30,8 @@ TEST(List, SurvivesARoundTrip) {
   for (int round = 0; round < 2000; ++round) {
     Names names(random() % 4);
     for (std::string& name : names) {
-      for (auto length = random() % 4; length > 0; --length) name += alphabet[random() % alphabet.size()];
+      for (auto length = random() % 4; length > 0; --length)
+        name += alphabet[random() % alphabet.size()];
     }
     EXPECT_EQ(ParseList(FormatList(names), "list"), names);
   }
@@ -61,7 +62,8 @@ TEST(Dialect, QuotesNamesAndValues) {
 
 TEST(Keyset, ComparesTuples) {
   EXPECT_EQ(Beyond({"a", "b"}, {"1"}, Side::kBelow, true), "a <= 1");
-  EXPECT_EQ(Beyond({"a", "b"}, {"1", "2"}, Side::kAbove, false), "(a >= 1) AND ((a > 1) OR (b > 2))");
+  EXPECT_EQ(Beyond({"a", "b"}, {"1", "2"}, Side::kAbove, false),
+            "(a >= 1) AND ((a > 1) OR (b > 2))");
 }
 
 std::string Rendered(const char* text, Dialect dialect = Dialect::kPostgres) {
@@ -82,8 +84,10 @@ TEST(UserSql, DropsCommentsAndAClosingSemicolon) {
 }
 
 TEST(UserSql, KnowsEachDialectsStrings) {
-  for (const char* text : {"';)'", "E'\\';'", "$a$;$$)$a$", "'\\'", "a$b$"}) EXPECT_EQ(Rendered(text), text);
-  for (const char* text : {"'\\';'", "`;`", "\";\""}) EXPECT_EQ(Rendered(text, Dialect::kMySql), text);
+  for (const char* text : {"';)'", "E'\\';'", "$a$;$$)$a$", "'\\'", "a$b$"})
+    EXPECT_EQ(Rendered(text), text);
+  for (const char* text : {"'\\';'", "`;`", "\";\""})
+    EXPECT_EQ(Rendered(text, Dialect::kMySql), text);
 }
 
 TEST(UserSql, RefusesTextThatWouldEscapeItsPlace) {

@@ -62,7 +62,7 @@ sub new {
 
 sub each_reader {
     my ( $tests, %options ) = @_;
-    for my $reader (qw(copy fdw mysql)) {
+    for my $reader ( split q{ }, $ENV{TABLESYNC_READERS} // 'copy fdw mysql' ) {
       SKIP: {
             skip 'mysql_fdw is not installed for this PostgreSQL', 1
               if $reader eq 'mysql' && !Source::mysql_is_available();

@@ -1,0 +1,149 @@
+# shellcheck shell=bash disable=SC2154 # the variables are bench.sh's
+# The pieces of work that are timed.
+
+# use_table NAME SHAPE ROWS
+use_table() {
+  schema=pg table=$1
+  [[ -z $(in_source -c "SELECT to_regclass('$1')") ]] || return 0
+  in_source -c "CALL make_$2('$1', $3)" -c "VACUUM ANALYZE $1"
+}
+
+change_source() {
+  if [[ $schema == pg ]]; then
+    in_source -c "$1" -c "VACUUM $table"
+  else
+    mysql_client mysql shop --execute "$1"
+  fi
+}
+
+change_nothing() { :; }
+
+# update_share ROUND ONE_IN DELETES
+update_share() {
+  local spacing=$((table_rows / ($3 + ($3 == 0))))
+  local number=id
+  if [[ $table == wide ]]; then number=customer; fi
+  change_source "UPDATE $table SET note = concat(note, $1) WHERE $number % $2 = $1 % $2;
+    DELETE FROM $table WHERE $number % $spacing = 500 + $1 AND $3 > 0"
+}
+change_few() { update_share "$1" 1000 100; }
+change_percent() { update_share "$1" 100 0; }
+change_all() { update_share "$1" 1 0; }
+
+note() {
+  echo "| $1 | | | | | $2 |"
+}
+
+part_load() {
+  local rivals=(pipe wrapper)
+  use_table narrow narrow "$rows"
+  define_ours
+  if has_extension mimeo; then define_mimeo && rivals+=(mimeo_copy); fi
+  race 'PostgreSQL first load' start_empty ours "${rivals[@]}"
+}
+
+part_resync() {
+  use_table narrow narrow "$rows"
+  table_rows=$rows
+  fill_mirrors
+  race 'PostgreSQL mirror, nothing changed' change_nothing ours by_hand
+  race 'PostgreSQL mirror, 0.1% updated and 100 deleted' change_few ours by_hand
+  race 'PostgreSQL mirror, 1% updated' change_percent ours by_hand
+  race 'PostgreSQL mirror, every row updated' change_all ours by_hand
+}
+
+part_mysql() {
+  local rivals=(client_pipe wrapper)
+  if ! has_extension mysql_fdw; then
+    note MySQL 'skipped: mysql_fdw is not installed'
+    return
+  fi
+  if command -v pgloader >/dev/null; then rivals+=(pgloader); fi
+  use_table narrow narrow "$rows"
+  mysql_port=$(free_port)
+  start_mysql mysql "$mysql_port" --innodb-buffer-pool-size=1G --local-infile=1
+  in_source -c 'COPY (TABLE narrow ORDER BY id) TO STDOUT' |
+    mysql_client mysql --local-infile=1 --execute "
+      CREATE DATABASE shop; CREATE USER reader@'127.0.0.1' IDENTIFIED BY 'secret';
+      GRANT SELECT ON shop.* TO reader@'127.0.0.1';
+      CREATE TABLE shop.narrow (id bigint PRIMARY KEY, customer int, amount decimal(12,2),
+        status varchar(20), note varchar(100), score double, day date, changed datetime(6));
+      LOAD DATA LOCAL INFILE '/dev/stdin' INTO TABLE shop.narrow"
+  in_warehouse -c "SELECT FROM sync_add_source('my', 'mysql://reader:secret@127.0.0.1:$mysql_port/shop')" \
+    -c "ALTER SERVER my OPTIONS (ADD fetch_size '10000')"
+  schema=my table_rows=$rows
+  define_ours
+  race 'MySQL first load' start_empty ours "${rivals[@]}"
+  in_warehouse -c 'DROP TABLE ours'
+  note 'MySQL first load' "$(peak_memory "SELECT sync_run('ours')") MB"
+  fill_mirrors
+  race 'MySQL mirror, 0.1% updated and 100 deleted' change_few ours by_hand
+}
+
+time_small_upserts() {
+  local round times=
+  use_table "$1" narrow "$2"
+  in_source -c "CREATE INDEX ON $table (changed)"
+  define_ours ", mode => 'upsert', cursor => 'changed', lookback => '0'"
+  run_ours >/dev/null
+  for ((round = 1; round <= 5 * rounds; round++)); do
+    change_source "UPDATE $table SET changed = clock_timestamp()
+      WHERE id IN (SELECT n * $(($2 / 101)) + $round FROM generate_series(1, 100) n)"
+    times+=" $(timed run_ours)"
+  done
+  [[ $(in_warehouse -c "$(digest_sql ours)") == "$(source_digest)" ]]
+  median "$times"
+}
+
+part_cursor() {
+  local large small
+  large=$(time_small_upserts cursor_large "$rows")
+  small=$(time_small_upserts cursor_small $((rows / 10)))
+  report 'Cursor upsert of 100 rows' "$large" 'the same on a tenth of the rows' "$small"
+}
+
+part_wide() {
+  table_rows=$((rows / 4))
+  use_table wide wide "$table_rows"
+  define_ours
+  race 'Wide table, first load' start_empty ours pipe wrapper
+  fill_mirrors
+  race 'Wide table, 0.1% updated and 100 deleted' change_few ours by_hand
+}
+
+# Prints the time and the memory of each heavy operation on $table.
+profile_table() {
+  local work start memory
+  define_ours ", mode => 'history'"
+  for work in "sync_run('ours')" "sync_run('ours', recheck => true)" "sync_diff('ours')"; do
+    in_warehouse -c CHECKPOINT
+    start=${EPOCHREALTIME/./}
+    memory=$(peak_memory "SELECT count(*) FROM $work")
+    echo "$((${EPOCHREALTIME/./} - start)) $memory"
+    change_few "$((RANDOM % 400))"
+  done
+}
+
+part_scale() {
+  local small large i works=('history, first load' 'history, full comparison' sync_diff)
+  use_table scale_small narrow "$rows"
+  mapfile -t small < <(table_rows=$rows profile_table)
+  use_table scale_large narrow $((rows * 10))
+  mapfile -t large < <(table_rows=$((rows * 10)) profile_table)
+  for i in "${!works[@]}"; do
+    report "Ten times the rows: ${works[i]}" "${large[i]% *}" 'the same on a tenth of the rows' \
+      "${small[i]% *}" "${large[i]#* } MB, and ${small[i]#* } MB"
+  done
+  in_source -c 'DROP TABLE scale_large' -c "CREATE TABLE huge AS SELECT n AS id,
+    (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 32768) i) || n AS value
+    FROM generate_series(1, $((rows / 1000))) n"
+  table=huge
+  define_ours ", key => 'id'"
+  note "$((rows / 1000)) rows of 1 MB: load, and comparison" \
+    "$(peak_memory "SELECT sync_run('ours')") MB, and $(peak_memory "SELECT sync_run('ours')") MB"
+}
+
+part_schedule() {
+  use_table small narrow 100
+  in_warehouse <test/bench/schedule.sql
+}

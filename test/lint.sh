@@ -1,0 +1,33 @@
+#!/bin/bash
+# Runs the linters on the source and the tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=test/lib/sandbox.sh
+source test/lib/sandbox.sh
+
+install_build_packages
+install_packages clang-format clang-tidy shellcheck libperl-critic-perl libgtest-dev
+
+# Includes point down this list only, and only pg/ names the server's headers.
+check_layers() {
+  local layers=(api worker sync catalog source pg core) above=none layer status=0
+  for layer in "${layers[@]}"; do
+    if grep -rnE "#include \"($above)/" "src/$layer"; then status=1; fi
+    above+="|$layer"
+  done
+  if grep -rn '#include "' src --exclude=server.h | grep -vE "\"($above)/"; then status=1; fi
+  return "$status"
+}
+
+mapfile -t programs < <(find src test -name '*.cpp')
+mapfile -t headers < <(find src test -name '*.h')
+read -ra flags <<<"$(run_make print-flags)"
+
+check_layers
+clang-format --dry-run --Werror "${programs[@]}" "${headers[@]}"
+find test -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+perlcritic --quiet --profile test/perlcriticrc test/tap test/bench
+printf '%s\n' "${programs[@]}" |
+  xargs --max-procs "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" 2>&1 |
+  sed '/warnings\? generated\.$/d'
+echo 'The linters found nothing.'
