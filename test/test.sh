@@ -17,7 +17,8 @@ install_packages libgtest-dev libipc-run-perl
 [[ -z ${packaged_major:-} ]] || install_if_available "postgresql-$packaged_major-cron"
 
 open_sandbox
-install_privately WERROR=-Werror test-programs
+install_privately
+run_make test-programs
 build=$(<build/linked-from)
 pgxs_tests=$(dirname "$("$PG_CONFIG" --pgxs)")/../test
 results=$PWD/build/results

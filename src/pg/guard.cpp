@@ -92,7 +92,7 @@ ErrorData* internal::CurrentExceptionData() noexcept {
 
 void internal::Raise(ErrorData* error, bool hide_statement) {
   // A captured context already has the callers' lines.
-  if (error->context != nullptr) error_context_stack = nullptr;
+  if (error->context != nullptr || hide_statement) error_context_stack = nullptr;
   ereport(ERROR, errcode(error->sqlerrcode),
           errmsg_internal("%s", error->message == nullptr ? "out of memory" : error->message),
           error->detail == nullptr ? 0 : errdetail_internal("%s", error->detail),

@@ -29,14 +29,17 @@ class HeldInterrupts : Pinned {
   ~HeldInterrupts() { RESUME_INTERRUPTS(); }
 };
 
-// Keeps the client's statement out of the server log, even if the session is terminated.
+// Keeps the client's statement, and those of the functions that called us, out of all messages.
 class HiddenStatement : Pinned {
  public:
-  HiddenStatement() : statement_(std::exchange(debug_query_string, nullptr)) {}
-  ~HiddenStatement() { debug_query_string = statement_; }
+  ~HiddenStatement() {
+    debug_query_string = statement_;
+    error_context_stack = callers_;
+  }
 
  private:
-  const char* statement_;
+  const char* statement_ = std::exchange(debug_query_string, nullptr);
+  ErrorContextCallback* callers_ = std::exchange(error_context_stack, nullptr);
 };
 
 // Acts as `role`. If that is another role than the current one, its code is kept from changing

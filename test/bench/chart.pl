@@ -16,8 +16,9 @@ while ( my $line = <> ) {
 }
 
 my $longest = max( 1, map { $_->[1] // 0 } @bars );
-my $height  = 22 * @bars + 14;
-print qq{<svg xmlns="http://www.w3.org/2000/svg" width="680" height="$height" font-family="sans-serif" font-size="13">\n},
+my $height = 22 * @bars + 14;
+print
+  qq{<svg xmlns="http://www.w3.org/2000/svg" width="680" height="$height" font-family="sans-serif" font-size="13">\n},
   qq{<rect width="680" height="$height" fill="white"/>\n};
 for my $row ( 0 .. $#bars ) {
     my ( $label, $time, $colour ) = @{ $bars[$row] };
@@ -27,7 +28,8 @@ for my $row ( 0 .. $#bars ) {
         next;
     }
     my $width = int( 400 * $time / $longest );
-    printf qq{<text x="200" y="$y" text-anchor="end">$label</text><rect x="210" y="%d" width="$width" height="15" fill="$colour"/>}
+    printf
+      qq{<text x="200" y="$y" text-anchor="end">$label</text><rect x="210" y="%d" width="$width" height="15" fill="$colour"/>}
       . qq{<text x="%d" y="$y">%.1f s</text>\n}, $y - 12, 216 + $width, $time / 1e6;
 }
 print "</svg>\n";

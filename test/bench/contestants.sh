@@ -23,6 +23,7 @@ add_key() {
   in_warehouse -c "ALTER TABLE $1 ADD PRIMARY KEY (id)"
 }
 
+# shellcheck disable=SC2120 # parts.sh passes more arguments for the job
 define_ours() {
   in_warehouse -c "SELECT FROM sync_refresh_source('$schema')" -c "DROP TABLE IF EXISTS ours" \
     -c "SELECT sync_create_job('ours', '$schema.$table', 'ours', replace => true ${1:-})" >/dev/null

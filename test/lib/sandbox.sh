@@ -49,7 +49,7 @@ run_make() {
 install_privately() {
   local root=$sandbox/root directory
   echo "Building for $("$PG_CONFIG" --version)"
-  run_make "$@" all
+  run_make all
   for directory in "$("$PG_CONFIG" --pkglibdir)" "$("$PG_CONFIG" --sharedir)"; do
     mkdir -p "$root$directory"
     cp --recursive --symbolic-link --no-clobber "$directory/." "$root$directory"
@@ -57,7 +57,7 @@ install_privately() {
   directory=$("$PG_CONFIG" --bindir)
   mkdir -p "$root$directory"
   cp "$directory"/{postgres,initdb,psql,pg_*} "$root$directory"
-  run_make "$@" DESTDIR="$root" install
+  run_make DESTDIR="$root" install
   chmod -R a+rX "$root"
   export PATH=$root$directory:$PATH
 }

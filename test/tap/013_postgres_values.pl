@@ -12,7 +12,8 @@ sub is_exact {
     $rig->job($table);
     $rig->run($table);
     $rig->is( $rig->sql($query), $rig->source->sql($query), $name );
-    return $rig->is( $rig->run( $table, recheck => 'true' ), '+0 ~0 -0', "$name, and compare as equal" );
+    return $rig->is( $rig->run( $table, recheck => 'true' ), '+0 ~0 -0',
+        "$name, and compare as equal" );
 }
 
 sub values_and_types {
@@ -45,53 +46,95 @@ sub values_and_types {
         CREATE TABLE part1 PARTITION OF parted FOR VALUES WITH (MODULUS 2, REMAINDER 1);
         INSERT INTO parted SELECT FROM generate_series(1, 9);
         SQL
-    is_exact( $rig, 'texts',  'V1: odd strings are exact' );
-    is_exact( $rig, 'kinds',  'V2: odd types are exact' );
+    is_exact( $rig, 'texts', 'V1: odd strings are exact' );
+    is_exact( $rig, 'kinds', 'V2: odd types are exact' );
     is_exact( $rig, 'parted', 'R9: the rows of a partitioned table come once' );
-    $rig->is( $rig->rows( 'kinds', 'DISTINCT pg_typeof(id), pg_typeof(e), pg_typeof(es), pg_typeof(s), pg_typeof(ds), pg_typeof(class)' ),
-        'character varying|text|text[]|text|integer[]|text', 'domains, enums and foreign types are mapped' );
-    $rig->is( $rig->sql(q{SELECT to_regclass('src.part0'), count(*) FROM pg_attribute WHERE attrelid = 'parted'::regclass AND (attidentity <> '' OR attgenerated <> '')}),
-        '|0', 'R9: only the parent is imported, into plain columns' );
+    $rig->is(
+        $rig->rows(
+            'kinds',
+            'DISTINCT pg_typeof(id), pg_typeof(e), pg_typeof(es), pg_typeof(s), pg_typeof(ds), pg_typeof(class)'
+        ),
+        'character varying|text|text[]|text|integer[]|text',
+        'domains, enums and foreign types are mapped'
+    );
+    $rig->is(
+        $rig->sql(
+            q{SELECT to_regclass('src.part0'), count(*) FROM pg_attribute WHERE attrelid = 'parted'::regclass AND (attidentity <> '' OR attgenerated <> '')}
+        ),
+        '|0',
+        'R9: only the parent is imported, into plain columns'
+    );
 
-    $rig->sql(q{CREATE TYPE feeling AS ENUM ('a "b"', 'sad'); CREATE TABLE typed (id text PRIMARY KEY, e feeling, es feeling[])});
+    $rig->sql(
+        q{CREATE TYPE feeling AS ENUM ('a "b"', 'sad'); CREATE TABLE typed (id text PRIMARY KEY, e feeling, es feeling[])}
+    );
     $rig->job( 'typed', source => 'src.kinds', columns => 'id, e, es' );
-    $rig->is( $rig->run('typed') . $rig->rows( 'typed', 'e, es[2]' ), '+2 ~0 -0sad|a "b" |', q{an enum goes into the warehouse's own} );
+    $rig->is(
+        $rig->run('typed') . $rig->rows( 'typed', 'e, es[2]' ),
+        '+2 ~0 -0sad|a "b" |',
+        q{an enum goes into the warehouse's own}
+    );
     return;
 }
 
 sub hand_made {
     my ($rig) = @_;
-    $rig->source->sql(q{CREATE TABLE plain (id int PRIMARY KEY, name text, hidden text, day int); INSERT INTO plain VALUES (1, 'a', 'x', 20240131)});
-    $rig->sql(q{CREATE FOREIGN TABLE mine (id bigint, label text OPTIONS (column_name 'name'), day date) SERVER src OPTIONS (table_name 'plain')});
+    $rig->source->sql(
+        q{CREATE TABLE plain (id int PRIMARY KEY, name text, hidden text, day int); INSERT INTO plain VALUES (1, 'a', 'x', 20240131)}
+    );
+    $rig->sql(
+        q{CREATE FOREIGN TABLE mine (id bigint, label text OPTIONS (column_name 'name'), day date) SERVER src OPTIONS (table_name 'plain')}
+    );
     $rig->job( 'copied', source => 'mine', mode => 'upsert' );
     $rig->run('copied');
-    $rig->is( $rig->rows( 'copied', '*, pg_typeof(id)' ), '1|a|2024-01-31|bigint', 'V4: a hand-made table is read as declared' );
+    $rig->is(
+        $rig->rows( 'copied', '*, pg_typeof(id)' ),
+        '1|a|2024-01-31|bigint',
+        'V4: a hand-made table is read as declared'
+    );
 
     $rig->job('plain');
     $rig->run('plain');
     $rig->source->sql('ALTER TABLE plain ENABLE ROW LEVEL SECURITY');
-    $rig->run_fails( 'plain', [ '42501', 'row-level security' ], 'R3: row security at the source is an error' );
+    $rig->run_fails(
+        'plain',
+        [ '42501', 'row-level security' ],
+        'R3: row security at the source is an error'
+    );
     $rig->is( $rig->rows( 'plain', 'id' ), '1', 'R3: and the target keeps its rows' );
     return;
 }
 
 sub encodings {
     my ($reader) = @_;
-    my $latin1   = q{ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0};
-    my $rig      = Rig->new( reader => $reader, source_options => $latin1 );
-    $rig->source->sql(q{SET client_encoding = 'UTF8'; CREATE TABLE t (id int PRIMARY KEY, größe text, a text[], d date); INSERT INTO t VALUES (1, 'é', '{ü}', '2024-01-02')});
+    my $latin1 = q{ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0};
+    my $rig = Rig->new( reader => $reader, source_options => $latin1 );
+    $rig->source->sql(
+        q{SET client_encoding = 'UTF8'; CREATE TABLE t (id int PRIMARY KEY, größe text, a text[], d date); INSERT INTO t VALUES (1, 'é', '{ü}', '2024-01-02')}
+    );
     $rig->job('t');
     $rig->sql(q{SET client_encoding = 'LATIN1'; SET DateStyle = 'SQL, DMY'; SELECT sync_run('t')});
-    $rig->is( $rig->rows( 't', 'größe, a, d' ), 'é|{ü}|2024-01-02', 'V3: the client and the encoding of the source do not matter' );
+    $rig->is( $rig->rows( 't', 'größe, a, d' ),
+        'é|{ü}|2024-01-02', 'V3: the client and the encoding of the source do not matter' );
     return if $reader eq 'fdw';
 
     $rig = Rig->new( warehouse_options => $latin1 );
-    $rig->source->sql(q{CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'é€😀é')});
+    $rig->source->sql(
+        q{CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'é€😀é')});
     $rig->job('t');
-    $rig->run_fails( 't', [ '22021', 'column "v", key (id)=(1)', 'invalid_char' ], 'a character that the warehouse cannot hold fails the run' );
+    $rig->run_fails(
+        't',
+        [ '22021', 'column "v", key (id)=(1)', 'invalid_char' ],
+        'a character that the warehouse cannot hold fails the run'
+    );
     $rig->alter( 't', invalid_char => q{?} );
     $rig->run('t');
-    $rig->is( $rig->rows( 't', q{encode(convert_to(v, 'LATIN1'), 'hex')} ) . $rig->last_run( 't', 'values_changed' ), 'e93f3fe91', 'or is replaced and counted' );
+    $rig->is(
+        $rig->rows( 't', q{encode(convert_to(v, 'LATIN1'), 'hex')} )
+          . $rig->last_run( 't', 'values_changed' ),
+        'e93f3fe91',
+        'or is replaced and counted'
+    );
     return;
 }
 

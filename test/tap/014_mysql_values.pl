@@ -9,7 +9,7 @@ use Test::More;
 
 plan skip_all => 'mysql_fdw is not installed for this PostgreSQL' if !Source::mysql_is_available();
 
-my $rig    = Rig->new( reader => 'mysql' );
+my $rig = Rig->new( reader => 'mysql' );
 my $source = $rig->source;
 $rig->sql( 'ALTER DATABASE ' . $rig->database . q{ SET timezone = 'America/Chicago'} );
 
@@ -21,17 +21,26 @@ sub synced {
     return $rig->rows( $table, $columns );
 }
 
-is( synced( 'dates', q{CREATE TABLE dates (id int PRIMARY KEY, d date NOT NULL); INSERT INTO dates VALUES (1, '0000-00-00'), (2, '2021-05-00'), (3, '0005-01-02')} ),
-    '1| 2| 3|0005-01-02', 'M1: zero and partial dates become NULL' );
+is(
+    synced(
+        'dates',
+        q{CREATE TABLE dates (id int PRIMARY KEY, d date NOT NULL); INSERT INTO dates VALUES (1, '0000-00-00'), (2, '2021-05-00'), (3, '0005-01-02')}
+    ),
+    '1| 2| 3|0005-01-02',
+    'M1: zero and partial dates become NULL'
+);
 $rig->sql(q{SELECT sync_run('dates')});
-is( scalar( () = $rig->messages =~ /WARNING/gx ) . $rig->last_run( 'dates', 'values_changed' ), '12', 'M1: with one warning, and counted' );
+is( scalar( () = $rig->messages =~ /WARNING/gx ) . $rig->last_run( 'dates', 'values_changed' ),
+    '12', 'M1: with one warning, and counted' );
 $rig->job( 'by_date', source => 'src.dates', mode => 'append', cursor => 'd', chunk_size => 1 );
 $rig->run('by_date');
 $source->sql(q{INSERT INTO dates VALUES (4, '0000-00-00')});
 is( $rig->run('by_date'), '+1 ~0 -0', 'a zero date in the cursor arrives like a NULL' );
 
 my $decimal = ( '9' x 35 ) . q{.} . ( '9' x 30 );
-is( synced( 'numbers', <<~"SQL" ), "18446744073709551615|5|" . ( '1' x 64 ) . "|$decimal|1.6777215e+07|0.30000000000000004|7|101", 'M2: numbers are exact' );
+is(
+    synced( 'numbers',
+        <<~"SQL" ), "18446744073709551615|5|" . ( '1' x 64 ) . "|$decimal|1.6777215e+07|0.30000000000000004|7|101", 'M2: numbers are exact' );
     CREATE TABLE numbers (id bigint unsigned PRIMARY KEY, flag tinyint(1), b bit(64), d decimal(65,30), f float, g double, z int(5) zerofill, b3 bit(3));
     INSERT INTO numbers VALUES (18446744073709551615, 5, ~0, $decimal, 16777215, 0.1e0 + 0.2e0, 7, 5);
     SQL
@@ -39,7 +48,9 @@ $source->sql('INSERT INTO numbers (id) VALUES (18446744073709551614), (184467440
 $rig->job( 'by_id', source => 'src.numbers', mode => 'append', max_rows => 1, lookback => 0 );
 is( join( q{}, map { $rig->run('by_id') } 1 .. 3 ), '+1 ~0 -0' x 3, 'M2: also as a cursor' );
 
-is( synced( 'labels', <<~'SQL' ), '1|-838:59:59|0||a,c 2|-00:00:01.5|2024|z|', 'M3: times, years, enums and sets are exact' );
+is(
+    synced( 'labels',
+        <<~'SQL' ), '1|-838:59:59|0||a,c 2|-00:00:01.5|2024|z|', 'M3: times, years, enums and sets are exact' );
     CREATE TABLE labels (id int PRIMARY KEY, t time(1), y year, e enum('z', 'a'), s set('a', 'b', 'c'));
     INSERT INTO labels VALUES (1, '-838:59:59', 0, 'none', 'c,a'), (2, '-00:00:01.5', 2024, 'z', '');
     SQL
@@ -47,60 +58,130 @@ $source->sql(q{INSERT INTO labels (id, e) VALUES (3, 'a')});
 $rig->job( 'by_enum', source => 'src.labels', key => 'e', chunk_size => 1 );
 is( $rig->run('by_enum'), '+3 ~0 -0', 'an enum works as a keyset' );
 
-is( synced( 'zones', q{CREATE TABLE zones (id int PRIMARY KEY, ts TIMESTAMP(6) NULL, dt datetime); INSERT INTO zones VALUES (1, '2024-03-10 08:00:00.5', '2024-03-10 02:30')}, 'ts, dt' ),
-    '2024-03-09 20:30:00.5-06|2024-03-10 02:30:00', 'M4: a TIMESTAMP keeps its instant, and a DATETIME its digits' );
-$rig->job( 'by_instant', source => 'src.zones', mode => 'append', key => 'none', cursor => 'ts', lookback => 0 );
+is(
+    synced(
+        'zones',
+        q{CREATE TABLE zones (id int PRIMARY KEY, ts TIMESTAMP(6) NULL, dt datetime); INSERT INTO zones VALUES (1, '2024-03-10 08:00:00.5', '2024-03-10 02:30')},
+        'ts, dt'
+    ),
+    '2024-03-09 20:30:00.5-06|2024-03-10 02:30:00',
+    'M4: a TIMESTAMP keeps its instant, and a DATETIME its digits'
+);
+$rig->job(
+    'by_instant',
+    source => 'src.zones',
+    mode => 'append',
+    key => 'none',
+    cursor => 'ts',
+    lookback => 0
+);
 $rig->run('by_instant');
 $source->sql(q{INSERT INTO zones VALUES (2, '2024-03-10 08:00:00.500001', NULL)});
 $rig->run('by_instant');
-is( $rig->last_run( 'by_instant', 'rows_read, rows_inserted' ), '1|1', 'M4: and works as a cursor across zones' );
+is( $rig->last_run( 'by_instant', 'rows_read, rows_inserted' ),
+    '1|1', 'M4: and works as a cursor across zones' );
 
-is( synced( 'letters', q{CREATE TABLE letters (id int PRIMARY KEY, l varchar(5) CHARACTER SET latin1, u text); INSERT INTO letters VALUES (1, _latin1 x'80', '😀')} ),
-    '1|€|😀', 'M5: characters are converted' );
+is(
+    synced(
+        'letters',
+        q{CREATE TABLE letters (id int PRIMARY KEY, l varchar(5) CHARACTER SET latin1, u text); INSERT INTO letters VALUES (1, _latin1 x'80', '😀')}
+    ),
+    '1|€|😀',
+    'M5: characters are converted'
+);
 
-$source->sql(q{CREATE TABLE nul (id int PRIMARY KEY, t text, j json); INSERT INTO nul VALUES (7, 'a\0b', '{"k": "a\\\\u0000b"}')});
+$source->sql(
+    q{CREATE TABLE nul (id int PRIMARY KEY, t text, j json); INSERT INTO nul VALUES (7, 'a\0b', '{"k": "a\\\\u0000b"}')}
+);
 $rig->job('nul');
-$rig->run_fails( 'nul', [ '22021', 'column "t", key (id)=(7)', 'invalid_char' ], 'M6: NUL in text fails the run' );
+$rig->run_fails(
+    'nul',
+    [ '22021', 'column "t", key (id)=(7)', 'invalid_char' ],
+    'M6: NUL in text fails the run'
+);
 my $has_json = $rig->sql(q{SELECT pg_typeof((NULL::src.nul).j)}) eq 'jsonb';
 SKIP: {
     skip q{MariaDB's JSON is text, in which an escaped NUL is harmless}, 1 if !$has_json;
     $rig->alter( 'nul', columns => 'id, j' );
-    $rig->run_fails( 'nul', [ 'column "j", key (id)=(7)', 'invalid_char' ], 'M6: so does NUL in JSON' );
+    $rig->run_fails(
+        'nul',
+        [ 'column "j", key (id)=(7)', 'invalid_char' ],
+        'M6: so does NUL in JSON'
+    );
 }
 $rig->alter( 'nul', invalid_char => q{?}, reset => 'columns' );
 $rig->run('nul');
-is( $rig->rows('nul') . $rig->last_run( 'nul', 'values_changed' ), $has_json ? '7|a?b|{"k": "a?b"}2' : '7|a?b|{"k": "a\u0000b"}1', 'M6: or it is replaced and counted' );
+is(
+    $rig->rows('nul') . $rig->last_run( 'nul', 'values_changed' ),
+    $has_json ? '7|a?b|{"k": "a?b"}2' : '7|a?b|{"k": "a\u0000b"}1',
+    'M6: or it is replaced and counted'
+);
 
-is( synced( 'large', <<~'SQL', q{id, length(b), length(j::jsonb ->> 0)} ), '1|1|1 2|5242880|1048576 3|0|1', 'M7: large values are whole' );
+is(
+    synced( 'large',
+        <<~'SQL', q{id, length(b), length(j::jsonb ->> 0)} ), '1|1|1 2|5242880|1048576 3|0|1', 'M7: large values are whole' );
     CREATE TABLE large (id int PRIMARY KEY, b longblob, j json);
     INSERT INTO large VALUES (1, x'00', '["a"]'), (2, repeat(x'00ff', 2621440), json_array(repeat('j', 1048576))), (3, '', '["c"]');
     SQL
 
 # On MySQL 8, this file's new login has also gone through caching_sha2_password's first exchange.
-is( synced( 'unseen', q{CREATE TABLE unseen (id int INVISIBLE AUTO_INCREMENT PRIMARY KEY, v int, p point); INSERT INTO unseen VALUES (5, point(1, 2))}, 'id, v, length(p)' ),
-    '1|5|25', 'M8: an invisible key is read' );
+is(
+    synced(
+        'unseen',
+        q{CREATE TABLE unseen (id int INVISIBLE AUTO_INCREMENT PRIMARY KEY, v int, p point); INSERT INTO unseen VALUES (5, point(1, 2))},
+        'id, v, length(p)'
+    ),
+    '1|5|25',
+    'M8: an invisible key is read'
+);
 is( $rig->sql(q{SELECT key FROM sync_jobs WHERE job = 'unseen'}), 'id', 'M8: and detected' );
 
 my $long = 'n' x 63;
-is( synced( 'lengthy', "CREATE TABLE lengthy (${long}a int PRIMARY KEY); INSERT INTO lengthy VALUES (1)", $long ), '1', 'a name of 64 characters is shortened' );
+is(
+    synced(
+        'lengthy',
+        "CREATE TABLE lengthy (${long}a int PRIMARY KEY); INSERT INTO lengthy VALUES (1)", $long
+    ),
+    '1',
+    'a name of 64 characters is shortened'
+);
 $source->sql("ALTER TABLE lengthy ADD ${long}b int");
-$rig->run_fails( 'lengthy', [ '42701', "${long}b" ], 'R8: two names that would be the same are refused' );
+$rig->run_fails(
+    'lengthy',
+    [ '42701', "${long}b" ],
+    'R8: two names that would be the same are refused'
+);
 
-$rig->sql( q{CREATE FOREIGN TABLE mine (id int, flag boolean) SERVER src OPTIONS (table_name 'flags', dbname } . literal( $rig->database ) . ')' );
-$source->sql('CREATE TABLE flags (ID int PRIMARY KEY, flag tinyint(1), other int); INSERT INTO flags VALUES (1, 1, 0)');
+$rig->sql(
+    q{CREATE FOREIGN TABLE mine (id int, flag boolean) SERVER src OPTIONS (table_name 'flags', dbname }
+      . literal( $rig->database )
+      . ')' );
+$source->sql(
+    'CREATE TABLE flags (ID int PRIMARY KEY, flag tinyint(1), other int); INSERT INTO flags VALUES (1, 1, 0)'
+);
 $rig->job( 'flags', source => 'mine' );
-is( $rig->run('flags') . $rig->rows('flags'), '+1 ~0 -01|t', 'a hand-made table is read as declared' );
+is( $rig->run('flags') . $rig->rows('flags'),
+    '+1 ~0 -01|t', 'a hand-made table is read as declared' );
 
 $rig->job( 'wrapped', source => 'src.flags', transport => 'fdw' );
-$rig->has( $rig->messages, [ 'WARNING', 'reads through mysql_fdw' ], 'reading through the wrapper gives a warning' );
-is( $rig->run('wrapped') . $rig->sql(q{SELECT verify_count FROM sync_jobs WHERE job = 'wrapped'}), '+1 ~0 -0t', 'and verifies counts' );
+$rig->has(
+    $rig->messages,
+    [ 'WARNING', 'reads through mysql_fdw' ],
+    'reading through the wrapper gives a warning'
+);
+is( $rig->run('wrapped') . $rig->sql(q{SELECT verify_count FROM sync_jobs WHERE job = 'wrapped'}),
+    '+1 ~0 -0t', 'and verifies counts' );
 
-my $uri   = $source->uri;
+my $uri = $source->uri;
 my $named = $uri =~ s/127[.]0[.]0[.]1/localhost/rx;
 my $plain = Source->mysql( 'plain', 'plain-mysql' )->uri;
-my $ca    = "sslrootcert=$ENV{TABLESYNC_SANDBOX}/ca.pem";
+my $ca = "sslrootcert=$ENV{TABLESYNC_SANDBOX}/ca.pem";
 my $other = "sslrootcert=$ENV{TABLESYNC_SANDBOX}/other.pem";
-sub add { my ($address) = @_; return 'SELECT sync_add_source(\'tls\', ' . literal($address) . ', replace => true)' }
+
+sub add {
+    my ($address) = @_;
+    return 'SELECT sync_add_source(\'tls\', ' . literal($address) . ', replace => true)';
+}
 
 sub cipher_of {
     my ($address) = @_;
@@ -112,15 +193,20 @@ sub cipher_of {
         SQL
     return $rig->rows('cipher');
 }
-is( cipher_of($plain),                          0, 'by default, TLS is not required' );
-is( cipher_of($uri),                            1, 'but used if it is offered' );
-is( cipher_of("$uri?sslmode=disable"),          0, 'unless it is disabled' );
-is( cipher_of("$uri?sslmode=verify-ca&$ca"),    1, 'verify-ca accepts a signed certificate' );
+is( cipher_of($plain), 0, 'by default, TLS is not required' );
+is( cipher_of($uri), 1, 'but used if it is offered' );
+is( cipher_of("$uri?sslmode=disable"), 0, 'unless it is disabled' );
+is( cipher_of("$uri?sslmode=verify-ca&$ca"), 1, 'verify-ca accepts a signed certificate' );
 is( cipher_of("$named?sslmode=verify-full&$ca"), 1, 'verify-full accepts the right name' );
-$rig->fails( add("$plain?sslmode=require"),           ['08001'], 'require refuses plain text' );
-$rig->fails( add("$uri?sslmode=verify-ca&$other"),    ['08001'], 'verify-ca refuses another authority' );
+$rig->fails( add("$plain?sslmode=require"), ['08001'], 'require refuses plain text' );
+$rig->fails( add("$uri?sslmode=verify-ca&$other"),
+    ['08001'], 'verify-ca refuses another authority' );
 $rig->fails( add("$named?sslmode=verify-full&$other"), ['08001'], 'so does verify-full' );
-$rig->fails( add("$uri?sslmode=verify-full&$ca"),     ['08001'], 'verify-full refuses another name' );
-$rig->fails( add( $uri =~ s/secret/wrong/rx ), [ '28P01', 'Check the user and password' ], 'a wrong password says what to change' );
+$rig->fails( add("$uri?sslmode=verify-full&$ca"), ['08001'], 'verify-full refuses another name' );
+$rig->fails(
+    add( $uri =~ s/secret/wrong/rx ),
+    [ '28P01', 'Check the user and password' ],
+    'a wrong password says what to change'
+);
 
 done_testing();

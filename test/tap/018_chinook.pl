@@ -12,7 +12,10 @@ plan skip_all => 'TABLESYNC_SAMPLE_DATA is not set' if !$ENV{TABLESYNC_CHINOOK};
 # The dumps make and enter a database of their own first.
 sub load {
     my ($source) = @_;
-    my $dump = slurp_file( "$ENV{TABLESYNC_CHINOOK}/Chinook_" . ( $source->is_mysql ? 'MySql' : 'PostgreSql' ) . '.sql' );
+    my $dump =
+      slurp_file( "$ENV{TABLESYNC_CHINOOK}/Chinook_"
+          . ( $source->is_mysql ? 'MySql' : 'PostgreSql' )
+          . '.sql' );
     $dump =~ s/\A.*?^(?:\\c|USE)\s[^\n]*//msx;
     $source->sql($dump);
     return;
@@ -22,10 +25,15 @@ sub is_mirrored {
     my ( $rig, $name ) = @_;
     my ( @ours, @theirs );
     for my $table ( split q{ }, $rig->rows( 'pg_tables WHERE schemaname = \'dw\'', 'tablename' ) ) {
-        my $columns = $rig->sql(qq{SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = 'dw."$table"'::regclass AND attnum > 0});
-        my $query   = qq{SELECT md5(concat_ws('|', $columns)) FROM };
-        push @ours,   sort split /\n/x, $rig->sql(qq{$query dw."$table"});
-        push @theirs, sort split /\n/x, $rig->source->sql( qq{$query "$table"} =~ s/md5[(](.*)[)]\sFROM/$rig->source->is_mysql ? "md5(convert($1 USING utf8mb4)) FROM" : "md5($1) FROM"/erx );
+        my $columns = $rig->sql(
+            qq{SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = 'dw."$table"'::regclass AND attnum > 0}
+        );
+        my $query = qq{SELECT md5(concat_ws('|', $columns)) FROM };
+        push @ours, sort split /\n/x, $rig->sql(qq{$query dw."$table"});
+        push @theirs, sort split /\n/x,
+          $rig->source->sql( qq{$query "$table"} =~
+              s/md5[(](.*)[)]\sFROM/$rig->source->is_mysql ? "md5(convert($1 USING utf8mb4)) FROM" : "md5($1) FROM"/erx
+          );
     }
     return ok( @ours == 15_607 && "@ours" eq "@theirs", $rig->reader . ": $name" );
 }
@@ -38,22 +46,35 @@ sub add_foreign_keys {
             FROM information_schema.key_column_usage WHERE table_schema = database() AND referenced_table_name IS NOT NULL}
         : q{SELECT format('ALTER TABLE %s ADD %s;', conrelid::regclass, pg_get_constraintdef(oid)) FROM pg_constraint WHERE contype = 'f'}
     );
-    $rig->sql( "SET search_path = dw; $keys TRUNCATE " . $rig->sql(q{SELECT string_agg(target, ', ') FROM sync_jobs}) );
-    return $rig->is( $rig->sql(q{SELECT count(*) FROM pg_constraint WHERE contype = 'f'}), 11, 'the targets have the foreign keys' );
+    $rig->sql( "SET search_path = dw; $keys TRUNCATE "
+          . $rig->sql(q{SELECT string_agg(target, ', ') FROM sync_jobs}) );
+    return $rig->is( $rig->sql(q{SELECT count(*) FROM pg_constraint WHERE contype = 'f'}),
+        11, 'the targets have the foreign keys' );
 }
 
 sub one_customer {
     my ($rig) = @_;
     my ( $customer, $invoice, $line, $customer_id, $invoice_id ) =
-      map { $rig->source->is_mysql ? q{"} . s/(?:^|_)(.)/\u$1/grx . q{"} : $_ } qw(customer invoice invoice_line customer_id invoice_id);
+      map { $rig->source->is_mysql ? q{"} . s/(?:^|_)(.)/\u$1/grx . q{"} : $_ }
+      qw(customer invoice invoice_line customer_id invoice_id);
     my $of_customer = "$customer_id = {INSTANCE}";
-    my $invoices    = ( $rig->reader eq 'fdw' ? 'src.' : q{} ) . $invoice;
-    my %filters     = ( $customer => $of_customer, $invoice => $of_customer, $line => "$invoice_id IN (SELECT $invoice_id FROM $invoices WHERE $of_customer)" );
+    my $invoices = ( $rig->reader eq 'fdw' ? 'src.' : q{} ) . $invoice;
+    my %filters = (
+        $customer => $of_customer,
+        $invoice => $of_customer,
+        $line => "$invoice_id IN (SELECT $invoice_id FROM $invoices WHERE $of_customer)"
+    );
     $rig->sql(qq{SELECT sync_create_group('one', root => 'one.$customer')});
     for my $table ( sort keys %filters ) {
-        $rig->job( "one.$table", source => "src.$table", job_group => 'one', filter => $filters{$table} =~ tr/"/`/r );
+        $rig->job(
+            "one.$table",
+            source => "src.$table",
+            job_group => 'one',
+            filter => $filters{$table} =~ tr/"/`/r
+        );
     }
-    $rig->is( $rig->rows( q{sync_get('one', 5)}, 'rows_inserted' ), '1 38 7', 'one customer comes with invoices and lines' );
+    $rig->is( $rig->rows( q{sync_get('one', 5)}, 'rows_inserted' ),
+        '1 38 7', 'one customer comes with invoices and lines' );
     return;
 }
 
@@ -62,10 +83,15 @@ each_reader(
         my ($rig) = @_;
         load( $rig->source );
         $rig->sql(q{SELECT sync_add_tables('src', 'dw')});
-        $rig->sql(q{SELECT sync_alter_job(job, transport => 'fdw') FROM sync_jobs}) if $rig->reader eq 'fdw';
+        $rig->sql(q{SELECT sync_alter_job(job, transport => 'fdw') FROM sync_jobs})
+          if $rig->reader eq 'fdw';
         $rig->is( $rig->run('src'), '+15607 ~0 -0', 'all rows arrive' );
         is_mirrored( $rig, 'every table equals its source' );
-        $rig->is( $rig->run('src') . $rig->run( 'src', recheck => 'true' ), '+0 ~0 -0' x 2, 'a second run writes nothing' );
+        $rig->is(
+            $rig->run('src') . $rig->run( 'src', recheck => 'true' ),
+            '+0 ~0 -0' x 2,
+            'a second run writes nothing'
+        );
         add_foreign_keys($rig);
         $rig->run('src');
         is_mirrored( $rig, 'also with foreign keys' );

@@ -9,21 +9,22 @@ use Test::More;
 
 # A step is one run of one job, with the check of its counts and rows.
 my $STEPS = $ENV{TABLESYNC_MODEL_STEPS} // 400;
-my $SEED  = $ENV{TABLESYNC_SEED}        // 1;
+my $SEED = $ENV{TABLESYNC_SEED} // 1;
 
 # Each job's options, and what the model does with a new, a changed and a vanished row.
 my %JOBS = (
-    mirror      => [ [],                                                        qw(insert update delete) ],
-    mirror_time => [ [ cursor => 'm', lookback => 2, chunk_size => 3 ],         qw(insert update delete) ],
-    mirror_mark => [ [ on_delete => 'mark' ],                                   qw(insert update mark) ],
-    keyless     => [ [ key => 'none' ],                                         qw(insert replace delete) ],
-    full        => [ [ mode => 'full' ],                                        qw(insert reload delete) ],
-    append      => [ [ mode => 'append', cursor => 'm', lookback => 0 ],        qw(insert keep keep) ],
-    append_all  => [ [ mode => 'append', cursor => 'none' ],                    qw(insert keep keep) ],
-    upsert      => [ [ mode => 'upsert', cursor => 'none' ],                    qw(insert update keep) ],
-    upsert_time => [ [ mode => 'upsert', cursor => 'm', lookback => 0 ],        qw(insert update keep) ],
-    history     => [ [ mode => 'history' ],                                     qw(insert version close) ],
-    history_time => [ [ mode => 'history', cursor => 'm', on_delete => 'keep' ], qw(insert version keep) ],
+    mirror => [ [], qw(insert update delete) ],
+    mirror_time => [ [ cursor => 'm', lookback => 2, chunk_size => 3 ], qw(insert update delete) ],
+    mirror_mark => [ [ on_delete => 'mark' ], qw(insert update mark) ],
+    keyless => [ [ key => 'none' ], qw(insert replace delete) ],
+    full => [ [ mode => 'full' ], qw(insert reload delete) ],
+    append => [ [ mode => 'append', cursor => 'm', lookback => 0 ], qw(insert keep keep) ],
+    append_all => [ [ mode => 'append', cursor => 'none' ], qw(insert keep keep) ],
+    upsert => [ [ mode => 'upsert', cursor => 'none' ], qw(insert update keep) ],
+    upsert_time => [ [ mode => 'upsert', cursor => 'm', lookback => 0 ], qw(insert update keep) ],
+    history => [ [ mode => 'history' ], qw(insert version close) ],
+    history_time =>
+      [ [ mode => 'history', cursor => 'm', on_delete => 'keep' ], qw(insert version keep) ],
 );
 my @NAMES = sort keys %JOBS;
 
@@ -32,9 +33,9 @@ sub pick { my (@choices) = @_; return $choices[ rand @choices ] }
 # Changes the model's source, and returns the SQL that does the same.
 sub change {
     my ($model) = @_;
-    my $rows    = $model->{source};
+    my $rows = $model->{source};
     my ( $id, $other ) = map { int rand 14 } 1 .. 2;
-    my $m     = $model->{clock} += pick( 0, 1 );
+    my $m = $model->{clock} += pick( 0, 1 );
     my $value = pick( 'NULL', q{''}, q{'a'}, q{'A'}, q{'a '} );
     if ( !$rows->{$id} ) {
         $rows->{$id} = "$value,$m";
@@ -55,19 +56,22 @@ sub change {
 sub expect_run {
     my ( $model, $name ) = @_;
     my ( undef, undef, $on_change, $on_gone ) = @{ $JOBS{$name} };
-    my ( $source, $target ) = ( $model->{source}, $model->{targets}{$name} //= { live => {}, marked => {}, closed => 0 } );
+    my ( $source, $target ) =
+      ( $model->{source}, $model->{targets}{$name} //= { live => {}, marked => {}, closed => 0 } );
     my ( $live, $inserted, $updated, $deleted ) = ( $target->{live}, 0, 0, 0 );
     for my $id ( grep { !$source->{$_} && $on_gone ne 'keep' } keys %{$live} ) {
         delete $live->{$id};
         $deleted++;
         $target->{marked}{$id} = 1 if $on_gone eq 'mark';
-        $target->{closed}++        if $on_gone eq 'close';
+        $target->{closed}++ if $on_gone eq 'close';
     }
     for my $id ( keys %{$source} ) {
         if ( !$live->{$id} ) {
             delete $target->{marked}{$id} ? $updated++ : $inserted++;
         }
-        elsif ( $on_change eq 'keep' || ( $live->{$id} eq $source->{$id} && $on_change ne 'reload' ) ) {
+        elsif ( $on_change eq 'keep'
+            || ( $live->{$id} eq $source->{$id} && $on_change ne 'reload' ) )
+        {
             next;
         }
         elsif ( $on_change =~ /^re/x ) {
@@ -86,30 +90,40 @@ sub expect_run {
 sub expected_rows {
     my ( $model, $name ) = @_;
     my $target = $model->{targets}{$name};
-    my $live   = $target->{live};
-    return sum0( $target->{closed}, map { scalar keys %{$_} } $live, $target->{marked} ) . q{:} . join q{;},
+    my $live = $target->{live};
+    return
+      sum0( $target->{closed}, map { scalar keys %{$_} } $live, $target->{marked} ) . q{:}
+      . join q{;},
       map { "$_,$live->{$_}" } sort { $a <=> $b } keys %{$live};
 }
 
 sub rows_sql {
     my ($name) = @_;
-    my $live = $name =~ /history/x ? 'totimestamp IS NULL' : $name =~ /mark/x ? '_sync_deleted_at IS NULL' : 'true';
-    return qq{SELECT count(*) || ':' || coalesce(string_agg(concat_ws(',', id, quote_nullable(v), m), ';' ORDER BY id)
+    my $live =
+        $name =~ /history/x ? 'totimestamp IS NULL'
+      : $name =~ /mark/x ? '_sync_deleted_at IS NULL'
+      : 'true';
+    return
+      qq{SELECT count(*) || ':' || coalesce(string_agg(concat_ws(',', id, quote_nullable(v), m), ';' ORDER BY id)
               FILTER (WHERE $live), '') FROM "$name";\n};
 }
 
 sub counts_sql {
     my ($name) = @_;
-    return "SELECT format('+%s ~%s -%s', rows_inserted, rows_updated, rows_deleted) FROM sync_run('$name');\n";
+    return
+      "SELECT format('+%s ~%s -%s', rows_inserted, rows_updated, rows_deleted) FROM sync_run('$name');\n";
 }
 
 # Filling a column counts as an update, so it is checked apart from the other changes.
 sub add_column {
     my ( $rig, $model, $round ) = @_;
-    $rig->source->sql( "ALTER TABLE t ADD c$round int DEFAULT $round" . ( $model->{added} ? ", DROP c$model->{added}" : q{} ) );
+    $rig->source->sql( "ALTER TABLE t ADD c$round int DEFAULT $round"
+          . ( $model->{added} ? ", DROP c$model->{added}" : q{} ) );
     $model->{added} = $round;
     expect_run( $model, $_ ) for @NAMES;
-    my $sql = join q{}, map { qq{SELECT FROM sync_run('$_'); SELECT count(DISTINCT id) FROM "$_" WHERE c$round = $round;} } @NAMES;
+    my $sql = join q{}, map {
+        qq{SELECT FROM sync_run('$_'); SELECT count(DISTINCT id) FROM "$_" WHERE c$round = $round;}
+    } @NAMES;
     return ( $rig->sql($sql) =~ s/\s+//grx, keys( %{ $model->{source} } ) x @NAMES );
 }
 
@@ -120,7 +134,9 @@ sub round_holds {
     my ( $sql, @expected ) = (q{});
     for my $name ( grep { $round == 1 || $adds_column || rand() < 0.7 } @NAMES ) {
         if ( $round > 1 && rand() < 0.05 ) {
-            $sql .= "DO \$\$ BEGIN SET LOCAL test.fail = on; PERFORM sync_run('$name'); RAISE SQLSTATE 'P0009'; EXCEPTION WHEN division_by_zero THEN END \$\$;\n" . rows_sql($name);
+            $sql .=
+              "DO \$\$ BEGIN SET LOCAL test.fail = on; PERFORM sync_run('$name'); RAISE SQLSTATE 'P0009'; EXCEPTION WHEN division_by_zero THEN END \$\$;\n"
+              . rows_sql($name);
             push @expected, expected_rows( $model, $name );
         }
         $model->{steps}++;
@@ -139,14 +155,26 @@ each_reader(
         my ($rig) = @_;
         srand $SEED;
         $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY, v varchar(5), m int NOT NULL)');
-        my $may_fail = q{SELECT 1 / (current_setting('test.fail', true) IS DISTINCT FROM 'on')::int};
-        $rig->job( $_, source => 'src.t', target => qq{"$_"}, after_sql => $may_fail, @{ $JOBS{$_}[0] } ) for @NAMES;
+        my $may_fail =
+          q{SELECT 1 / (current_setting('test.fail', true) IS DISTINCT FROM 'on')::int};
+        $rig->job(
+            $_,
+            source => 'src.t',
+            target => qq{"$_"},
+            after_sql => $may_fail,
+            @{ $JOBS{$_}[0] }
+        ) for @NAMES;
         my $model = { source => {}, clock => 1, steps => 0 };
         my ( $round, $holds ) = ( 0, 1 );
         $holds = round_holds( $rig, $model, ++$round ) while $holds && $model->{steps} < $STEPS;
         $rig->is( $holds, 1, "the model holds for $STEPS steps" );
         return if $rig->reader ne 'copy';
-        cmp_ok( $rig->sql(q{SELECT count(*) FROM sync_runs WHERE strategy LIKE '%new transactions%'}), '>', $STEPS / 10, 'with the shortcut in use' );
+        cmp_ok(
+            $rig->sql(q{SELECT count(*) FROM sync_runs WHERE strategy LIKE '%new transactions%'}),
+            '>',
+            $STEPS / 10,
+            'with the shortcut in use'
+        );
     }
 );
 done_testing();

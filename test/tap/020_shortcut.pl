@@ -8,8 +8,8 @@ use PostgreSQL::Test::Utils qw(system_or_bail);
 use Rig qw(start_node);
 use Test::More;
 
-my $node   = start_node( 'origin', 'autovacuum = off' );
-my $rig    = Rig->new( source_node => $node );
+my $node = start_node( 'origin', 'autovacuum = off' );
+my $rig = Rig->new( source_node => $node );
 my $source = $rig->source;
 
 sub is_exact {
@@ -24,22 +24,39 @@ my $SHORT = 'new transactions';
 
 sub fresh {
     my ( $table, $columns, $values, %options ) = @_;
-    $source->sql("CREATE TABLE $table ($columns); INSERT INTO $table SELECT $values FROM generate_series(1, 3000) n");
+    $source->sql(
+        "CREATE TABLE $table ($columns); INSERT INTO $table SELECT $values FROM generate_series(1, 3000) n"
+    );
     $rig->job( $table, %options );
     $rig->run($table);
     return;
 }
 
 my %keys = (
-    int => 'n', text => q{'é' || n}, uuid => 'md5(n::text)::uuid', numeric => 'n / 7.0',
-    timestamptz => q{now() + n * interval '1s'}, inet => q{inet '10.0.0.0' + n},
+    int => 'n',
+    text => q{'é' || n},
+    uuid => 'md5(n::text)::uuid',
+    numeric => 'n / 7.0',
+    timestamptz => q{now() + n * interval '1s'},
+    inet => q{inet '10.0.0.0' + n},
 );
 for my $type ( sort keys %keys ) {
-    fresh( "k_$type", "k $type, n int, v text, PRIMARY KEY (k, n)", "$keys{$type}, n, repeat('x', 200)" );
+    fresh(
+        "k_$type",
+        "k $type, n int, v text, PRIMARY KEY (k, n)",
+        "$keys{$type}, n, repeat('x', 200)"
+    );
     my $all = $rig->last_run( "k_$type", 'bytes_read' );
-    $source->sql("DELETE FROM k_$type WHERE n % 1000 = 1; UPDATE k_$type SET n = -n WHERE n = 5; UPDATE k_$type SET v = '' WHERE n = 6");
+    $source->sql(
+        "DELETE FROM k_$type WHERE n % 1000 = 1; UPDATE k_$type SET n = -n WHERE n = 5; UPDATE k_$type SET v = '' WHERE n = 6"
+    );
     is_exact( "k_$type", $SHORT, "deletes with a $type key" );
-    cmp_ok( $rig->last_run( "k_$type", 'bytes_read' ), '<', $all / ( $type eq 'inet' ? 4 : 50 ), "$type: few bytes are read" );
+    cmp_ok(
+        $rig->last_run( "k_$type", 'bytes_read' ),
+        '<',
+        $all / ( $type eq 'inet' ? 4 : 50 ),
+        "$type: few bytes are read"
+    );
 }
 
 fresh( 't', 'id int PRIMARY KEY, v int', 'n, 0' );
@@ -52,14 +69,27 @@ $slow->('COMMIT');
 $source->sql('VACUUM FREEZE t');
 is_exact( 't', $SHORT, 'a late commit of a subtransaction, frozen since' );
 
-my $writer = $source->in_background( join q{}, map { "BEGIN; DELETE FROM t WHERE id = $_; INSERT INTO t VALUES (-$_); UPDATE t SET v = $_ WHERE id = $_ + 900; COMMIT;\n" } 10 .. 2000 );
-is( $rig->sql( q{SELECT FROM sync_run('t'); SELECT count(*) FROM t;} x 15 ) =~ s/\s//grx, '3000' x 15, 'each run is consistent while a writer works' );
+my $writer = $source->in_background(
+    join q{},
+    map {
+        "BEGIN; DELETE FROM t WHERE id = $_; INSERT INTO t VALUES (-$_); UPDATE t SET v = $_ WHERE id = $_ + 900; COMMIT;\n"
+    } 10 .. 2000
+);
+is(
+    $rig->sql( q{SELECT FROM sync_run('t'); SELECT count(*) FROM t;} x 15 ) =~ s/\s//grx,
+    '3000' x 15,
+    'each run is consistent while a writer works'
+);
 $writer->();
 is_exact( 't', $SHORT, 'after the writer' );
 
 my $OTHERS = 'someone else changed the target';
-for my $sql ( 'UPDATE t SET v = -1 WHERE id = 1', 'DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (0)', 'ALTER TABLE t DROP v, ADD v int',
-    q{BEGIN; SELECT sync_run('t'); UPDATE t SET v = -1 WHERE id = 1; COMMIT} )
+for my $sql (
+    'UPDATE t SET v = -1 WHERE id = 1',
+    'DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (0)',
+    'ALTER TABLE t DROP v, ADD v int',
+    q{BEGIN; SELECT sync_run('t'); UPDATE t SET v = -1 WHERE id = 1; COMMIT}
+  )
 {
     $source->sql('UPDATE t SET v = v + 1 WHERE id = 1');
     $rig->sql($sql);
@@ -70,12 +100,15 @@ $source->sql('UPDATE t SET v = v + 1 WHERE id = 1');
 $rig->run('t');
 $late->('COMMIT');
 is_exact( 't', $OTHERS, 'a write to the target that commits after the run' );
-$rig->alter( 't', after_sql => q{UPDATE t SET v = -1 WHERE id = 1 AND current_setting('test.spoil', true) = 'on'} );
+$rig->alter( 't',
+    after_sql =>
+      q{UPDATE t SET v = -1 WHERE id = 1 AND current_setting('test.spoil', true) = 'on'} );
 is_exact( 't', 'no earlier run of this definition', 'an altered job' );
 $rig->sql(q{SET test.spoil = on; SELECT sync_run('t')});
 is_exact( 't', $OTHERS, 'a write by after_sql' );
 
-$source->sql('CREATE TABLE other (id int PRIMARY KEY, v int); INSERT INTO other SELECT id, 5 FROM t');
+$source->sql(
+    'CREATE TABLE other (id int PRIMARY KEY, v int); INSERT INTO other SELECT id, 5 FROM t');
 $rig->run('t');
 $source->sql('ALTER TABLE t RENAME TO old; ALTER TABLE other RENAME TO t');
 is_exact( 't', 'rewritten or replaced', 'a swapped table' );
@@ -94,7 +127,9 @@ is_exact( 'filtered', 'a query or filter', 'a filter' );
 fresh( 'unkeyed', 'id int', 'n', key => 'id' );
 is_exact( 'unkeyed', 'does not enforce the key', 'a key that is only declared' );
 fresh( 'triggered', 'id int PRIMARY KEY', 'n' );
-$rig->sql('CREATE TRIGGER quiet BEFORE UPDATE ON triggered FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()');
+$rig->sql(
+    'CREATE TRIGGER quiet BEFORE UPDATE ON triggered FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()'
+);
 is_exact( 'triggered', 'the target has triggers', 'a trigger' );
 $source->sql('CREATE VIEW shown AS TABLE t');
 $rig->job( 'shown', key => 'id' );
@@ -121,13 +156,16 @@ is_exact( 't', 'only column privileges', 'a login with column grants' );
 $rig->sql(q{ALTER USER MAPPING FOR CURRENT_USER SERVER src OPTIONS (SET user 'reader')});
 $rig->run('t');
 
-$rig->sql(q{UPDATE tablesync.position SET horizon = horizon || jsonb_build_object('oldest_running', (-(2^31)::bigint)::text)});
+$rig->sql(
+    q{UPDATE tablesync.position SET horizon = horizon || jsonb_build_object('oldest_running', (-(2^31)::bigint)::text)}
+);
 is_exact( 't', 'too far', 'two billion transactions later' );
 
 my $crashed = $source->sql('SELECT pg_postmaster_start_time()');
 kill KILL => $source->sql(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'});
 $node->wait_for_log(qr/redo\sdone.*ready\sto\saccept/sx);
-is( $source->sql('SELECT pg_postmaster_start_time()'), $crashed, 'crash recovery keeps the start time' );
+is( $source->sql('SELECT pg_postmaster_start_time()'),
+    $crashed, 'crash recovery keeps the start time' );
 is_exact( 't', 'has restarted', 'crash recovery' );
 
 $node->backup('older');
@@ -151,7 +189,8 @@ $restored->start;
 $restored->safe_psql( 'postgres', 'SELECT txid_current();' x 20 );
 $rig->sql( q{ALTER SERVER src OPTIONS (SET port '} . $restored->port . q{')} );
 $rig->run('t');
-is( $rig->rows( 't WHERE id IN (1, 2)', 'v' ), '9 9', 'a source restored from an older backup is followed back' );
+is( $rig->rows( 't WHERE id IN (1, 2)', 'v' ),
+    '9 9', 'a source restored from an older backup is followed back' );
 $rig->sql( q{ALTER SERVER src OPTIONS (SET port '} . $node->port . q{')} );
 
 $node->stop;
@@ -159,7 +198,8 @@ system_or_bail( 'pg_resetwal', '--epoch', 1, $node->data_dir );
 $node->start;
 $rig->run('t');
 $source->sql('UPDATE t SET v = 12 WHERE id = 1');
-cmp_ok( $source->sql('SELECT txid_current()'), '>', 2**32, 'the source is past its first wraparound' );
+cmp_ok( $source->sql('SELECT txid_current()'),
+    '>', 2**32, 'the source is past its first wraparound' );
 is_exact( 't', $SHORT, 'the second epoch' );
 is( $rig->last_run( 't', 'rows_read' ), 1, 'and only the changed row is read' );
 

@@ -17,39 +17,77 @@ sub backfill {
     $rig->job( $name, source => 'src.big', chunk_size => 100, %options );
     $rig->sql('TRUNCATE gate');
     my $run = $rig->sql("SELECT sync_start('$name')");
-    $rig->await(qq{SELECT wait_event = 'PgSleep' FROM sync_progress JOIN pg_stat_activity USING (pid) WHERE job = '$name'});
-    $rig->is( $rig->rows( $name, 'count(*)' ) . $rig->rows( "sync_wait($run, '10 ms')", 'status, rows_inserted' ), '400running|400', "$name: finished chunks are committed" );
+    $rig->await(
+        qq{SELECT wait_event = 'PgSleep' FROM sync_progress JOIN pg_stat_activity USING (pid) WHERE job = '$name'}
+    );
+    $rig->is(
+        $rig->rows( $name, 'count(*)' )
+          . $rig->rows( "sync_wait($run, '10 ms')", 'status, rows_inserted' ),
+        '400running|400',
+        "$name: finished chunks are committed"
+    );
     return $run;
 }
 
 each_reader(
     sub {
         my ($rig) = @_;
-        $rig->source->sql( 'CREATE TABLE big (id int PRIMARY KEY, m int); INSERT INTO big SELECT n, floor(n / 250) FROM ' . $rig->source->series(1000) );
+        $rig->source->sql(
+            'CREATE TABLE big (id int PRIMARY KEY, m int); INSERT INTO big SELECT n, floor(n / 250) FROM '
+              . $rig->source->series(1000) );
         $rig->sql(<<~'SQL');
             CREATE TABLE gate ();
             CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS
               'BEGIN WHILE NOT EXISTS (TABLE gate) LOOP PERFORM pg_sleep(0.05); END LOOP; RETURN NEW; END';
             SQL
         my $run = backfill( $rig, 'cancelled', mode => 'upsert', cursor => 'none' );
-        $rig->is( $rig->sql(q{SELECT sync_cancel('cancelled')}) . $rig->rows( "sync_wait($run)", 'status, rows_inserted' ), 'tfailed|400', 'a cancelled run keeps its chunks' );
-        $rig->is( $rig->sql(q{SELECT sync_cancel(job), next_run FROM sync_status}), 'f|', 'and is not tried again' );
+        $rig->is(
+            $rig->sql(q{SELECT sync_cancel('cancelled')})
+              . $rig->rows( "sync_wait($run)", 'status, rows_inserted' ),
+            'tfailed|400',
+            'a cancelled run keeps its chunks'
+        );
+        $rig->is( $rig->sql(q{SELECT sync_cancel(job), next_run FROM sync_status}),
+            'f|', 'and is not tried again' );
         $rig->sql('INSERT INTO gate DEFAULT VALUES');
-        $rig->is( $rig->rows( q{sync_wait(sync_start('cancelled'))}, 'status, rows_read, rows_inserted' ), 'succeeded|600|600', 'the next one resumes' );
+        $rig->is(
+            $rig->rows( q{sync_wait(sync_start('cancelled'))}, 'status, rows_read, rows_inserted' ),
+            'succeeded|600|600',
+            'the next one resumes'
+        );
 
         $run = backfill( $rig, 'killed', mode => 'append', cursor => 'm', lookback => 0 );
         my $offset = -s $node->logfile;
         kill KILL => $rig->sql('SELECT pid FROM sync_progress');
         $node->wait_for_log( qr/ready\sto\saccept/x, $offset );
-        $rig->is( $rig->rows( "sync_wait($run)", 'status' ), 'interrupted', 'O8: a killed run is interrupted' );
+        $rig->is( $rig->rows( "sync_wait($run)", 'status' ),
+            'interrupted', 'O8: a killed run is interrupted' );
         $rig->await(q{SELECT next_run IS NOT NULL FROM sync_status WHERE job = 'killed'});
-        $rig->sql(q{INSERT INTO gate DEFAULT VALUES; UPDATE tablesync.run SET finished_at = finished_at - interval '1 minute'; SELECT sync_alter_job('killed', retries => 3)});
+        $rig->sql(
+            q{INSERT INTO gate DEFAULT VALUES; UPDATE tablesync.run SET finished_at = finished_at - interval '1 minute'; SELECT sync_alter_job('killed', retries => 3)}
+        );
         $rig->await(q{SELECT health = 'ok' FROM sync_status WHERE job = 'killed'});
-        $rig->is( $rig->rows( 'killed', 'count(*), sum(id)' ) . $rig->last_run( 'killed', 'rows_inserted, started_by' ), '1000|500500600|scheduler', 'O8: and resumes by itself, with nothing lost' );
+        $rig->is(
+            $rig->rows( 'killed', 'count(*), sum(id)' )
+              . $rig->last_run( 'killed', 'rows_inserted, started_by' ),
+            '1000|500500600|scheduler',
+            'O8: and resumes by itself, with nothing lost'
+        );
 
-        $rig->job( 'limited', source => 'src.big', mode => 'append', chunk_size => 100, max_rows => 250 );
-        $rig->is( $rig->rows( q{sync_wait(sync_start('limited'))}, 'rows_inserted, watermark' ), '250|250', 'max_rows holds across chunks' );
-        $rig->has( $rig->sql(qq{LISTEN tablesync; SELECT FROM sync_run('limited')}), [ '"job": "limited"', '"status": "succeeded"' ], 'a finished run is announced' );
+        $rig->job(
+            'limited',
+            source => 'src.big',
+            mode => 'append',
+            chunk_size => 100,
+            max_rows => 250
+        );
+        $rig->is( $rig->rows( q{sync_wait(sync_start('limited'))}, 'rows_inserted, watermark' ),
+            '250|250', 'max_rows holds across chunks' );
+        $rig->has(
+            $rig->sql(qq{LISTEN tablesync; SELECT FROM sync_run('limited')}),
+            [ '"job": "limited"', '"status": "succeeded"' ],
+            'a finished run is announced'
+        );
     },
     warehouse => $node
 );

@@ -12,31 +12,42 @@ use Time::HiRes qw(sleep);
 my $FAULTS = $ENV{TABLESYNC_FAULTS} // 14;
 srand( $ENV{TABLESYNC_SEED} // 1 );
 
-my $node    = start_node( 'soaking', q{shared_preload_libraries = 'pg_tablesync'}, 'max_worker_processes = 12' );
-my $origin  = start_node('shaky');
-my $rig     = Rig->new( warehouse => $node, source_node => $origin );
-my %sources = ( pg => $rig->source, Source::mysql_is_available() ? ( my => Source->mysql("soak$$") ) : () );
+my $node = start_node( 'soaking', q{shared_preload_libraries = 'pg_tablesync'},
+    'max_worker_processes = 12' );
+my $origin = start_node('shaky');
+my $rig = Rig->new( warehouse => $node, source_node => $origin );
+my %sources =
+  ( pg => $rig->source, Source::mysql_is_available() ? ( my => Source->mysql("soak$$") ) : () );
 my %proxies = map { $_ => Proxy->new( $sources{$_}->port ) } keys %sources;
-my @kinds   = sort keys %sources;
+my @kinds = sort keys %sources;
 
 # `state` has updates and deletes; `grows` no deletes; `events` only inserts.
 my %JOBS = (
-    mirror  => q{'state'},
+    mirror => q{'state'},
     by_time => q{'state', cursor => 'm'},
     keyless => q{'state', key => 'none'},
-    full    => q{'state', mode => 'full'},
+    full => q{'state', mode => 'full'},
     history => q{'state', mode => 'history'},
-    upsert  => q{'grows', mode => 'upsert', cursor => 'm', chunk_size => 50},
-    append  => q{'events', mode => 'append', chunk_size => 50, lookback => '0'},
-    logged  => q{'events', mode => 'append', key => 'none', cursor => 'm', chunk_size => 50},
+    upsert => q{'grows', mode => 'upsert', cursor => 'm', chunk_size => 50},
+    append => q{'events', mode => 'append', chunk_size => 50, lookback => '0'},
+    logged => q{'events', mode => 'append', key => 'none', cursor => 'm', chunk_size => 50},
 );
 
 for my $kind (@kinds) {
     my $source = $sources{$kind};
-    $source->sql( "CREATE TABLE $_ (id int PRIMARY KEY, v int, m int); INSERT INTO $_ SELECT n, 0, 0 FROM " . $source->series(1000) ) for qw(state grows events);
+    $source->sql(
+        "CREATE TABLE $_ (id int PRIMARY KEY, v int, m int); INSERT INTO $_ SELECT n, 0, 0 FROM "
+          . $source->series(1000) )
+      for qw(state grows events);
     my $port = $proxies{$kind}->port;
-    $rig->sql( "SELECT sync_add_source('$kind', " . literal( $source->uri =~ s/:\d+\//:$port\//rx ) . ');' . join q{},
-        map { "SELECT sync_create_job('$kind.$_', target => '${kind}_$_', schedule => '100 ms', timeout => '3 s', source => '$kind.' || $JOBS{$_});" } sort keys %JOBS );
+    $rig->sql(
+        "SELECT sync_add_source('$kind', "
+          . literal( $source->uri =~ s/:\d+\//:$port\//rx ) . ');'
+          . join q{},
+        map {
+            "SELECT sync_create_job('$kind.$_', target => '${kind}_$_', schedule => '100 ms', timeout => '3 s', source => '$kind.' || $JOBS{$_});"
+        } sort keys %JOBS
+    );
 }
 
 my $clock = 1000;
@@ -45,8 +56,9 @@ sub changes {
     my $sql = q{};
     for ( 1 .. 30 ) {
         my ( $slice, $victim ) = ( int rand 97, 1 + int rand $clock++ );
-        $sql .= "BEGIN; UPDATE $_ SET v = v + 1, m = $clock WHERE id % 97 = $slice; COMMIT;\n" for qw(state grows);
-        $sql .= "INSERT INTO $_ VALUES ($clock, 0, $clock);\n"                                 for qw(state grows events);
+        $sql .= "BEGIN; UPDATE $_ SET v = v + 1, m = $clock WHERE id % 97 = $slice; COMMIT;\n"
+          for qw(state grows);
+        $sql .= "INSERT INTO $_ VALUES ($clock, 0, $clock);\n" for qw(state grows events);
         $sql .= "DELETE FROM state WHERE id = $victim;\n";
     }
     return $sql;
@@ -62,7 +74,7 @@ sub some_worker {
 }
 
 sub crash_worker {
-    my $pid    = some_worker() or return;
+    my $pid = some_worker() or return;
     kill KILL => $pid or return;
 
     # One that had just exited crashes nothing.
@@ -72,18 +84,20 @@ sub crash_worker {
 }
 
 my %FAULTS = (
-    'kill -9 a worker'    => \&crash_worker,
-    'terminate a worker'  => sub { some_worker(); $rig->sql('SELECT pg_terminate_backend(pid) FROM sync_progress') },
-    'cancel a run'        => sub { some_worker(); $rig->sql('SELECT sync_cancel(job) FROM sync_progress') },
+    'kill -9 a worker' => \&crash_worker,
+    'terminate a worker' =>
+      sub { some_worker(); $rig->sql('SELECT pg_terminate_backend(pid) FROM sync_progress') },
+    'cancel a run' =>
+      sub { some_worker(); $rig->sql('SELECT sync_cancel(job) FROM sync_progress') },
     'crash the warehouse' => sub { some_worker(); $node->stop('immediate'); $node->start },
-    'cut the network'     => sub { some_worker(); $_->cut   for values %proxies },
-    'stall the network'   => sub { some_worker(); $_->stall for values %proxies },
-    'restart a source'    => sub { some_worker(); $origin->stop('immediate'); $origin->start },
+    'cut the network' => sub { some_worker(); $_->cut for values %proxies },
+    'stall the network' => sub { some_worker(); $_->stall for values %proxies },
+    'restart a source' => sub { some_worker(); $origin->stop('immediate'); $origin->start },
 );
 my @names = sort keys %FAULTS;
 
 for my $round ( 0 .. $FAULTS - 1 ) {
-    my $fault   = $names[ $round < @names ? $round : rand @names ];
+    my $fault = $names[ $round < @names ? $round : rand @names ];
     my @writers = map { $sources{$_}->in_background( changes() ) } @kinds;
     if ( $fault eq 'restart a source' ) { $_->() for splice @writers }
     $FAULTS{$fault}->();
@@ -94,14 +108,21 @@ my $calm = $rig->sql('SELECT now()');
 $_->cut for values %proxies;
 $rig->await("SELECT bool_and(coalesce(last_success > '$calm', false)) FROM sync_status");
 note $rig->rows( 'sync_runs GROUP BY status', 'status, count(*)' );
-cmp_ok( $rig->sql(q{SELECT count(*) FROM sync_runs WHERE status IN ('failed', 'interrupted')}), '>', 0, 'the faults hit runs' );
-is( $rig->rows( q{sync_runs WHERE sqlstate !~ '^(08|57|HV|70|55)'}, 'DISTINCT error' ), q{}, 'which failed only for them' );
+cmp_ok( $rig->sql(q{SELECT count(*) FROM sync_runs WHERE status IN ('failed', 'interrupted')}),
+    '>', 0, 'the faults hit runs' );
+is( $rig->rows( q{sync_runs WHERE sqlstate !~ '^(08|57|HV|70|55)'}, 'DISTINCT error' ),
+    q{}, 'which failed only for them' );
 
 for my $kind (@kinds) {
     for my $job ( sort keys %JOBS ) {
         my ($table) = $JOBS{$job} =~ /(\w+)/x;
-        my $target = $job eq 'history' ? "sync_as_of(NULL::${kind}_history, now())" : "${kind}_$job";
-        ok( $rig->sql("SELECT id, v, m FROM $target ORDER BY id") eq $sources{$kind}->sql("SELECT id, v, m FROM $table ORDER BY id"), "$kind: $job equals its source after $FAULTS faults" );
+        my $target =
+          $job eq 'history' ? "sync_as_of(NULL::${kind}_history, now())" : "${kind}_$job";
+        ok(
+            $rig->sql("SELECT id, v, m FROM $target ORDER BY id") eq
+              $sources{$kind}->sql("SELECT id, v, m FROM $table ORDER BY id"),
+            "$kind: $job equals its source after $FAULTS faults"
+        );
     }
     is( $rig->sql(<<~"SQL"), 0, "$kind: the history is consistent" );
         SELECT count(*) FROM (

@@ -15,7 +15,7 @@ sub new {
     my ( $class, $server_port, $replies ) = @_;
     my $listener = IO::Socket::INET->new( Listen => 50, LocalAddr => '127.0.0.1' );
     my ( $cut, $stall ) = ( 0, 0 );
-    local $SIG{USR1} = sub { $cut   = 1 };
+    local $SIG{USR1} = sub { $cut = 1 };
     local $SIG{USR2} = sub { $stall = 1 };
     my $pid = fork // croak "fork: $!";
     if ( $pid == 0 ) {
@@ -34,7 +34,7 @@ sub _serve {
     while ( getppid == $parent ) {
         for my $socket ( $sockets->can_read(0.1) ) {
             if ( $socket == $listener ) {
-                my $client = $listener->accept                                   or next;
+                my $client = $listener->accept or next;
                 my $server = IO::Socket::INET->new("127.0.0.1:$server_port") or next;
                 @peer{ $client, $server } = ( $server, $client );
                 $replies_left{$server} = $replies;
@@ -55,8 +55,8 @@ sub _serve {
         next if !${$cut} && !${$stall};
         $sockets->remove( values %peer );
         @stalled = ${$cut} ? () : ( @stalled, values %peer );
-        %peer    = %replies_left = ();
-        ${$cut}  = ${$stall} = 0;
+        %peer = %replies_left = ();
+        ${$cut} = ${$stall} = 0;
     }
     return;
 }
@@ -64,7 +64,7 @@ sub _serve {
 sub port { my ($self) = @_; return $self->{port} }
 
 # Both act on the connections that are open now.
-sub cut   { my ($self) = @_; return kill USR1 => $self->{pid} }
+sub cut { my ($self) = @_; return kill USR1 => $self->{pid} }
 sub stall { my ($self) = @_; return kill USR2 => $self->{pid} }
 
 sub DESTROY {

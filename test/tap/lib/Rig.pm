@@ -5,7 +5,7 @@ package Rig;
 use strict;
 use warnings FATAL => 'all';
 
-use Carp     qw(croak);
+use Carp qw(croak);
 use Exporter qw(import);
 use IPC::Run qw(start);
 use PostgreSQL::Test::Cluster;
@@ -24,8 +24,14 @@ sub start_node {
     $node->init( extra => [qw(--encoding UTF8 --locale C.UTF-8)], allows_streaming => 1 );
     $node->append_conf(
         'postgresql.conf',
-        join "\n", q{listen_addresses = '127.0.0.1'}, 'log_statement = none', q{timezone = 'UTC'},
-        'max_connections = 40', 'shared_buffers = 32MB', 'restart_after_crash = on', @settings
+        join "\n",
+        q{listen_addresses = '127.0.0.1'},
+        'log_statement = none',
+        q{timezone = 'UTC'},
+        'max_connections = 40',
+        'shared_buffers = 32MB',
+        'restart_after_crash = on',
+        @settings
     );
     unlink $node->data_dir . '/pg_hba.conf';
     $node->append_conf( 'pg_hba.conf', <<~'HBA' );
@@ -35,7 +41,8 @@ sub start_node {
         host all all 127.0.0.1/32 scram-sha-256
         HBA
     $node->start;
-    $node->safe_psql( 'postgres', q{CREATE ROLE reader LOGIN PASSWORD 'secret' IN ROLE pg_read_all_data} );
+    $node->safe_psql( 'postgres',
+        q{CREATE ROLE reader LOGIN PASSWORD 'secret' IN ROLE pg_read_all_data} );
     return $node;
 }
 
@@ -43,20 +50,26 @@ sub start_node {
 sub new {
     my ( $class, %options ) = @_;
     my $reader = $options{reader} // 'copy';
-    my $name   = 'db' . $$ . 'n' . ++$databases;
-    my $self   = bless {
-        reader   => $reader,
+    my $name = 'db' . $$ . 'n' . ++$databases;
+    my $self = bless {
+        reader => $reader,
         database => $name,
-        node     => $options{warehouse} // ( $warehouse_node //= start_node('warehouse') ),
+        node => $options{warehouse} // ( $warehouse_node //= start_node('warehouse') ),
       },
       $class;
     $self->{source} = $options{source} // (
         $reader eq 'mysql'
         ? Source->mysql($name)
-        : Source->postgres( $options{source_node} // ( $source_node //= start_node('source') ), $name, $options{source_options} )
+        : Source->postgres(
+            $options{source_node} // ( $source_node //= start_node('source') ), $name,
+            $options{source_options}
+        )
     );
-    $self->node->safe_psql( 'postgres', "CREATE DATABASE $name " . ( $options{warehouse_options} // q{} ) );
-    $self->sql( 'CREATE EXTENSION pg_tablesync; SELECT sync_add_source(\'src\', ' . literal( $self->source->uri ) . ')' );
+    $self->node->safe_psql( 'postgres',
+        "CREATE DATABASE $name " . ( $options{warehouse_options} // q{} ) );
+    $self->sql( 'CREATE EXTENSION pg_tablesync; SELECT sync_add_source(\'src\', '
+          . literal( $self->source->uri )
+          . ')' );
     return $self;
 }
 
@@ -73,9 +86,9 @@ sub each_reader {
     return;
 }
 
-sub node     { my ($self) = @_; return $self->{node} }
-sub source   { my ($self) = @_; return $self->{source} }
-sub reader   { my ($self) = @_; return $self->{reader} }
+sub node { my ($self) = @_; return $self->{node} }
+sub source { my ($self) = @_; return $self->{source} }
+sub reader { my ($self) = @_; return $self->{reader} }
 sub database { my ($self) = @_; return $self->{database} }
 
 sub literal {
@@ -86,8 +99,11 @@ sub literal {
 # Returns the output, and keeps the messages for `messages`.
 sub attempt {
     my ( $self, $sql ) = @_;
-    ( $self->{status}, my $out, $self->{messages} ) =
-      $self->node->psql( $self->database, $sql, timeout => Source::patience(), extra_params => [qw(-v VERBOSITY=verbose)] );
+    ( $self->{status}, my $out, $self->{messages} ) = $self->node->psql(
+        $self->database, $sql,
+        timeout => Source::patience(),
+        extra_params => [qw(-v VERBOSITY=verbose)]
+    );
     return $out;
 }
 
@@ -102,17 +118,21 @@ sub sql {
 
 sub _arguments {
     my (%arguments) = @_;
-    return join q{}, map { ", $_ => " . literal( $arguments{$_} ) } grep { defined $arguments{$_} } sort keys %arguments;
+    return join q{},
+      map { ", $_ => " . literal( $arguments{$_} ) }
+      grep { defined $arguments{$_} } sort keys %arguments;
 }
 
 sub job_sql {
     my ( $self, $name, %options ) = @_;
     my %defaults = ( target => $name );
     if ( !$options{query} ) {
-        $defaults{source}    = "src.$name";
+        $defaults{source} = "src.$name";
         $defaults{transport} = 'fdw' if $self->reader eq 'fdw';
     }
-    return "SELECT sync_refresh_source('src'); SELECT sync_create_job('$name'" . _arguments( %defaults, %options ) . ')';
+    return
+      "SELECT sync_refresh_source('src'); SELECT sync_create_job('$name'"
+      . _arguments( %defaults, %options ) . ')';
 }
 
 # By default a job reads the source table of its name, into a table of that name.
@@ -137,19 +157,24 @@ sub alter {
 # Returns "+inserted ~updated -deleted".
 sub run {
     my ( $self, $name, %options ) = @_;
-    return $self->sql( "SELECT format('+%s ~%s -%s', sum(rows_inserted), sum(rows_updated), sum(rows_deleted))"
-          . " FROM sync_run('$name'" . _arguments(%options) . ')' );
+    return $self->sql(
+            "SELECT format('+%s ~%s -%s', sum(rows_inserted), sum(rows_updated), sum(rows_deleted))"
+          . " FROM sync_run('$name'"
+          . _arguments(%options)
+          . ')' );
 }
 
 sub last_run {
     my ( $self, $name, $columns ) = @_;
-    return $self->sql("SELECT $columns FROM sync_runs WHERE job = '$name' ORDER BY run_id DESC LIMIT 1");
+    return $self->sql(
+        "SELECT $columns FROM sync_runs WHERE job = '$name' ORDER BY run_id DESC LIMIT 1");
 }
 
 # The rows as "1|a 2|b", ordered by their text.
 sub rows {
     my ( $self, $from, $columns ) = @_;
-    return join q{ }, sort split /\n/x, $self->sql( 'SELECT ' . ( $columns // q{*} ) . " FROM $from" );
+    return join q{ }, sort split /\n/x,
+      $self->sql( 'SELECT ' . ( $columns // q{*} ) . " FROM $from" );
 }
 
 sub is {
@@ -182,9 +207,17 @@ sub run_fails {
 # Starts $sql in another session, and returns a function that waits for its output and messages.
 sub in_background {
     my ( $self, $sql ) = @_;
-    my $out     = q{};
-    my $session = start( [ qw(psql -XAtq -v VERBOSITY=verbose -d), $self->node->connstr( $self->database ), '-c', $sql ],
-        '>&', \$out, IPC::Run::timeout( Source::patience() ) );
+    my $out = q{};
+    my $session = start(
+        [
+            qw(psql -XAtq -v VERBOSITY=verbose -d),
+            $self->node->connstr( $self->database ),
+            '-c', $sql
+        ],
+        '>&',
+        \$out,
+        IPC::Run::timeout( Source::patience() )
+    );
     return sub { $session->finish; chomp $out; return $out };
 }
 

@@ -5,7 +5,7 @@ package Source;
 use strict;
 use warnings FATAL => 'all';
 
-use Carp     qw(croak);
+use Carp qw(croak);
 use File::Temp qw(tempfile);
 use IPC::Run qw(run start);
 
@@ -15,10 +15,10 @@ sub postgres {
     my ( $class, $node, $database, $options ) = @_;
     $node->safe_psql( 'postgres', "CREATE DATABASE $database " . ( $options // q{} ) );
     return bless {
-        uri    => 'postgresql://reader:secret@127.0.0.1:' . $node->port . "/$database",
+        uri => 'postgresql://reader:secret@127.0.0.1:' . $node->port . "/$database",
         client => [ qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $node->connstr($database) ],
-        },
-        $class;
+      },
+      $class;
 }
 
 sub mysql_is_available { return defined $ENV{TABLESYNC_MYSQL_PORT} }
@@ -29,16 +29,16 @@ sub mysql {
     my $self = bless {
         is_mysql => 1,
         database => $database,
-        user     => "reader_$database",
-        uri      => "mysql://reader_$database:secret\@127.0.0.1:$port/$database",
-        client   => [
+        user => "reader_$database",
+        uri => "mysql://reader_$database:secret\@127.0.0.1:$port/$database",
+        client => [
             qw(mariadb --no-defaults --user=root --batch --skip-column-names --unbuffered),
             '--default-character-set=utf8mb4',
             "--socket=$ENV{TABLESYNC_SANDBOX}/" . ( $server // 'mysql' ) . '/socket',
             q{--init-command=SET sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT'},
         ],
-        },
-        $class;
+      },
+      $class;
     $self->sql( <<~"SQL" );
         CREATE DATABASE "$database" CHARACTER SET utf8mb4;
         CREATE USER $self->{user}\@'127.0.0.1' IDENTIFIED BY 'secret';
@@ -48,7 +48,7 @@ sub mysql {
     return $self;
 }
 
-sub uri      { my ($self) = @_; return $self->{uri} }
+sub uri { my ($self) = @_; return $self->{uri} }
 sub port { my ($self) = @_; return ( $self->uri =~ /:(\d+)\//x )[0] }
 sub is_mysql { my ($self) = @_; return $self->{is_mysql} }
 
@@ -72,8 +72,8 @@ sub sql {
 # Runs $sql in a session that stays open, and returns a function that ends it with more SQL.
 sub hold {
     my ( $self, $sql ) = @_;
-    my $input   = $self->_translated($sql) . "; SELECT 'held';\n";
-    my $out     = q{};
+    my $input = $self->_translated($sql) . "; SELECT 'held';\n";
+    my $out = q{};
     my $session = start( $self->{client}, \$input, \$out, IPC::Run::timeout( patience() ) );
     $session->pump until $out =~ /held/x;
     return sub {
@@ -97,23 +97,24 @@ sub in_background {
 sub series {
     my ( $self, $count ) = @_;
     return "generate_series(1, $count) n" if !$self->is_mysql;
-    my $digit  = '(' . join( ' UNION ALL ', map { "SELECT $_ AS d" } 0 .. 9 ) . ')';
+    my $digit = '(' . join( ' UNION ALL ', map { "SELECT $_ AS d" } 0 .. 9 ) . ')';
     my @places = 0 .. length( $count - 1 ) - 1;
     my $number = join ' + ', 1, map { "d$_.d * " . 10**$_ } @places;
-    my $from   = join ', ', map { "$digit d$_" } @places;
+    my $from = join ', ', map { "$digit d$_" } @places;
     return "(SELECT $number AS n FROM $from WHERE $number <= $count) series";
 }
 
 sub alter_type {
     my ( $self, $table, $column, $type ) = @_;
-    return $self->sql( "ALTER TABLE $table " . ( $self->is_mysql ? "MODIFY $column $type" : "ALTER $column TYPE $type" ) );
+    return $self->sql( "ALTER TABLE $table "
+          . ( $self->is_mysql ? "MODIFY $column $type" : "ALTER $column TYPE $type" ) );
 }
 
 # The ids of the sessions that the warehouse has here.
 sub readers {
     my ( $self, $condition ) = @_;
     my $list =
-        $self->is_mysql
+      $self->is_mysql
       ? "SELECT id FROM information_schema.processlist WHERE user = '$self->{user}'"
       : q{SELECT pid FROM pg_stat_activity WHERE usename = 'reader' AND datname = current_database()};
     return split /\n/x, $self->sql( $list . ( $condition ? " AND $condition" : q{} ) );
@@ -121,7 +122,8 @@ sub readers {
 
 sub kill_readers {
     my ($self) = @_;
-    $self->sql( $self->is_mysql ? "KILL $_" : "SELECT pg_terminate_backend($_)" ) for $self->readers;
+    $self->sql( $self->is_mysql ? "KILL $_" : "SELECT pg_terminate_backend($_)" )
+      for $self->readers;
     return;
 }
 
