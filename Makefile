@@ -1,5 +1,6 @@
 # make && make install   build for the server that PG_CONFIG names
-# make demo | test | bench | lint   install what they need, and use throwaway servers
+# make demo | test | bench | lint | soak | fuzz | test-sanitize
+#                        install what they need, and use throwaway servers
 
 PG_CONFIG ?= pg_config
 MARIADB_CONFIG ?= mariadb_config
@@ -8,7 +9,7 @@ EXTENSION = pg_tablesync
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 # These goals must work before PostgreSQL is installed, so they cannot include PGXS.
-SELF_CONTAINED = demo test bench lint
+SELF_CONTAINED = demo test bench lint soak fuzz test-sanitize
 
 ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
 

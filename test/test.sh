@@ -4,6 +4,8 @@
 #   SUITES                 some of: unit regress isolation tap
 #   TAP_TESTS              files in test/tap, such as "010_cursors.pl"
 #   PG_CONFIG              the PostgreSQL to test; by default the distribution's
+#   OLD_PG_CONFIG          an older one, to test pg_upgrade from
+#   TABLESYNC_READERS      some of: copy fdw mysql
 #   TABLESYNC_MYSQLD       a MySQL server program to use in place of MariaDB
 #   TABLESYNC_SAMPLE_DATA  a directory with chinook/Chinook_{PostgreSql,MySql}.sql
 set -euo pipefail
@@ -16,9 +18,29 @@ install_mariadb
 install_packages libgtest-dev libipc-run-perl
 [[ -z ${packaged_major:-} ]] || install_if_available "postgresql-$packaged_major-cron"
 
+# The server is not built for the sanitizers, so their library must be loaded before it. Leaks are
+# left to another test, since the server frees little before it exits.
+preload_sanitizers() {
+  local server
+  server=$(command -v postgres)
+  mv "$server" "$server.real"
+  cat >"$server" <<EOF
+#!/bin/sh
+LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" exec $server.real "\$@"
+EOF
+  chmod 755 "$server"
+  export ASAN_OPTIONS=detect_leaks=0:log_path=$sandbox/finding UBSAN_OPTIONS=log_path=$sandbox/finding
+}
+
 open_sandbox
+if [[ -n ${OLD_PG_CONFIG:-} ]]; then
+  (PG_CONFIG=$OLD_PG_CONFIG MAKE_ARGUMENTS='' install_privately)
+  TABLESYNC_OLD_INSTALL=$sandbox/root$(dirname "$("$OLD_PG_CONFIG" --bindir)")
+  export TABLESYNC_OLD_INSTALL
+fi
 install_privately
 run_make test-programs
+[[ -z ${SANITIZE:-} ]] || preload_sanitizers
 build=$(<build/linked-from)
 pgxs_tests=$(dirname "$("$PG_CONFIG" --pgxs)")/../test
 results=$PWD/build/results
@@ -110,6 +132,11 @@ run_tap() {
 for suite in ${SUITES:-unit regress isolation tap}; do
   echo "Running the $suite tests"
   "run_$suite"
+done
+for finding in "$sandbox"/finding.*; do
+  [[ -f $finding ]] || continue
+  head -40 "$finding"
+  failed=$((failed + 1))
 done
 ((failed == 0)) || echo "Logs are in $results"
 echo "$passed passed, $failed failed"

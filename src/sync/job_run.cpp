@@ -37,7 +37,7 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
                                       : std::nullopt);
   Progress progress(record_, start - spent_);
   progress.SetPhase(name);
-  if (IsBackgroundWorker) {
+  if (MyBgworkerEntry != nullptr) {
     pg::Call(pgstat_report_activity, STATE_RUNNING,
              (job_.definition.Label() + ": " + name).c_str());
   }

@@ -110,7 +110,8 @@ void Progress::Publish() {
     SpinLockRelease(&board->lock);
   }
   const TimestampTz now = GetCurrentTimestamp();
-  if (IsBackgroundWorker || !TimestampDifferenceExceeds(noticed_at_, now, kNoticeMilliseconds)) {
+  if (MyBgworkerEntry != nullptr ||
+      !TimestampDifferenceExceeds(noticed_at_, now, kNoticeMilliseconds)) {
     return;
   }
   noticed_at_ = now;

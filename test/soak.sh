@@ -1,0 +1,10 @@
+#!/bin/bash
+# The long runs of three seeded tests. TABLESYNC_SEED picks other random choices.
+set -euo pipefail
+
+export TABLESYNC_FAULTS=${TABLESYNC_FAULTS:-500}
+export TABLESYNC_MODEL_STEPS=${TABLESYNC_MODEL_STEPS:-10000}
+export TABLESYNC_LEAK_RUNS=${TABLESYNC_LEAK_RUNS:-10000}
+export PG_TEST_TIMEOUT_DEFAULT=900
+SUITES=tap TAP_TESTS=${TAP_TESTS:-019_model.pl 025_soak.pl 024_accidents.pl} \
+  exec "$(dirname "$0")/test.sh"

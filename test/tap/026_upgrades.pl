@@ -1,0 +1,108 @@
+# Jobs survive an upgrade of the extension, and of PostgreSQL.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(system_or_bail);
+use Rig qw(literal start_node);
+use Source;
+use Test::More;
+
+my $OBJECTS = <<~'SQL';
+    SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
+      CASE classid
+        WHEN 'pg_proc'::regclass THEN pg_get_functiondef(objid)
+        WHEN 'pg_class'::regclass THEN concat_ws(' ', pg_get_viewdef(objid),
+          (SELECT (relacl, reloptions) FROM pg_class WHERE oid = objid),
+          (SELECT array_agg((attname, atttypid::regtype, attnotnull) ORDER BY attnum)
+           FROM pg_attribute WHERE attrelid = objid AND NOT attisdropped),
+          (SELECT array_agg(d ORDER BY d) FROM pg_index, pg_get_indexdef(indexrelid) d WHERE indrelid = objid),
+          (SELECT array_agg(d ORDER BY d) FROM pg_trigger t, pg_get_triggerdef(t.oid) d WHERE tgrelid = objid),
+          objid = ANY (extconfig))
+      END
+    FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
+    WHERE deptype = 'e' AND extname = 'pg_tablesync' ORDER BY 1
+    SQL
+
+my $node = start_node('current');
+
+sub objects_after {
+    my ( $database, $sql ) = @_;
+    $node->safe_psql( 'postgres', "CREATE DATABASE $database" );
+    return $node->safe_psql( $database, "$sql; $OBJECTS" );
+}
+
+my $fresh = objects_after( 'fresh', 'CREATE EXTENSION pg_tablesync' );
+my @versions = split /\n/x,
+  $node->safe_psql( 'postgres',
+    q{SELECT version FROM pg_available_extension_versions WHERE name = 'pg_tablesync'} );
+for my $version (@versions) {
+    is(
+        objects_after(
+            'from_' . $version =~ tr/./_/r,
+            "CREATE EXTENSION pg_tablesync VERSION '$version'; ALTER EXTENSION pg_tablesync UPDATE"
+        ),
+        $fresh,
+        "an update from $version gives the objects of a fresh install"
+    );
+}
+isnt( objects_after( 'altered', 'CREATE EXTENSION pg_tablesync; DROP INDEX tablesync.run_history' ),
+    $fresh, 'and the comparison notices a missing index' );
+
+SKIP: {
+    skip 'OLD_PG_CONFIG names no older PostgreSQL to upgrade from', 3
+      if !$ENV{TABLESYNC_OLD_INSTALL};
+    my $source = Source->postgres( $node, 'origin' );
+    $source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
+    my @init = ( extra => [qw(--encoding UTF8 --locale C.UTF-8 --data-checksums)] );
+    my $old = PostgreSQL::Test::Cluster->new( 'old', install_path => $ENV{TABLESYNC_OLD_INSTALL} );
+    $old->init(@init);
+    $old->start;
+    $old->safe_psql( 'postgres',
+            'CREATE EXTENSION pg_tablesync; SELECT sync_add_source(\'src\', '
+          . literal( $source->uri )
+          . <<~'SQL' );
+        );
+        SELECT sync_add_tables('src', 'dw'), sync_create_job('new rows', 'src.t', 'appended', 'append', lookback => '0');
+        SELECT sync_create_group('one', root => 'one.t');
+        SELECT sync_create_job('one.t', 'src.t', 'one_t', filter => 'id = {INSTANCE}', job_group => 'one');
+        SELECT sync_run('src'), sync_run('new rows'), sync_get('one', 1);
+        SQL
+    my $state = join q{}, 'SET timezone = UTC;',
+      map { "SELECT v::text FROM sync_$_ v ORDER BY 1;" } qw(jobs groups runs status);
+    my $before = $old->safe_psql( 'postgres', $state );
+    $old->stop;
+
+    my $new = PostgreSQL::Test::Cluster->new('new');
+    $new->init(@init);
+    $new->append_conf( 'postgresql.conf', q{shared_preload_libraries = 'pg_tablesync'} );
+    chdir $new->basedir;
+    system_or_bail(
+        'pg_upgrade',
+        '--no-sync',
+        "--old-bindir=$ENV{TABLESYNC_OLD_INSTALL}/bin",
+        '--old-datadir=' . $old->data_dir,
+        '--new-datadir=' . $new->data_dir,
+        '--socketdir=' . $new->host,
+        '--old-port=' . $old->port,
+        '--new-port=' . $new->port
+    );
+    chdir q{/};
+    $new->start;
+    is( $new->safe_psql( 'postgres', $state ),
+        $before, 'O8: jobs, groups and the log survive pg_upgrade' );
+    $source->sql('INSERT INTO t VALUES (2)');
+    is(
+        $new->safe_psql(
+            'postgres',
+            q{SELECT rows_read FROM sync_run('new rows'); SELECT status FROM sync_get('one', 1)}
+        ),
+        "1\nskipped",
+        'O8: so do watermarks and instances'
+    );
+    is( $new->safe_psql( 'postgres', q{SELECT rows_read, rows_inserted FROM sync_run('src')} ),
+        '2|1', 'saved transaction ids are not trusted' );
+}
+
+done_testing();
