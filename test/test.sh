@@ -34,7 +34,7 @@ EOF
 
 open_sandbox
 if [[ -n ${OLD_PG_CONFIG:-} ]]; then
-  (PG_CONFIG=$OLD_PG_CONFIG MAKE_ARGUMENTS='' install_privately)
+  (PG_CONFIG=$OLD_PG_CONFIG MAKE_ARGUMENTS='' INSTALL_IN_PLACE='' install_privately)
   TABLESYNC_OLD_INSTALL=$sandbox/root$(dirname "$("$OLD_PG_CONFIG" --bindir)")
   export TABLESYNC_OLD_INSTALL
 fi

@@ -45,11 +45,17 @@ run_make() {
 }
 
 # The server finds its libraries and scripts relative to its own program, so a copy of that
-# program sees our extension, and the real installation is left as it is.
+# program sees our extension, and the real installation is left as it is. INSTALL_IN_PLACE is for a
+# disposable installation that cannot be moved.
 install_privately() {
   local root=$sandbox/root directory
   echo "Building for $("$PG_CONFIG" --version)"
   run_make all
+  if [[ -n ${INSTALL_IN_PLACE:-} ]]; then
+    run_make install
+    PATH=$("$PG_CONFIG" --bindir):$PATH
+    return
+  fi
   for directory in "$("$PG_CONFIG" --pkglibdir)" "$("$PG_CONFIG" --sharedir)"; do
     mkdir -p "$root$directory"
     cp --recursive --symbolic-link --no-clobber "$directory/." "$root$directory"
