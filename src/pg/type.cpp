@@ -69,10 +69,10 @@ std::string Type::ToText(Datum value) const {
   });
 }
 
-Ordering::Ordering(Type type)
+Ordering::Ordering(Type type, Oid collation)
     : function_(
           &Call(lookup_type_cache, type.Base().oid, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo),
-      collation_(type.Collation()) {}
+      collation_(collation) {}
 
 std::string JsonString(const std::string& text) {
   return Guard([&] {

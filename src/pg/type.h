@@ -35,7 +35,7 @@ using Types = std::vector<Type>;
 // Compares values of one type by its default ordering.
 class Ordering {
  public:
-  explicit Ordering(Type type);
+  Ordering(Type type, Oid collation);
   [[nodiscard]] int Compare(Datum left, Datum right) const {
     return DatumGetInt32(Call(FunctionCall2Coll, function_, collation_, left, right));
   }

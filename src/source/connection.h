@@ -15,6 +15,7 @@ struct Column {
   bool not_null = false;
   bool binary = false;  // PostgreSQL: both sides have this very type, and its binary form is safe
   core::MyType my_type{{}, core::MyKind::kPlain};
+  bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
   bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
 };
 
@@ -50,9 +51,11 @@ class Connection : pg::Pinned {
   [[nodiscard]] virtual core::Dialect dialect() const { return core::Dialect::kPostgres; }
   [[nodiscard]] virtual std::string Method() const = 0;
 
-  // A column as SQL: in the select list, in comparisons, and tested for having no value.
+  // A column as SQL: in the select list, in comparisons, where letter case must count, and tested
+  // for having no value.
   [[nodiscard]] virtual std::string Fetched(const Column& column) const { return Named(column); }
   [[nodiscard]] virtual std::string Compared(const Column& column) const { return Named(column); }
+  [[nodiscard]] virtual std::string Exact(const Column& column) const { return Named(column); }
   [[nodiscard]] virtual std::string IsNull(const Column& column) const {
     return column.not_null ? "" : Named(column) + " IS NULL";
   }

@@ -50,6 +50,7 @@ void Declare(Column& column, const pg::Attribute& attribute) {
                                 (column.declared.IsNumber() && column.type.IsNumber()) ||
                                 (column.declared.oid == DATEOID && column.type.IsDateOrTimestamp());
   if (keep_remote_type) return;
+  column.sorts_otherwise = column.type.Category() != column.declared.Category();
   column.type = {column.declared.oid};
   column.binary = false;
 }

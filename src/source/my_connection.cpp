@@ -96,6 +96,10 @@ std::string MyConnection::Compared(const Column& column) const {
                                                : Named(column);
 }
 
+std::string MyConnection::Exact(const Column& column) const {
+  return column.type.IsString() ? "CAST(" + Named(column) + " AS BINARY)" : Named(column);
+}
+
 std::string MyConnection::IsNull(const Column& column) const {
   if (!IsDate(column)) return Connection::IsNull(column);
   return "(" + Named(column) + " IS NULL OR " + Named(column) + " < '0001-01-01')";

@@ -14,6 +14,7 @@ class MyConnection : public RemoteConnection {
   [[nodiscard]] std::string Method() const override { return "by a MySQL stream"; }
   [[nodiscard]] std::string Fetched(const Column& column) const override;
   [[nodiscard]] std::string Compared(const Column& column) const override;
+  [[nodiscard]] std::string Exact(const Column& column) const override;
   [[nodiscard]] std::string IsNull(const Column& column) const override;
   [[nodiscard]] std::string Literal(const Column& column, const std::string& text) const override;
   Columns DescribeQuery(const std::string& sql) override;

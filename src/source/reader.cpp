@@ -203,7 +203,7 @@ std::optional<pg::Values> Reader::ReadOne(Request request) {
 int64 Reader::Count(const std::string& condition, const Positions& distinct) {
   core::Names compared;
   for (const std::size_t column : distinct) {
-    compared.push_back(connection_->Compared(columns()[column]));
+    compared.push_back(connection_->Exact(columns()[column]));
   }
   const std::string from =
       distinct.empty() ? From(condition)

@@ -36,13 +36,21 @@ class Application {
       Directions directions{stamp};
       directions.clears_on_write = cleared_on_write.contains(index);
       directions.refers_to_itself = IsReferencedFrom(index, tables_[index]);
-      const auto make_room = [&] { RemoveAbsent(core::WithDescendants(parents_, index), stamp); };
+      const auto make_room = [&] {
+        RemoveAbsent(core::WithDescendants(parents_, index), stamp, true);
+      };
+      for (const std::size_t parent : parents_[index]) {
+        // A job that reads another's target must not see rows that are about to go.
+        if (Reads(index, parent) && scopes_[parent].HasAbsentPending()) {
+          RemoveAbsent(core::WithDescendants(parents_, parent), stamp, true);
+        }
+      }
       const bool is_referenced = std::any_of(tables_.begin(), tables_.end(), [&](Oid table) {
         return IsReferencedFrom(index, table);
       });
       scopes_[index].Apply(directions, is_referenced ? make_room : std::function<void()>());
     }
-    RemoveAbsent({order_.begin(), order_.end()}, stamp);
+    RemoveAbsent({order_.begin(), order_.end()}, stamp, false);
     for (Scope& scope : scopes_) scope.Conclude();
     for (const std::size_t index : order_) {
       for (JobRun* run : scopes_[index].jobs()) run->Phase("finishing", [&] { run->Finish(); });
@@ -53,7 +61,7 @@ class Application {
   void Remove() {
     const DeferredConstraints deferred({tables_.begin(), tables_.end()});
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
-      scopes_[*index].leader().record().rows_deleted = scopes_[*index].DeleteAll();
+      scopes_[*index].leader().record().rows_deleted = scopes_[*index].DeleteAll({});
       for (JobRun* run : scopes_[*index].jobs()) run->Phase("finishing", [&] { run->Index(); });
     }
     deferred.CheckNow();
@@ -65,16 +73,19 @@ class Application {
                        [&](const Reference& reference) { return reference.from == table; });
   }
 
+  [[nodiscard]] bool Reads(std::size_t index, std::size_t other) const {
+    const std::vector<JobRun*>& jobs = scopes_[index].jobs();
+    return std::any_of(jobs.begin(), jobs.end(), [&](const JobRun* run) {
+      return run->plan().reader.relations().contains(tables_[other]);
+    });
+  }
+
   void Order() {
     parents_.resize(scopes_.size());
     for (std::size_t child = 0; child < scopes_.size(); ++child) {
-      const std::vector<JobRun*>& jobs = scopes_[child].jobs();
       for (std::size_t parent = 0; parent < scopes_.size(); ++parent) {
-        const bool is_read = std::any_of(jobs.begin(), jobs.end(), [&](const JobRun* run) {
-          return run->plan().reader.relations().contains(tables_[parent]);
-        });
         if (tables_[parent] != tables_[child] &&
-            (is_read || IsReferencedFrom(parent, tables_[child]))) {
+            (Reads(child, parent) || IsReferencedFrom(parent, tables_[child]))) {
           parents_[child].insert(parent);
         }
       }
@@ -82,9 +93,21 @@ class Application {
     order_ = core::ParentsFirst(parents_);
   }
 
-  void RemoveAbsent(const std::set<std::size_t>& among, TimestampTz stamp) {
+  // A cascade is the user's wish, except into rows that a job of ours has yet to move to their new
+  // parent, or that its source still has.
+  void RemoveAbsent(const std::set<std::size_t>& among, TimestampTz stamp, bool is_early) {
+    std::set<std::size_t> protected_scopes;
+    for (const std::size_t index : order_) {
+      if (is_early || scopes_[index].delete_mode() != DeleteMode::kOff)
+        protected_scopes.insert(index);
+    }
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
-      if (among.contains(*index)) scopes_[*index].RemoveAbsent(stamp);
+      if (!among.contains(*index)) continue;
+      std::vector<Reference> guarded = references_[*index];
+      std::erase_if(guarded, [&](const Reference& reference) {
+        return !HasTable(protected_scopes, reference.from);
+      });
+      scopes_[*index].RemoveAbsent(stamp, guarded);
     }
   }
 
@@ -107,10 +130,14 @@ class Application {
     return among;
   }
 
-  void RefuseSideEffects(const std::set<std::size_t>& reloaded) const {
+  void RefuseSideEffects(const std::set<std::size_t>& reloaded, std::set<std::size_t> whole) const {
+    whole.insert(reloaded.begin(), reloaded.end());
+    std::erase_if(whole, [&](std::size_t index) {
+      return !scopes_[index].leader().plan().constants.empty();
+    });
     for (const std::size_t index : reloaded) {
       for (const Reference& reference : references_[index]) {
-        if (!reference.changes_rows || HasTable(reloaded, reference.from)) continue;
+        if (!reference.changes_rows || HasTable(whole, reference.from)) continue;
         throw Error(sqlstate::kForeignKeyViolation,
                     scopes_[index].leader().job().definition.Label() + ": emptying " +
                         pg::DisplayName(scopes_[index].name()) + " would change " +
@@ -126,8 +153,9 @@ class Application {
     for (const std::size_t index : order_) {
       if (scopes_[index].delete_mode() == DeleteMode::kAll) reloaded.insert(index);
     }
-    RefuseSideEffects(reloaded);
     const std::set<std::size_t> emptied = SelfContained(reloaded);
+    std::erase_if(reloaded, [&](std::size_t index) { return emptied.contains(index); });
+    RefuseSideEffects(reloaded, emptied);
     std::set<std::size_t> truncated = emptied;
     std::erase_if(truncated, [&](std::size_t index) { return !scopes_[index].WantsTruncate(); });
     truncated = SelfContained(truncated);
@@ -139,9 +167,9 @@ class Application {
           "clearing", [&] { pg::Execute("TRUNCATE " + core::Join(names)); });
     }
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
-      if (emptied.contains(*index) && !truncated.contains(*index)) scopes_[*index].DeleteAll();
+      if (emptied.contains(*index) && !truncated.contains(*index))
+        scopes_[*index].DeleteAll(references_[*index]);
     }
-    std::erase_if(reloaded, [&](std::size_t index) { return emptied.contains(index); });
     return reloaded;
   }
 

@@ -123,7 +123,7 @@ pg::Value SmallestStep(pg::Type type) {
 Watermark::Watermark(const Plan& plan, const pg::Value& start)
     : type_{plan.column(*plan.cursor).type.Base().oid},
       column_(plan.column(*plan.cursor).name),
-      ordering_(type_),
+      ordering_(type_, InvalidOid),
       direction_(plan.spec.Descending() ? -1 : 1),
       by_value_(pg::Call(get_typbyval, type_.oid)) {
   if (start) value_ = type_.FromText(*start);

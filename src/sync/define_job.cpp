@@ -39,7 +39,9 @@ bool KeepsPosition(const Definition& before, const Definition& after) {
                       "cursor",
                       "time_zone",
                       "update_columns",
-                      "invert_update_columns"};
+                      "invert_update_columns",
+                      "truncate_text",
+                      "invalid_char"};
   return std::all_of(names.begin(), names.end(),
                      [&](const char* name) { return before.Option(name) == after.Option(name); });
 }
@@ -116,6 +118,22 @@ void CheckNeighbours(const Job& job, const Plan& plan) {
   }
 }
 
+void ProtectHistory(const Definition& before, const Plan& plan) {
+  const Oid table = pg::FindRelation(plan.target);
+  if (before.Option("mode") != "history" || before.Option("target") != plan.spec.target ||
+      !OidIsValid(table))
+    return;
+  const core::Names present = pg::DescribeTable(table, NoLock).ColumnNames();
+  const core::Names& period = plan.spec.period_columns;
+  if (plan.spec.mode == Mode::kHistory && core::FindName(present, period[0]) &&
+      core::FindName(present, period[1]))
+    return;
+  throw Error(sqlstate::kWrongState, "this change would spoil the history in " + plan.spec.target,
+              plan.spec.mode == Mode::kHistory
+                  ? "Rename the period's columns in the table first."
+                  : "Give the job another target, or drop the table first.");
+}
+
 void Advise(const Definition& job, const Plan& plan) {
   const core::JobSpec& spec = plan.spec;
   if (spec.cursor_choice == Choice::kAuto ||
@@ -140,8 +158,8 @@ void Advise(const Definition& job, const Plan& plan) {
   }
 }
 
-void CheckAgainstSource(Definition& definition, const std::optional<Definition>& group,
-                        source::Sources& sources) {
+void CheckAgainstSource(Definition& definition, const std::optional<Definition>& previous,
+                        const std::optional<Definition>& group, source::Sources& sources) {
   const bool has_instances = group && group->Option("root");
   const pg::Settings settings(PinnedSettings(definition));
   const Plan plan(definition.effective, sources, {has_instances});
@@ -153,9 +171,10 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
       {plan.chosen, 0, {}, {}, core::Side::kAbove, 0});  // the filter, and our rights
   if (plan.spec.after_sql) pg::CheckSyntax(*plan.spec.after_sql);
   const Job job(definition, group);
+  if (previous) ProtectHistory(*previous, plan);
+  CheckNeighbours(job, plan);
   CheckTarget(plan);
   CheckDeleteMode(plan.spec, core::ParseDeleteMode(job.table));
-  CheckNeighbours(job, plan);
   Advise(definition, plan);
 }
 
@@ -236,7 +255,7 @@ void DefineJob(const std::string& name, const std::optional<Definition>& previou
   SetTiming(job, previous);
   if (!is_timing_only) {
     const pg::RoleSwitch owner(OwnerOf(job));
-    CheckAgainstSource(job, group, sources);
+    CheckAgainstSource(job, previous, group, sources);
   }
   catalog::SaveDefinition(job);
   if (!previous) return;

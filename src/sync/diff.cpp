@@ -36,7 +36,14 @@ void ListAllAsMissing(const Plan& plan, const Emit& emit) {
   for (const std::size_t position : named) types.push_back(plan.column(position).type);
   pg::RowStore rows(types);
   source::Tally tally;
-  rows.AddAll(*plan.reader.Read({named}, tally));
+  const core::JobSpec& spec = plan.spec;
+  source::Request request{named};
+  if (spec.start_value && !spec.StartsAtTarget() && !plan.UsesIncrement()) {
+    request.condition = plan.reader.Beyond(
+        {*plan.cursor}, {*spec.start_value},
+        spec.Descending() ? core::Side::kBelow : core::Side::kAbove, spec.IncludesWatermark());
+  }
+  rows.AddAll(*plan.reader.Read(request, tally));
   EmitAll("SELECT " + KeyJson(plan.Names(named), StoredColumns(named.size())) +
               ", 'missing'::text, NULL::text[] FROM _sync_rows s",
           rows, emit);
@@ -66,7 +73,9 @@ void ListAgainstTarget(const Plan& plan, const Emit& emit) {
   how.intake.condition = window.condition();
   how.compared = compared;
   how.finds_absent = true;
-  const Differences found = FindDifferences(plan, target, how, tally);
+  Differences found = FindDifferences(plan, target, how, tally);
+  // A row before start_value is not read, but it is no extra one while the source has it.
+  if (!window.condition().empty()) found.absent = CompareKeys(plan, target, tally).absent;
 
   core::Names names;
   core::Names in_target;

@@ -18,6 +18,15 @@ Absent Filtered(const Target& target, const pg::RowStore& rows, const pg::RowSto
   return kept;
 }
 
+// Of several target rows with one changed key, one is updated and the others go.
+void AddSurplusCopies(const Target& target, const pg::RowStore& changed, pg::RowStore& absent) {
+  core::Names key;
+  for (std::size_t i = 0; i < target.match_width; ++i) key.push_back(pg::StoreColumn(i));
+  absent.AddAll(*pg::Select("SELECT * FROM (SELECT *, row_number() OVER (PARTITION BY " +
+                                core::Join(key) + ") AS copy FROM _sync_rows) s WHERE copy > 1",
+                            {{"_sync_rows", &changed}}));
+}
+
 }  // namespace
 
 Positions WrittenColumns(const Target& target) {
@@ -60,7 +69,10 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
       unmatched > 0 || plan.spec.on_delete == core::OnDelete::kMark || !how.target_rows.empty();
   // A row whose key is staged has changed, not gone.
   if (found.absent && unmatched > 0 && target.match_width > 0 && found.staged->size() > 0) {
-    found.absent = WithKeysNotIn(target, *found.absent, *found.staged);
+    Absent gone = WithKeysNotIn(target, *found.absent, *found.staged);
+    if (!target.enforces_key)
+      AddSurplusCopies(target, *WithKeysIn(target, *found.absent, *found.staged), *gone);
+    found.absent = std::move(gone);
   }
   return found;
 }
@@ -80,6 +92,29 @@ Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& t
   Differences found = FindDifferences(plan, target, how, of_keys);
   tally.bytes_read += of_keys.bytes_read;
   return found;
+}
+
+std::unique_ptr<pg::RowStore> WithoutOutdated(const Plan& plan, const Target& target,
+                                              std::unique_ptr<pg::RowStore> staged) {
+  const auto cursor = target.PositionOf(*plan.cursor);
+  if (!cursor || *cursor < target.match_width || !plan.CursorIsArithmetic() ||
+      target.columns[*cursor].type.Category() != plan.column(*plan.cursor).type.Category()) {
+    return staged;
+  }
+  const std::string stored = target.Column(*cursor);
+  // A date in the future is a mistake, and must not keep its correction out.
+  const std::string is_real =
+      plan.column(*plan.cursor).type.IsDateOrTimestamp()
+          ? stored + " <= " + core::Literal(Watermark(plan, {}).LatestUsable())
+          : stored + " IS NOT NULL";
+  auto kept = std::make_unique<pg::RowStore>(staged->types());
+  kept->AddAll(*pg::Select(
+      "SELECT * FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " + target.Sql() + " WHERE " +
+          core::AllOf({target.KeysMatch(), target.IsOpen(), is_real,
+                       "(" + stored + " <= s." + pg::StoreColumn(*cursor) + ") IS NOT TRUE"}) +
+          ")",
+      {{"_sync_rows", staged.get()}}));
+  return kept;
 }
 
 Absent WithKeysIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other) {

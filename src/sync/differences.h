@@ -32,6 +32,11 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
 Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally,
                         const std::string& in_source = {}, const std::string& in_target = {});
 
+// Of two source rows with one key, a read by cursor may see only the older. This drops the staged
+// rows for which the target already has a greater cursor.
+std::unique_ptr<pg::RowStore> WithoutOutdated(const Plan& plan, const Target& target,
+                                              std::unique_ptr<pg::RowStore> staged);
+
 // The rows of `rows` whose key is, or is not, in `other`.
 Absent WithKeysIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other);
 Absent WithKeysNotIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other);

@@ -5,16 +5,16 @@ namespace {
 
 class SortedUnique : public pg::RowStream {
  public:
-  SortedUnique(pg::RowStream& rows, const source::Columns& columns, std::size_t key_width,
+  SortedUnique(pg::RowStream& rows, const source::Columns& columns, const std::vector<SortKey>& key,
                std::optional<std::size_t> cursor)
       : key_names_(source::NamesOf(columns)),
         types_(source::TypesOf(columns)),
         images_(types_),
         cursor_(cursor) {
-    key_names_.resize(key_width);
+    key_names_.resize(key.size());
     const pg::UseMemory use(memory_.get());
     TupleDesc description = pg::DescribeRows(types_);
-    StartSort(description);
+    StartSort(description, key);
     TupleTableSlot* input = pg::Call(MakeSingleTupleTableSlot, description, &TTSOpsVirtual);
     winner_ = pg::Call(MakeSingleTupleTableSlot, description, &TTSOpsMinimalTuple);
     next_ = pg::Call(MakeSingleTupleTableSlot, description, &TTSOpsMinimalTuple);
@@ -40,22 +40,21 @@ class SortedUnique : public pg::RowStream {
   }
 
  private:
-  void StartSort(TupleDesc description) {
+  void StartSort(TupleDesc description, const std::vector<SortKey>& key) {
     std::vector<AttrNumber> numbers;
     std::vector<Oid> operators;
     std::vector<Oid> collations;
-    const auto sort_by = [&](std::size_t column, bool descending) {
-      const TypeCacheEntry* type = pg::Call(lookup_type_cache, types_[column].Base().oid,
-                                            TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+    const auto sort_by = [&](std::size_t column, SortKey how, bool descending) {
+      const TypeCacheEntry* type =
+          pg::Call(lookup_type_cache, how.type.Base().oid, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
       numbers.push_back(static_cast<AttrNumber>(column + 1));
       operators.push_back(descending ? type->gt_opr : type->lt_opr);
-      // Keys need only be brought together, which the C collation does fastest.
-      const Oid collation = types_[column].Collation();
-      collations.push_back(OidIsValid(collation) && !descending ? C_COLLATION_OID : collation);
-      orderings_.emplace_back(types_[column]);
+      collations.push_back(how.collation);
+      orderings_.emplace_back(how.type, how.collation);
     };
-    for (std::size_t column = 0; column < key_names_.size(); ++column) sort_by(column, false);
-    if (cursor_) sort_by(*cursor_, true);
+    for (std::size_t column = 0; column < key_names_.size(); ++column)
+      sort_by(column, key[column], false);
+    if (cursor_) sort_by(*cursor_, {types_[*cursor_], types_[*cursor_].Collation()}, true);
     pg::RowBuffer nulls_last(numbers.size());
     sort_ = pg::Call(tuplesort_begin_heap, description, static_cast<int>(numbers.size()),
                      numbers.data(), operators.data(), collations.data(), nulls_last->nulls,
@@ -111,9 +110,9 @@ class SortedUnique : public pg::RowStream {
 
 }  // namespace
 
-pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns, std::size_t key_width,
-                        std::optional<std::size_t> cursor) {
-  return std::make_unique<SortedUnique>(rows, columns, key_width, cursor);
+pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns,
+                        const std::vector<SortKey>& key, std::optional<std::size_t> cursor) {
+  return std::make_unique<SortedUnique>(rows, columns, key, cursor);
 }
 
 }  // namespace tablesync::sync

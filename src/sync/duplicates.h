@@ -5,9 +5,14 @@
 
 namespace tablesync::sync {
 
-// The key is the first `key_width` columns. The greater cursor wins; rows that it cannot tell
+struct SortKey {
+  pg::Type type;
+  Oid collation;
+};
+
+// `key` tells how to compare the leading columns. The greater cursor wins; rows that it cannot tell
 // apart must be the same.
-pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns, std::size_t key_width,
-                        std::optional<std::size_t> cursor);
+pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns,
+                        const std::vector<SortKey>& key, std::optional<std::size_t> cursor);
 
 }  // namespace tablesync::sync

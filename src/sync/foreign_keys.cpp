@@ -14,17 +14,40 @@ constexpr const char* kTriggersOfTable = R"(
 
 std::vector<Reference> ReferencesTo(Oid table) {
   std::vector<Reference> references;
-  for (const pg::Values& row :
-       catalog::Query(
-           std::string("SELECT DISTINCT root::oid, root, confdeltype NOT IN ('a', 'r')") +
-               kTriggersOfTable +
-               ", coalesce(pg_partition_root(conrelid), conrelid::regclass) root"
-               " WHERE contype = 'f' AND confrelid = part.relid",
-           {std::to_string(table)})
-           .rows) {
-    references.push_back({static_cast<Oid>(std::stoul(*row[0])), *row[1], row[2] == "t"});
+  const std::string sql = std::string(R"(
+      SELECT DISTINCT root::oid, root, confdeltype NOT IN ('a', 'r'),
+        (SELECT string_agg(format('c.%I = t.%I', ours.attname, theirs.attname), ' AND ')
+         FROM unnest(conkey, confkey) k (referring, referred)
+         JOIN pg_attribute ours ON (ours.attrelid, ours.attnum) = (conrelid, referring)
+         JOIN pg_attribute theirs ON (theirs.attrelid, theirs.attnum) = (confrelid, referred)))") +
+                          kTriggersOfTable +
+                          ", coalesce(pg_partition_root(conrelid), conrelid::regclass) root"
+                          " WHERE contype = 'f' AND confrelid = part.relid";
+  for (const pg::Values& row : catalog::Query(sql, {std::to_string(table)}).rows) {
+    references.push_back({static_cast<Oid>(std::stoul(*row[0])), *row[1], *row[3], row[2] == "t"});
   }
   return references;
+}
+
+void RefuseCascade(const Reference& reference, const Target& target, const std::string& doomed,
+                   const pg::Stores& stores) {
+  if (!reference.changes_rows) return;
+  const std::string survives =
+      reference.from != target.table.oid
+          ? ""
+          : "NOT EXISTS (SELECT FROM " + target.Sql() + " WHERE " +
+                core::AllOf({"t.tableoid = c.tableoid AND t.ctid = c.ctid", doomed}) + ")";
+  if (pg::Execute("SELECT FROM " + reference.from_name + " c, " + target.Sql() + " WHERE " +
+                      core::AllOf({reference.join, doomed, survives}) + " LIMIT 1",
+                  {}, stores)
+          .processed == 0) {
+    return;
+  }
+  throw core::Error(
+      core::sqlstate::kForeignKeyViolation,
+      "deleting from " + pg::DisplayName(target.table.name) + " would change rows of " +
+          reference.from_name + " that must stay",
+      "Make that foreign key ON DELETE NO ACTION DEFERRABLE INITIALLY DEFERRED, or drop it.");
 }
 
 DeferredConstraints::DeferredConstraints(const std::set<Oid>& tables) {

@@ -1,18 +1,24 @@
 // The constraints that tie a unit's targets to each other and to other tables.
 #pragma once
 
-#include "pg/spi.h"
+#include "sync/target.h"
 
 namespace tablesync::sync {
 
 struct Reference {
   Oid from;  // for a partition, its partitioned table
   std::string from_name;
+  std::string join;   // between the referring row `c` and the target `t`
   bool changes_rows;  // ON DELETE CASCADE, SET NULL or SET DEFAULT
 };
 
 // The foreign keys that point at a table or its partitions.
 std::vector<Reference> ReferencesTo(Oid table);
+
+// Fails if deleting the target's rows `t` that meet `doomed` would change other rows through
+// `reference`. The condition may use `stores`.
+void RefuseCascade(const Reference& reference, const Target& target, const std::string& doomed,
+                   const pg::Stores& stores = {});
 
 // Checks the targets' deferred constraints, so that a violation fails the run and not the
 // caller's COMMIT, and leaves them deferred as declared.

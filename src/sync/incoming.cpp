@@ -57,7 +57,7 @@ Incoming::Incoming(const Plan& plan, const Target& target, Intake intake, source
                                               plan.spec.truncate_text && !in_key)});
     converts_ |= !mappings_.back().conversion.IsIdentity();
   }
-  const bool may_repeat = !plan.key.empty() && !plan.KeyIsUnique();
+  const bool may_repeat = !plan.key.empty() && !target.keys_are_unique;
   std::optional<std::size_t> cursor;
   if (plan.cursor && (may_repeat || intake.watermark != nullptr)) {
     cursor = std::find(request.columns.begin(), request.columns.end(), *plan.cursor) -
@@ -68,7 +68,18 @@ Incoming::Incoming(const Plan& plan, const Target& target, Intake intake, source
 
   rows_ = std::make_unique<Checked>(*this, ReadInChunks(plan, request, tally), std::move(intake),
                                     cursor);
-  if (may_repeat) rows_ = OneRowPerKey(*rows_, columns_, key_width_, cursor);
+  if (!may_repeat) return;
+  std::vector<SortKey> key;
+  for (std::size_t i = 0; i < key_width_; ++i) {
+    // Keys need only be brought together, which the C collation does fastest.
+    const pg::Type type = columns_[i].type;
+    const bool by_target =
+        type.IsString() && type.Base().oid != NAMEOID && IgnoresSpelling(target.columns[i]);
+    key.push_back(by_target
+                      ? SortKey{target.columns[i].type, target.columns[i].collation}
+                      : SortKey{type, OidIsValid(type.Collation()) ? C_COLLATION_OID : InvalidOid});
+  }
+  rows_ = OneRowPerKey(*rows_, columns_, key, cursor);
 }
 
 void Incoming::FillConstants(const Plan& plan, const Target& target) {

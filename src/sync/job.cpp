@@ -25,7 +25,9 @@ std::string Job::Origin(const std::string& option) const {
 }
 
 std::string ScopeName(const catalog::Definition& job) {
-  return *job.Option("target") + " " + job.Option("constants").value_or("");
+  std::string constants = job.Option("constants").value_or("");
+  std::erase(constants, '"');  // 1 and "1" are the same in a column
+  return *job.Option("target") + " " + constants;
 }
 
 Oid OwnerOf(const catalog::Definition& job) {

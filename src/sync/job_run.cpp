@@ -211,18 +211,27 @@ void JobRun::CompareAll() {
 
 void JobRun::StageByCursor() {
   Stage(window_->condition());
-  if (!directions_.finds_absent) return;
-  Differences keys = CompareKeys(*plan_, *target_, tally_);
-  found_.absent = std::move(keys.absent);
-  record_.strategy += ", and compared all keys";
-  if (window_->HasFloor() || !plan_->spec.RemovesAbsentRows() || keys.staged->size() == 0 ||
-      WithKeysNotIn(*target_, *keys.staged, *found_.staged)->size() == 0) {
-    return;
+  if (plan_->cursor && !target_->keys_are_unique && position_.watermark) {
+    found_.staged = WithoutOutdated(*plan_, *target_, std::move(found_.staged));
   }
+  if (!directions_.removes_absent) return;
+  record_.strategy += ", and compared all keys";
+  Differences keys = CompareKeys(*plan_, *target_, tally_);
+  if (directions_.finds_absent) found_.absent = std::move(keys.absent);
+  if (plan_->spec.mode == Mode::kAppend) return;
+  const std::string wanted = window_->Covered();
+  if (!wanted.empty() && keys.staged->size() > 0)
+    keys = CompareKeys(*plan_, *target_, tally_, wanted);
+  if (keys.staged->size() == 0 ||
+      WithKeysNotIn(*target_, *keys.staged, *found_.staged)->size() == 0)
+    return;
+
   record_.strategy += "; the cursor had missed rows, so read all rows";
   record_.rows_read = 0;
   tally_.values_changed = tally_.unreal_dates = 0;
-  Compare();
+  Absent absent = std::move(found_.absent);
+  Compare(wanted);
+  if (!found_.absent) found_.absent = std::move(absent);
 }
 
 void JobRun::FillNewColumns() {
@@ -230,8 +239,7 @@ void JobRun::FillNewColumns() {
   // A complete comparison gives the rows of these modes their values anyway.
   const bool is_covered = window_->IsComplete() && plan_->spec.update_columns.empty() &&
                           (mode == Mode::kMirror || mode == Mode::kUpsert);
-  if (was_empty_ || is_covered || options_.resumes || (plan_->key.empty() && !plan_->cursor))
-    return;
+  if (was_empty_ || is_covered || (plan_->key.empty() && !plan_->cursor)) return;
   Positions columns;
   for (const std::size_t source : target_->sources) {
     const std::string& name = plan_->column(source).name;

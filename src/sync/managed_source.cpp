@@ -2,6 +2,7 @@
 
 #include "catalog/definitions.h"
 #include "catalog/managed.h"
+#include "catalog/positions.h"
 #include "pg/session.h"
 #include "source/foreign_table.h"
 #include "source/sources.h"
@@ -108,6 +109,21 @@ std::multimap<std::string, std::string> UsersOf(const source::Server& server) {
     users.emplace(*row[0], *row[1]);
   }
   return users;
+}
+
+// Another host may be a replica, but another database or schema has other rows.
+void NoteMove(const source::Server& server, const source::Address& address) {
+  const auto differs = [&](const char* option) {
+    return core::Find(server.options, option) != core::Find(address.server_options, option);
+  };
+  const auto users = UsersOf(server);
+  if (differs("dbname") ||
+      catalog::NotesOfServer(server.name).remote_schema != address.notes.remote_schema) {
+    for (const auto& [table, job] : users) catalog::StartOver(job, std::nullopt);
+  } else if (!users.empty() && (differs("host") || differs("port"))) {
+    pg::Warn("the jobs of source " + Quoted(server.name) + " keep their watermarks",
+             "If the new server has other data, call sync_reset for each.");
+  }
 }
 
 void DropObject(const std::string& kind, const std::string& name) {
@@ -219,6 +235,7 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
                 "source " + Quoted(name) + " is of another kind of database",
                 "Drop it with sync_drop_source first.");
   }
+  NoteMove(source::RequireServer(name), address);
   SetServerOptions(source::RequireServer(name), address.server_options);
   CreateMapping(name, address.mapping_options);
   catalog::SaveSource(name, address.notes);

@@ -193,10 +193,10 @@ void Plan::ChooseCursor() {
     });
     if (found != chosen.end()) cursor = *found;
   }
-  if (cursor && !column(*cursor).type.IsSortable()) {
+  if (cursor && (!column(*cursor).type.IsSortable() || column(*cursor).names_objects)) {
     throw Error(sqlstate::kTypeMismatch,
-                "column " + Quoted(column(*cursor).name) + " cannot be a cursor: type " +
-                    column(*cursor).type.Sql() + " has no ordering",
+                "column " + Quoted(column(*cursor).name) +
+                    " cannot be a cursor: its type has no usable ordering",
                 "Choose a number, a date or a timestamp.");
   }
 }
@@ -253,7 +253,7 @@ bool Plan::CursorIsUnique() const {
 
 bool Plan::CursorIsArithmetic() const {
   const pg::Type type = column(*cursor).type;
-  return type.IsNumber() || type.IsDateOrTimestamp();
+  return (type.IsNumber() || type.IsDateOrTimestamp()) && !column(*cursor).sorts_otherwise;
 }
 
 }  // namespace tablesync::sync

@@ -103,10 +103,11 @@ void Scope::Prepare() {
   if (delete_mode_ == DeleteMode::kAll) leader_->record().rows_deleted += rows_before_;
 }
 
-int64 Scope::DeleteAll() {
+int64 Scope::DeleteAll(const std::vector<Reference>& guarded) {
   int64 deleted = 0;
   leader_->Phase("clearing", [&] {
     const Target& target = leader_->target();
+    for (const Reference& reference : guarded) RefuseCascade(reference, target, target.InScope());
     deleted = pg::Execute("DELETE FROM " + target.Sql() + core::Where(target.InScope())).processed;
   });
   return deleted;
@@ -124,6 +125,7 @@ void Scope::WriteMakingRoom(JobRun& run, const std::function<void()>& make_room)
 }
 
 void Scope::Apply(Directions directions, const std::function<void()>& make_room) {
+  absent_removed_ = false;  // a local source may have lost rows since room was made here
   directions.was_found_empty = rows_before_ == 0;
   directions.is_cleared = delete_mode_ == DeleteMode::kAll;
   directions.removes_absent = delete_mode_ == DeleteMode::kNonUpdated;
@@ -132,7 +134,7 @@ void Scope::Apply(Directions directions, const std::function<void()>& make_room)
   for (JobRun* run : jobs_) {
     run->Phase("reading", [&] { run->Read(directions); });
     if (directions.finds_absent && !make_room) RemoveAbsent(directions.stamp);
-    if (directions.removes_absent && !absent_removed_ && run->MayHaveAbsent()) {
+    if (HasAbsentPending() && run->MayHaveAbsent()) {
       WriteMakingRoom(
           *run, make_room ? make_room : [&] { RemoveAbsent(directions.stamp); });
     } else {
@@ -143,8 +145,8 @@ void Scope::Apply(Directions directions, const std::function<void()>& make_room)
   }
 }
 
-void Scope::RemoveAbsent(TimestampTz stamp) {
-  if (delete_mode_ != DeleteMode::kNonUpdated || absent_removed_) return;
+void Scope::RemoveAbsent(TimestampTz stamp, const std::vector<Reference>& guarded) {
+  if (!HasAbsentPending()) return;
   Absent absent;
   leader_->Phase("comparing", [&] { absent = leader_->TakeAbsent(); });
   for (JobRun* run : jobs_) {
@@ -152,7 +154,16 @@ void Scope::RemoveAbsent(TimestampTz stamp) {
     run->Phase("comparing",
                [&] { absent = WithKeysIn(leader_->target(), *absent, *run->TakeAbsent()); });
   }
-  leader_->Phase("deleting", [&] { leader_->Remove(*absent, stamp); });
+  leader_->Phase("deleting", [&] {
+    const Target& target = leader_->target();
+    for (const Reference& reference : guarded) {
+      if (target.ended_at || absent->size() == 0) break;  // nothing is deleted
+      RefuseCascade(reference, target,
+                    "EXISTS (SELECT FROM _sync_rows s WHERE " + IsAbsentRow(target, *absent) + ")",
+                    {{"_sync_rows", absent.get()}});
+    }
+    leader_->Remove(*absent, stamp);
+  });
   absent_removed_ = true;
 }
 

@@ -2,6 +2,7 @@
 // Delete modes apply to it as a whole.
 #pragma once
 
+#include "sync/foreign_keys.h"
 #include "sync/job_run.h"
 
 namespace tablesync::sync {
@@ -21,13 +22,17 @@ class Scope {
   // Counts what there is, and drops the table if the cleanup says so. Then creates or alters it.
   void Prepare();
 
-  int64 DeleteAll();
+  // Neither way of deleting may cascade through the `guarded` references.
+  int64 DeleteAll(const std::vector<Reference>& guarded);
 
   // Reads and writes each job. `make_room` removes absent rows here and in the tables that refer
   // to this one; without it, absent rows are removed first.
   void Apply(Directions directions, const std::function<void()>& make_room);
 
-  void RemoveAbsent(TimestampTz stamp);
+  void RemoveAbsent(TimestampTz stamp, const std::vector<Reference>& guarded = {});
+  [[nodiscard]] bool HasAbsentPending() const {
+    return delete_mode_ == core::DeleteMode::kNonUpdated && !absent_removed_;
+  }
 
   // Guards, and the other jobs that have lost rows.
   void Conclude();

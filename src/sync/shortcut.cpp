@@ -13,7 +13,8 @@ constexpr int64 kLongestDistance = int64{1} << 30U;
 Shortcut::Shortcut(const Plan& plan, const Target& target, const core::Options& last_run,
                    bool target_is_empty)
     : horizon_(plan.reader.ReadHorizon(target.sources)), obstacle_(horizon_.obstacle) {
-  if (obstacle_.empty() && !plan.KeyIsUnique()) obstacle_ = "the source does not enforce the key";
+  if (obstacle_.empty() && !target.keys_are_unique)
+    obstacle_ = "the source does not enforce the key";
   if (!obstacle_.empty()) return;
   for (const std::size_t source : target.sources) {
     columns_ += plan.column(source).remote_name + " " + plan.column(source).type.Sql() + ",";

@@ -19,6 +19,13 @@ const pg::Attribute* MatchColumn(const pg::Table& table, const std::string& name
   return found ? &table.attributes[*found] : nullptr;
 }
 
+bool IgnoresSpelling(const pg::Attribute& column) {
+  const Oid type = column.type.Base().oid;
+  return column.type.IsString() && type != NAMEOID &&
+         ((type != TEXTOID && type != VARCHAROID && type != BPCHAROID) ||
+          !pg::Call(get_collation_isdeterministic, column.collation));
+}
+
 Positions FirstPositions(std::size_t count) {
   Positions positions(count);
   std::iota(positions.begin(), positions.end(), 0);
@@ -41,6 +48,12 @@ Target::Target(const Plan& plan)
     ended_at = name_of(core::kDeletedAtColumn);
   }
 
+  keys_are_unique = plan.KeyIsUnique();
+  for (std::size_t i = 0; i < plan.key.size(); ++i) {
+    keys_are_unique = keys_are_unique &&
+                      !(plan.column(plan.key[i]).type.IsString() && IgnoresSpelling(columns[i]));
+  }
+
   core::Names matched;
   for (std::size_t i = 0; i < match_width; ++i) matched.push_back(columns[i].name);
   const bool has_heirs = table.has_children && table.kind == RELKIND_RELATION;
@@ -59,7 +72,8 @@ void Target::LayOut(const Plan& plan) {
     throw Error(
         sqlstate::kUndefinedColumn,
         "target " + pg::DisplayName(table.name) + " has no writable column " + core::Quoted(name),
-        "Key and constant columns must be plain columns of the target.");
+        "The key and the constants, or without a key the cursor, must be plain columns of the "
+        "target.");
   };
   for (const std::size_t position : plan.key) {
     columns.push_back(require(plan.column(position).name));
@@ -79,6 +93,9 @@ void Target::LayOut(const Plan& plan) {
     columns.push_back(*found);
     sources.push_back(position);
   }
+  // Rows that are read again are known by their content, of which the cursor is part.
+  if (plan.spec.mode == Mode::kAppend && plan.key.empty() && plan.cursor)
+    require(plan.column(*plan.cursor).name);
   if (sources.empty()) {
     throw Error(sqlstate::kUndefinedColumn,
                 "target " + pg::DisplayName(table.name) + " has none of the source's columns",

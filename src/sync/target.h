@@ -10,6 +10,9 @@ namespace tablesync::sync {
 const pg::Attribute* MatchColumn(const pg::Table& table, const std::string& name,
                                  const core::Names& rivals);
 
+// Whether the column takes different texts for equal, as citext does.
+bool IgnoresSpelling(const pg::Attribute& column);
+
 Positions FirstPositions(std::size_t count);
 
 class Target {
@@ -50,6 +53,7 @@ class Target {
 
   std::optional<std::string> started_at, ended_at;  // period, or deletion mark
   bool enforces_key = false;
+  bool keys_are_unique = false;  // those of the source, also by the target's idea of equality
 
  private:
   void LayOut(const Plan& plan);

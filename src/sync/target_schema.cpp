@@ -88,6 +88,16 @@ void PlanTypeChange(const Plan& plan, const Wanted& wanted, const pg::Attribute&
                             wider.value_or(present.type), may_cut);
 }
 
+void RefuseOwnerlessRows(const Plan& plan, const Wanted& added) {
+  const bool is_constant = !added.source && added.type.oid != TIMESTAMPTZOID;
+  if (!is_constant || pg::Execute("SELECT FROM " + plan.target.Sql() + " LIMIT 1").processed == 0)
+    return;
+  throw Error(sqlstate::kWrongState,
+              "target " + pg::DisplayName(plan.target) + " has rows, but no column " +
+                  Quoted(added.name) + " to tell whose they are",
+              "Add and fill that column and put it in the primary key, or drop the table.");
+}
+
 Evolution PlanEvolution(const Plan& plan, const pg::Table& table) {
   Evolution evolution;
   const std::vector<Wanted> columns = WantedColumns(plan);
@@ -103,6 +113,7 @@ Evolution PlanEvolution(const Plan& plan, const pg::Table& table) {
                     "Change its type to timestamptz.");
       }
     } else if (plan.spec.on_schema_change == OnSchemaChange::kEvolve) {
+      RefuseOwnerlessRows(plan, wanted);
       evolution.actions.push_back("ADD COLUMN " + Identifier(wanted.name) + " " +
                                   wanted.type.Sql());
       if (wanted.source) evolution.added.push_back(wanted.name);
@@ -221,7 +232,15 @@ SchemaChange PrepareTarget(const Plan& plan) {
         "The change is: " + core::Join(PlanEvolution(plan, table).actions) + ".");
   }
   const Evolution evolution = PlanEvolution(plan, pg::DescribeTable(existing, AccessExclusiveLock));
-  source::AlterColumns("ALTER TABLE " + plan.target.Sql(), evolution.actions);
+  try {
+    source::AlterColumns("ALTER TABLE " + plan.target.Sql(), evolution.actions);
+  } catch (Error& error) {
+    if (error.sqlstate.starts_with("42") || error.sqlstate == sqlstate::kDependentObjects) {
+      error.hint = core::Trim(error.hint +
+                              " To keep the target as it is, set on_schema_change => 'ignore'.");
+    }
+    throw;
+  }
   return {false, evolution.added};
 }
 

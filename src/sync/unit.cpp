@@ -106,9 +106,26 @@ class Attempt : pg::Pinned {
     return has_row;
   }
 
+  // An instance goes from every table at once, even if only some jobs were asked for.
+  void RemoveThrough(const Unit& whole) {
+    const catalog::RunRecord& asked = runs_.front().record();
+    catalog::RunRecords records = NewRecords(whole, asked.run_id, asked.started_by);
+    if (const auto error = RunUnit(whole, {}, records).error) throw Error(*error);
+    for (JobRun& run : runs_) {
+      run.record() = *std::find_if(records.begin(), records.end(), [&](const auto& record) {
+        return record.job == run.job().name();
+      });
+    }
+  }
+
   void HandleMissingRoot(const std::vector<JobRun*>& opened) {
     if (unit_.jobs.front().group->Option("delete_instance_if_not_exists") != "true") {
       for (JobRun* run : opened) Skip(*run, "the root job found no row; the instance is kept");
+      return;
+    }
+    const Unit whole{JobsOf(*unit_.jobs.front().group), unit_.instance};
+    if (whole.jobs.size() > unit_.jobs.size()) {
+      RemoveThrough(whole);
       return;
     }
     std::vector<JobRun*> all;

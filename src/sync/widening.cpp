@@ -54,7 +54,12 @@ Type Longer(Type target, Type source) {
 
 Type Common(Type target, Type source) {
   if (IsExactNumber(target.oid) && IsExactNumber(source.oid)) return CommonNumber(target, source);
-  if (IsText(target.oid) && IsText(source.oid)) return Longer(target, source);
+  if (IsText(target.oid) && IsText(source.oid)) {
+    const Type longer = Longer(target, source);
+    // Padding would make 'x' and 'x ' the same.
+    return longer.oid == BPCHAROID && target.oid != BPCHAROID ? Type{VARCHAROID, longer.typmod}
+                                                              : longer;
+  }
   if (target.oid == FLOAT4OID && source.oid == FLOAT8OID) return source;
   if (target.oid == DATEOID && source.oid == TIMESTAMPOID) return source;
   if (target.oid == BITOID && (source.oid == BITOID || source.oid == VARBITOID) &&

@@ -136,7 +136,11 @@ void Window::Cut(const std::string& fresh, int64 limit) {
   if (order_.empty()) return;
   // Such a query cannot get back into a tie, so the run finishes it.
   if (plan_.UsesIncrement() && !SmallestStep(plan_.column(*plan_.cursor).type)) order_.resize(1);
-  cut_ = FindBoundary(plan_, order_, forward_, fresh, limit);
+  const std::string not_future =
+      watermark_ && plan_.column(*plan_.cursor).type.IsDateOrTimestamp()
+          ? plan_.reader.Beyond(order_, {watermark_->LatestUsable()}, Side::kBelow, true)
+          : "";
+  cut_ = FindBoundary(plan_, order_, forward_, AllOf({fresh, not_future}), limit);
   // The watermark cannot go there, so a cut would leave the rows beyond it unread for ever.
   if (cut_ && watermark_ &&
       !watermark_->IsUsable(
