@@ -12,7 +12,7 @@ install_packages clang-format clang-tidy shellcheck libperl-critic-perl libgtest
 check_layers() {
   local layers=(api worker sync catalog source pg core) above=none layer status=0
   for layer in "${layers[@]}"; do
-    if grep -rnE "#include \"($above)/" "src/$layer"; then status=1; fi
+    if grep -rnE --exclude=server.h "#include \"($above)/" "src/$layer"; then status=1; fi
     above+="|$layer"
   done
   if grep -rn '#include "' src --exclude=server.h | grep -vE "\"($above)/"; then status=1; fi

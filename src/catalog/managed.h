@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/access.h"
-#include "source/server.h"
+#include "source/foreign_server.h"
 
 namespace tablesync::catalog {
 

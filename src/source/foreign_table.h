@@ -1,7 +1,7 @@
 // Foreign tables of postgres_fdw and mysql_fdw, and how they relate to the remote tables.
 #pragma once
 
-#include "source/server.h"
+#include "source/foreign_server.h"
 
 namespace tablesync::source {
 

@@ -1,8 +1,8 @@
 // Reads a MySQL or MariaDB source over our own connection.
 #pragma once
 
+#include "source/foreign_server.h"
 #include "source/my_session.h"
-#include "source/server.h"
 
 namespace tablesync::source {
 

@@ -3,7 +3,7 @@
 
 #include <libpq-fe.h>
 
-#include "source/server.h"
+#include "source/foreign_server.h"
 
 namespace tablesync::source {
 

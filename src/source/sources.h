@@ -1,7 +1,7 @@
 // The connections of one unit of work: one per server, and so one snapshot of each.
 #pragma once
 
-#include "source/server.h"
+#include "source/foreign_server.h"
 
 namespace tablesync::source {
 

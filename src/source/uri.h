@@ -1,7 +1,7 @@
 // A source's URI, as the options of a foreign server and a user mapping.
 #pragma once
 
-#include "source/server.h"
+#include "source/foreign_server.h"
 
 namespace tablesync::source {
 

@@ -74,7 +74,8 @@ SKIP: {
     my $before = $old->safe_psql( 'postgres', $state );
 
     # PostgreSQL 15.20 gives every column an option that the pg_upgrade of 18.6 cannot restore.
-    $old->safe_psql('postgres', q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text LIKE '{pg_attver=%'});
+    $old->safe_psql( 'postgres',
+        q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions[1] LIKE 'pg_attver=%'} );
     $old->stop;
 
     my $new = PostgreSQL::Test::Cluster->new('new');

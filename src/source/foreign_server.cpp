@@ -1,4 +1,4 @@
-#include "source/server.h"
+#include "source/foreign_server.h"
 
 #include "pg/compat.h"
 
