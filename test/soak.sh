@@ -1,10 +1,11 @@
 #!/bin/bash
-# The long runs of three seeded tests. TABLESYNC_SEED picks other random choices.
+# The long runs of the model, fault, leak and memory tests. TABLESYNC_SEED picks other random choices.
 set -euo pipefail
 
 export TABLESYNC_FAULTS=${TABLESYNC_FAULTS:-500}
 export TABLESYNC_MODEL_STEPS=${TABLESYNC_MODEL_STEPS:-10000}
 export TABLESYNC_LEAK_RUNS=${TABLESYNC_LEAK_RUNS:-10000}
+export TABLESYNC_MEMORY_SCALE=${TABLESYNC_MEMORY_SCALE:-1}
 export PG_TEST_TIMEOUT_DEFAULT=900
-SUITES=tap TAP_TESTS=${TAP_TESTS:-019_model.pl 025_soak.pl 024_accidents.pl} \
+SUITES=tap TAP_TESTS=${TAP_TESTS:-019_model.pl 025_soak.pl 024_accidents.pl 028_memory.pl} \
   exec "$(dirname "$0")/test.sh"

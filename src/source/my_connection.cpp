@@ -10,7 +10,6 @@ namespace {
 
 using core::Error;
 using core::MyKind;
-namespace sqlstate = core::sqlstate;
 
 // Of the source's sql_mode, only the parts that decide how a user's query is spelled stay. The
 // long timeouts cover the pauses in which we write.

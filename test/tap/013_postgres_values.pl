@@ -93,6 +93,19 @@ sub hand_made {
         'V4: a hand-made table is read as declared'
     );
 
+    $rig->source->sql(
+        q{CREATE TABLE digits (id int PRIMARY KEY, n text); INSERT INTO digits VALUES (1, '9')});
+    $rig->sql(q{CREATE FOREIGN TABLE digits (id int, n int) SERVER src});
+    $rig->job(
+        'counted',
+        source => 'digits',
+        mode => 'upsert',
+        cursor => 'n',
+        transport => 'auto'
+    );
+    $rig->has( $rig->messages, ['has no lookback'],
+        'a cursor that the source orders as text gets a warning' );
+
     $rig->job('plain');
     $rig->run('plain');
     $rig->source->sql('ALTER TABLE plain ENABLE ROW LEVEL SECURITY');
@@ -144,4 +157,12 @@ for my $reader (qw(copy fdw)) {
     hand_made($rig);
     encodings($reader);
 }
+my ( $rig, $other ) = map { Rig->new } 1 .. 2;
+$rig->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (9000)');
+$other->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
+$rig->job( 't', mode => 'append' );
+$rig->run('t');
+$rig->sql( q{SELECT sync_add_source('src', '} . $other->source->uri . q{', replace => true)} );
+is( $rig->run('t'), '+1 ~0 -0', 'jobs start over when their source becomes another database' );
+
 done_testing();

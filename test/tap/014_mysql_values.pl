@@ -136,6 +136,10 @@ is(
 );
 is( $rig->sql(q{SELECT key FROM sync_jobs WHERE job = 'unseen'}), 'id', 'M8: and detected' );
 
+$source->sql(q{CREATE TABLE cased (k varchar(5)); INSERT INTO cased VALUES ('a'), ('A')});
+$rig->job( 'cased', key => 'k', verify_count => 'true' );
+is( $rig->run('cased'), '+2 ~0 -0', 'keys that differ in letter case are counted apart' );
+
 my $long = 'n' x 63;
 is(
     synced(

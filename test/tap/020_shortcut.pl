@@ -136,6 +136,29 @@ $rig->job( 'shown', key => 'id' );
 $rig->run('shown');
 is_exact( 'shown', 'not an ordinary table', 'a view' );
 
+SKIP: {
+    skip 'virtual columns need PostgreSQL 18', 2
+      if $source->sql('SHOW server_version_num') < 180_000;
+    fresh( 'computed', 'id int PRIMARY KEY, twice int GENERATED ALWAYS AS (id * 2) VIRTUAL', 'n' );
+    $source->sql('ALTER TABLE computed ALTER twice SET EXPRESSION AS (id * 3)');
+    is_exact( 'computed', 'a virtual column', 'a changed expression' );
+}
+fresh( 'inherited', 'id int PRIMARY KEY', 'n' );
+$rig->sql('CREATE TABLE heir () INHERITS (inherited)');
+is_exact( 'inherited', 'the target is not an ordinary table', 'a target with heirs' );
+fresh( 'declared', 'id int PRIMARY KEY, v int', 'n, n' );
+$rig->sql(
+    q{CREATE FOREIGN TABLE by_hand (id int, v int) SERVER src OPTIONS (table_name 'declared')});
+$rig->job( 'by_hand', source => 'by_hand', target => 'by_hand_copy' );
+$rig->run('by_hand');
+$rig->sql(q{ALTER FOREIGN TABLE by_hand DROP v});
+$rig->run('by_hand');
+$rig->has(
+    $rig->last_run( 'by_hand', 'strategy' ),
+    ['the columns that are read changed'],
+    'a changed declaration'
+);
+
 $source->sql(<<~'SQL');
     CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY RANGE (id);
     CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (100);
@@ -160,6 +183,9 @@ $rig->sql(
     q{UPDATE tablesync.position SET horizon = horizon || jsonb_build_object('oldest_running', (-(2^31)::bigint)::text)}
 );
 is_exact( 't', 'too far', 'two billion transactions later' );
+
+$rig->sql(q{UPDATE tablesync.position SET horizon = horizon || '{"next": "999999999"}'});
+is_exact( 't', 'too far', 'ids that went backwards' );
 
 my $crashed = $source->sql('SELECT pg_postmaster_start_time()');
 kill KILL => $source->sql(q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'});

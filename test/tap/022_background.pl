@@ -74,6 +74,22 @@ each_reader(
             'O8: and resumes by itself, with nothing lost'
         );
 
+        $run = backfill( $rig, 'widened', mode => 'upsert', cursor => 'm', lookback => 0 );
+        $rig->is(
+            $rig->sql(
+                q{SELECT rows_read > 400 AND bar ~ '^\[#*\.+\]$' AND rows_per_second > 0 FROM sync_progress}
+            ),
+            't',
+            'progress counts across chunks'
+        );
+        $rig->sql( q{SELECT sync_cancel('widened'); SELECT sync_wait(}
+              . $run
+              . '); INSERT INTO gate DEFAULT VALUES' );
+        $rig->source->sql('ALTER TABLE big ADD extra int DEFAULT 7');
+        $rig->sql(q{SELECT sync_wait(sync_start('widened'))});
+        $rig->is( $rig->rows( 'widened', 'count(extra)' ),
+            1000, 'a new column is filled for the earlier chunks' );
+
         $rig->job(
             'limited',
             source => 'src.big',
@@ -91,4 +107,19 @@ each_reader(
     },
     warehouse => $node
 );
+my $rig = Rig->new( warehouse => $node );
+$rig->sql(q{CREATE TABLE slow AS SELECT generate_series(1, 11) AS id; ANALYZE slow});
+$rig->job(
+    'slow',
+    source => 'slow',
+    target => 'slow_copy',
+    filter => q{pg_sleep(id * 0 + 0.95)::text = ''}
+);
+$rig->run('slow');
+$rig->has(
+    $rig->messages,
+    [ 'NOTICE', 'job "slow": reading, 11 rows read (99%)' ],
+    'a long sync_run reports its progress'
+);
+
 done_testing();
