@@ -30,7 +30,12 @@ else
 fi
 
 say() { printf '\n-- %s\n' "$1"; }
-in_shop() { tee /dev/stderr | "${shop[@]}"; } 2>&1
+in_shop() {
+  local sql
+  sql=$(cat)
+  echo "$sql"
+  "${shop[@]}" <<<"$sql"
+}
 in_warehouse() { psql --quiet --echo-queries --variable ON_ERROR_STOP=1 "$warehouse"; }
 results="job, status, rows_inserted, rows_updated, rows_deleted"
 

@@ -65,6 +65,19 @@ std::string ColumnType(const MYSQL_FIELD& field) {
   }
 }
 
+// Nothing if the bytes are no greeting.
+std::optional<bool> OffersTls(std::string_view greeting) {
+  constexpr std::size_t kVersionStart = 5;    // after the packet's header and the protocol number
+  constexpr std::size_t kToSecondFlags = 15;  // from the version's end, past the id and the salt
+  const std::size_t version_end = greeting.find('\0', kVersionStart);
+  if (version_end == std::string_view::npos || greeting[kVersionStart - 1] != PROTOCOL_VERSION ||
+      version_end + kToSecondFlags >= greeting.size()) {
+    return std::nullopt;
+  }
+  return (static_cast<unsigned char>(greeting[version_end + kToSecondFlags]) &
+          (CLIENT_SSL >> 8U)) != 0;
+}
+
 // MySQL's SQLSTATEs are coarse, or have no meaning in PostgreSQL.
 std::string_view SqlState(unsigned code, std::string_view reported) {
   switch (code) {
@@ -150,6 +163,28 @@ void MySession::ConfigureTls(const core::Options& options, TlsMode tls) {
   }
 }
 
+// Asked for TLS by a server that has none, the library goes on in plain text, yet believes the
+// line safe and may send the bare password. So the greeting is looked at before it sees it.
+bool MySession::MatchGreeting(TlsMode tls) {
+  const int socket = mysql_get_socket(connection_);
+  while (!wait_(socket, {true, false}).readable) {
+  }
+  std::string greeting(256, '\0');
+  const ssize_t length = recv(socket, greeting.data(), greeting.size(), MSG_PEEK | MSG_DONTWAIT);
+  greeting.resize(std::max<ssize_t>(length, 0));
+  const std::optional<bool> offers_tls = OffersTls(greeting);
+  if (offers_tls == false) {
+    if (tls >= TlsMode::kRequire) RefusePlainText();
+    connection_->options.use_ssl = 0;
+  }
+  return length > 0;
+}
+
+void MySession::RefusePlainText() const {
+  throw Error(sqlstate::kCannotConnect, "could not connect to source " + core::Quoted(name_),
+              "Turn TLS on at the source, or lower sslmode.", "The server does not offer TLS.");
+}
+
 void MySession::LogIn(const core::Options& options, TlsMode tls) {
   const auto option = [&](const char* name, const char* otherwise) {
     return core::Find(options, name).value_or(otherwise);
@@ -172,11 +207,15 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
   const std::string password = option("password", "");  // null would mean: ask the environment
   const std::string database = option("dbname", "");
   MYSQL* connected = nullptr;
+  bool is_greeted = false;
   Drive(mysql_real_connect_start(&connected, connection_, host.c_str(), user.c_str(),
                                  password.c_str(), database.empty() ? nullptr : database.c_str(),
                                  std::strtoul(option("port", "3306").c_str(), nullptr, 10), nullptr,
                                  0),
-        [&](int ready) { return mysql_real_connect_cont(&connected, connection_, ready); });
+        [&](int ready) {
+          is_greeted = is_greeted || MatchGreeting(tls);
+          return mysql_real_connect_cont(&connected, connection_, ready);
+        });
 
   const std::string failure = "could not connect to source " + core::Quoted(name_);
   if (connected == nullptr) {
@@ -192,11 +231,7 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
   const int socket = mysql_get_socket(connection_);
   fcntl(socket, F_SETFL, fcntl(socket, F_GETFL) | O_NONBLOCK);
 
-  // The library falls back to plain text without a word.
-  if (tls >= TlsMode::kRequire && mysql_get_ssl_cipher(connection_) == nullptr) {
-    throw Error(sqlstate::kCannotConnect, failure, "Turn TLS on at the source, or lower sslmode.",
-                "The server does not offer TLS.");
-  }
+  if (tls >= TlsMode::kRequire && mysql_get_ssl_cipher(connection_) == nullptr) RefusePlainText();
 }
 
 void MySession::Fail() const {

@@ -54,6 +54,8 @@ class MySession {
   template <typename Resume>
   void Drive(int status, Resume resume);
   void ConfigureTls(const core::Options& options, TlsMode tls);
+  bool MatchGreeting(TlsMode tls);
+  [[noreturn]] void RefusePlainText() const;
   [[noreturn]] void Fail() const;
 
   std::string name_;
