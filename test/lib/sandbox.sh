@@ -16,7 +16,7 @@ unprivileged() {
 
 close_sandbox() {
   local file
-  for file in "$sandbox"/*/postmaster.pid; do
+  for file in "$sandbox"/{*,tmp_check/*/pgdata}/postmaster.pid; do
     [[ -f $file ]] && unprivileged pg_ctl stop --silent --mode immediate --pgdata "${file%/*}"
   done
   for file in "$sandbox"/*/mysqld.pid; do
