@@ -151,6 +151,8 @@ UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argume
     }
     depth += static_cast<int>(piece == "(") - static_cast<int>(piece == ")");
     AppendText(piece);
+    // In MySQL, two minus signs would start a comment once a blank of ours came after them.
+    if (piece == "-" && text.starts_with('-')) AppendText(" ");
   }
   if (depth != 0) throw refusal("has unbalanced parentheses", "Give each parenthesis its match.");
   if (blank) throw refusal("is empty", "Leave the argument out, or name it in reset.");

@@ -80,7 +80,8 @@ TEST(UserSql, DropsCommentsAndAClosingSemicolon) {
   EXPECT_EQ(Rendered("SELECT 1 /* a /* b */ ; */; -- done"), "SELECT 1");
   EXPECT_EQ(Rendered("SELECT 1 # 2", Dialect::kMySql), "SELECT 1");
   EXPECT_EQ(Rendered("SELECT 1 # 2"), "SELECT 1 # 2");
-  EXPECT_EQ(Rendered("SELECT 1--2", Dialect::kMySql), "SELECT 1--2");
+  EXPECT_EQ(Rendered("SELECT 1--2", Dialect::kMySql), "SELECT 1- -2");
+  EXPECT_EQ(Rendered("1--{INSTANCE}", Dialect::kMySql), "1- - I");
 }
 
 TEST(UserSql, KnowsEachDialectsStrings) {
