@@ -57,11 +57,10 @@ class Buckets {
   [[nodiscard]] std::string Differing(const pg::RowStore& new_keys, source::Tally& tally) const {
     std::vector<int64> surplus(count_);
     const pg::Stream theirs = plan_.reader.CountBy(InSource(), tally);  // works while we count
-    const pg::Stream ours = pg::Select(
-        "SELECT " + InTarget() + " FROM " + target_.Sql() + core::Where(target_.Live()) +
-            " UNION ALL SELECT " + Of([](std::size_t i) { return "s." + pg::StoreColumn(i); }) +
-            " FROM _sync_rows s",
-        {{"_sync_rows", &new_keys}});
+    const pg::Stream ours =
+        pg::Select("SELECT " + InTarget() + " FROM " + target_.Sql() + core::Where(target_.Live()) +
+                       " UNION ALL SELECT " + Of(Stored) + " FROM _sync_rows s",
+                   {{"_sync_rows", &new_keys}});
     while (const pg::Row* row = ours->Next()) {
       if (!row->nulls[0]) ++surplus.at(DatumGetInt64(row->values[0]));
     }
@@ -98,8 +97,7 @@ Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowS
   pg::Types key_types = target.Types();
   key_types.resize(target.match_width);
   core::Names key_columns;
-  for (std::size_t i = 0; i < target.match_width; ++i)
-    key_columns.push_back("s." + pg::StoreColumn(i));
+  for (std::size_t i = 0; i < target.match_width; ++i) key_columns.push_back(Stored(i));
   pg::RowStore new_keys(key_types);
   new_keys.AddAll(*pg::Select(
       "SELECT " + core::Join(key_columns) + " FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " +

@@ -26,7 +26,7 @@ std::string KeyJson(const core::Names& names, const core::Names& values) {
 
 core::Names StoredColumns(std::size_t count) {
   core::Names values;
-  for (std::size_t i = 0; i < count; ++i) values.push_back("s." + pg::StoreColumn(i));
+  for (std::size_t i = 0; i < count; ++i) values.push_back(Stored(i));
   return values;
 }
 

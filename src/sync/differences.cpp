@@ -65,8 +65,7 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
               *pg::Select("SELECT " + core::Join(selected) + " FROM " + target.Sql() +
                           core::Where(core::AllOf({target.Live(), how.target_rows}))),
               source_rows, *found.staged, found.absent.get());
-  found.may_update =
-      unmatched > 0 || plan.spec.on_delete == core::OnDelete::kMark || !how.target_rows.empty();
+  found.may_update = unmatched > 0 || plan.spec.on_delete == core::OnDelete::kMark;
   // A row whose key is staged has changed, not gone.
   if (found.absent && unmatched > 0 && target.match_width > 0 && found.staged->size() > 0) {
     Absent gone = WithKeysNotIn(target, *found.absent, *found.staged);

@@ -24,18 +24,19 @@ void AddHint(Error& error) {
 }  // namespace
 
 JobRun::JobRun(const Job& job, catalog::RunRecord& record, const RunOptions& options)
-    : job_(job), record_(record), options_(options), spent_(record.microseconds) {}
+    : job_(job), record_(record), options_(options) {}
 
 void JobRun::Phase(const char* name, const std::function<void()>& body) {
-  const TimestampTz start = GetCurrentTimestamp();
+  // As if the job's phases had run without a break.
+  const TimestampTz job_start = GetCurrentTimestamp() - record_.microseconds;
   const pg::Settings settings(PinnedSettings(job_.definition));
   // A group's timeout is for the whole run; any other is for the time spent on this job.
   const pg::Value timeout = job_.Inherited("timeout");
   const TimestampTz counts_from =
-      job_.Origin("timeout").starts_with("group") ? record_.started_at : start - spent_;
+      job_.Origin("timeout").starts_with("group") ? record_.started_at : job_start;
   const pg::Deadline deadline(timeout ? std::optional(pg::AddInterval(counts_from, *timeout))
                                       : std::nullopt);
-  Progress progress(record_, start - spent_);
+  Progress progress(record_, job_start);
   progress.SetPhase(name);
   if (MyBgworkerEntry != nullptr) {
     pg::Call(pgstat_report_activity, STATE_RUNNING,
@@ -44,7 +45,7 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
   progress_ = &progress;
   const auto account = [&] {
     progress_ = nullptr;
-    record_.microseconds = spent_ += GetCurrentTimestamp() - start;
+    record_.microseconds = GetCurrentTimestamp() - job_start;
   };
   try {
     body();

@@ -76,7 +76,6 @@ class JobRun : pg::Pinned {
   const Job& job_;
   catalog::RunRecord& record_;
   RunOptions options_;
-  TimestampTz spent_ = 0;
   Progress* progress_ = nullptr;
 
   std::optional<Plan> plan_;

@@ -184,7 +184,7 @@ std::string Target::Differs(const Positions& positions) const {
   core::Names theirs;
   for (const std::size_t position : positions) {
     ours.push_back(Column(position));
-    theirs.push_back("s." + pg::StoreColumn(position));
+    theirs.push_back(Stored(position));
   }
   return "pg_catalog.record_image_ne(ROW(" + core::Join(ours) + "), ROW(" + core::Join(theirs) +
          "))";

@@ -13,6 +13,9 @@ const pg::Attribute* MatchColumn(const pg::Table& table, const std::string& name
 // Whether the column takes different texts for equal, as citext does.
 bool IgnoresSpelling(const pg::Attribute& column);
 
+// A column of the row store `s`.
+inline std::string Stored(std::size_t position) { return "s." + pg::StoreColumn(position); }
+
 Positions FirstPositions(std::size_t count);
 
 class Target {

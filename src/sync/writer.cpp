@@ -25,8 +25,6 @@ int64 RunUpdate(const Target& target, const std::string& sql, const pg::RowStore
   return Run(sql, rows).processed;
 }
 
-std::string Stored(std::size_t position) { return "s." + pg::StoreColumn(position); }
-
 }  // namespace
 
 Writer::Writer(const Target& target, TimestampTz stamp)
