@@ -28,10 +28,10 @@ OBJS = $(SOURCES:src/%.cpp=$(BUILD)/%.o)
 DATA_built = $(BUILD)/$(EXTENSION)--$(EXTVERSION).sql
 EXTRA_CLEAN = build
 
-WARNINGS = -Wall -Wextra -Wno-missing-field-initializers $(WERROR)
+WARNINGS = -Wall -Wextra -Wno-missing-field-initializers
 INCLUDES = -Isrc -isystem $(includedir_server) -isystem $(includedir) \
 	$(patsubst -I%,-isystem %,$(shell $(MARIADB_CONFIG) --include))
-PG_CXXFLAGS = -std=c++20 $(WARNINGS) -fno-semantic-interposition $(EXTRA_FLAGS)
+PG_CXXFLAGS = -std=c++20 $(WARNINGS) $(WERROR) -fno-semantic-interposition $(EXTRA_FLAGS)
 SHLIB_LINK = $(libpq) $(shell $(MARIADB_CONFIG) --libs) $(EXTRA_FLAGS)
 
 override with_llvm = no
@@ -71,6 +71,7 @@ $(BUILD)/%.o: test/%.cpp
 .PHONY: FORCE test-programs print-flags
 test-programs: $(BUILD)/unit-tests $(BUILD)/tablesync_probe.so
 
+# Without WERROR: clang-tidy fails on our own warnings anyway, and would on the server's macros too.
 print-flags:
 	@echo -std=c++20 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES)
 

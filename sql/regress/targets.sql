@@ -91,6 +91,17 @@ SELECT * FROM sync_diff('many') ORDER BY 2, 1;
 SELECT run('many');
 SELECT count(*) FROM (TABLE many EXCEPT ALL TABLE many_copy) lacking;
 
+-- Rows in the same order on both sides are not staged, and another order finds the same changes.
+CREATE TABLE long AS SELECT n, repeat('x', 500) AS v FROM generate_series(1, 30000) n;
+SELECT sync_create_job('long', 'long', 'long_copy', key => 'none');
+SELECT run('long');
+SET temp_file_limit = '5MB';
+UPDATE long SET v = 'y' WHERE n BETWEEN 5001 AND 8000;
+SELECT run('long');
+RESET temp_file_limit;
+WITH old AS (DELETE FROM long RETURNING *) INSERT INTO long SELECT * FROM old WHERE n > 2 ORDER BY md5(n::text);
+SELECT run('long');
+
 -- A failure is in the log after the rollback, and a success is not.
 BEGIN;
 SELECT run('file');

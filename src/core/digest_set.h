@@ -34,6 +34,7 @@ class DigestSet {
 
   void Prefetch(Digest digest) const { __builtin_prefetch(&slots_[Home(digest)]); }
 
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
  private:

@@ -9,7 +9,6 @@
 namespace tablesync::core {
 
 namespace sqlstate {
-inline constexpr std::string_view kWarning = "01000";
 inline constexpr std::string_view kCannotConnect = "08001";
 inline constexpr std::string_view kConnectionFailure = "08006";
 inline constexpr std::string_view kProtocolViolation = "08P01";

@@ -21,10 +21,14 @@ Type Type::Base() const {
 
 char Type::Category() const { return Call(TypeCategory, oid); }
 
+bool Type::IsInteger() const {
+  const Oid base = Base().oid;
+  return base == INT2OID || base == INT4OID || base == INT8OID;
+}
+
 bool Type::IsNumber() const {
   const Oid base = Base().oid;
-  return base == INT2OID || base == INT4OID || base == INT8OID || base == NUMERICOID ||
-         base == FLOAT4OID || base == FLOAT8OID;
+  return IsInteger() || base == NUMERICOID || base == FLOAT4OID || base == FLOAT8OID;
 }
 
 bool Type::IsDateOrTimestamp() const {

@@ -16,6 +16,7 @@ struct Type {
   [[nodiscard]] Type Base() const;  // sees through domains
   [[nodiscard]] char Category() const;
   [[nodiscard]] bool IsString() const { return Category() == TYPCATEGORY_STRING; }
+  [[nodiscard]] bool IsInteger() const;
   [[nodiscard]] bool IsNumber() const;
   [[nodiscard]] bool IsDateOrTimestamp() const;
   [[nodiscard]] bool IsSortable() const;

@@ -53,7 +53,7 @@ std::string SessionSetup(const ServerNotes& notes, int version) {
   script +=
       "public; SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
       "SET extra_float_digits = 3; SET bytea_output = hex; SET standard_conforming_strings = on;"
-      "SET row_security = off; SET statement_timeout = 0;"
+      "SET row_security = off; SET synchronize_seqscans = off; SET statement_timeout = 0;"
       "SET idle_in_transaction_session_timeout = 0;";
   if (version >= 110000) script += "SET jit = off;";
   // Ends a query that waits on a lock after we have gone. Not every platform can check.

@@ -8,11 +8,9 @@ namespace {
 
 constexpr uint64 kMostBuckets = 65536;
 
-bool IsInteger(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
-
 // Nothing for a type whose hash or text could depend on a server's version or settings.
 pg::Value HashSql(Oid type, const std::string& value) {
-  if (IsInteger(type)) return "hashint8(" + value + ")";
+  if (pg::Type{type}.IsInteger()) return "hashint8(" + value + ")";
   if (type == UUIDOID) return "uuid_hash(" + value + ")";
   if (type == TIMESTAMPTZOID) return "timestamp_hash(" + value + " AT TIME ZONE 'UTC')";
   if (type == TIMESTAMPOID) return "timestamp_hash(" + value + ")";
@@ -23,23 +21,26 @@ pg::Value HashSql(Oid type, const std::string& value) {
   return "hashtext(" + value + "::text COLLATE \"C\")";
 }
 
+// This balances the counts that are sent against the keys of the buckets that differ. Counting in
+// many buckets is slow, so there are no more than it takes to leave most keys out.
+uint64 BucketCount(int64 rows, int64 absent) {
+  constexpr double kQuickToCount = 4096;
+  constexpr double kPerAbsentRow = 32;
+  const double balanced = std::sqrt(static_cast<double>(rows) * static_cast<double>(absent));
+  const double enough = std::max(kQuickToCount, kPerAbsentRow * static_cast<double>(absent));
+  return std::min(kMostBuckets, std::bit_ceil(static_cast<uint64>(std::min(balanced, enough))));
+}
+
 class Buckets {
  public:
-  // Their number balances the counts that are sent against the keys of the buckets that differ.
-  Buckets(const Plan& plan, const Target& target, int64 rows, int64 absent)
-      : plan_(plan),
-        target_(target),
-        count_(std::min(kMostBuckets,
-                        std::bit_ceil(static_cast<uint64>(
-                            std::sqrt(static_cast<double>(rows) * static_cast<double>(absent)))))) {
-  }
+  Buckets(const Plan& plan, const Target& target, uint64 count)
+      : plan_(plan), target_(target), count_(count) {}
 
   [[nodiscard]] bool AreComputable() const {
     for (std::size_t i = 0; i < plan_.key.size(); ++i) {
       const source::Column& column = plan_.column(plan_.key[i]);
       const pg::Type ours = target_.columns[i].type.Base();
-      const bool is_same =
-          ours == column.type || (IsInteger(ours.oid) && IsInteger(column.type.oid));
+      const bool is_same = ours == column.type || (ours.IsInteger() && column.type.IsInteger());
       if (!column.binary || !is_same || !HashSql(ours.oid, "")) return false;
     }
     return true;
@@ -106,7 +107,7 @@ Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowS
   const int64 expected = counts.live_in_target + new_keys.size() - counts.in_source;
   if (expected == 0) return std::make_unique<pg::RowStore>(key_types);
 
-  const Buckets buckets(plan, target, counts.live_in_target, std::abs(expected));
+  const Buckets buckets(plan, target, BucketCount(counts.live_in_target, std::abs(expected)));
   const bool is_worth_it = expected > 0 && static_cast<uint64>(expected) < kMostBuckets / 4;
   if (is_worth_it && hashes_alike && buckets.AreComputable()) {
     const std::string among = " = ANY (" + buckets.Differing(new_keys, tally) + ")";

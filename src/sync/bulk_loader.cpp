@@ -1,5 +1,7 @@
 #include "sync/bulk_loader.h"
 
+#include "sync/seal.h"
+
 #include "pg/compat.h"
 
 namespace tablesync::sync {
@@ -39,7 +41,7 @@ class Loader : pg::Pinned {
     if (used_ == kBatchRows || bytes_ >= kBatchBytes) pg::Guard([this] { Flush(); });
   }
 
-  void Finish() {
+  Loaded Finish() {
     pg::Guard([this] {
       Flush();
       FreeBulkInsertState(bulk_state_);
@@ -53,6 +55,7 @@ class Loader : pg::Pinned {
       CommandCounterIncrement();
       if (rebuilds) pg::compat::RebuildIndexes(table);
     });
+    return loaded_;
   }
 
  private:
@@ -85,7 +88,10 @@ class Loader : pg::Pinned {
     MemoryContext outer = MemoryContextSwitchTo(GetPerTupleMemoryContext(state_));
     table_multi_insert(relation_, slots_.data(), static_cast<int>(used_), command_, Options(),
                        bulk_state_);
+    loaded_.rows += static_cast<int64>(used_);
+    const TransactionId writer = GetCurrentTransactionId();
     for (std::size_t i = 0; i < used_; ++i) {
+      loaded_.versions ^= RowVersionDigest(RelationGetRelid(relation_), slots_[i]->tts_tid, writer);
       if (result_->ri_NumIndices > 0) pg::compat::InsertIndexEntries(result_, slots_[i], state_);
       ExecClearTuple(slots_[i]);
     }
@@ -105,6 +111,7 @@ class Loader : pg::Pinned {
   std::vector<TupleTableSlot*> slots_;
   std::size_t used_ = 0;
   std::size_t bytes_ = 0;
+  Loaded loaded_;
 };
 
 }  // namespace
@@ -130,13 +137,11 @@ bool CanBulkLoad(const Target& target) {
   return is_plain;
 }
 
-int64 BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp) {
+Loaded BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp) {
   const pg::ScratchMemory memory;
   Loader loader(target, stamp);
-  int64 count = 0;
-  for (; const pg::Row* row = rows.Next(); ++count) loader.Add(*row);
-  loader.Finish();
-  return count;
+  while (const pg::Row* row = rows.Next()) loader.Add(*row);
+  return loader.Finish();
 }
 
 }  // namespace tablesync::sync

@@ -9,7 +9,12 @@ namespace tablesync::sync {
 // partitions, defaults, or a privilege that is missing.
 bool CanBulkLoad(const Target& target);
 
-// `stamp` starts the period, if the target has one. Returns the number of rows.
-int64 BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp);
+struct Loaded {
+  int64 rows = 0;
+  uint64 versions = 0;  // as a Seal would read them
+};
+
+// `stamp` starts the period, if the target has one.
+Loaded BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp);
 
 }  // namespace tablesync::sync

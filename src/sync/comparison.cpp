@@ -1,6 +1,6 @@
 #include "sync/comparison.h"
 
-#include "core/digest_set.h"
+#include "sync/digest_file.h"
 
 namespace tablesync::sync {
 
@@ -13,66 +13,24 @@ using core::DigestSet;
 
 constexpr std::size_t kBytesPerDigest = 22;
 
-struct Entry {
-  Digest digest;
-  int64 row;
-};
-
-class EntryFile : pg::Pinned {
- public:
-  ~EntryFile() {
-    if (file_ != nullptr) pg::Release([this] { BufFileClose(file_); });
+template <typename Visit>
+void ForEach(std::span<const RowDigest> entries, const DigestSet& set, Visit visit) {
+  constexpr std::size_t kAhead = 16;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (i + kAhead < entries.size()) set.Prefetch(entries[i + kAhead].digest);
+    visit(entries[i]);
   }
-
-  void Add(const Entry& entry) {
-    if (buffer_.size() == kBuffered) Flush();
-    buffer_.push_back(entry);
-    ++size_;
-  }
-
-  // Calls `visit` with batches, so that it can ask for their memory ahead of use.
-  template <typename Visit>
-  void ForEachBatch(Visit visit) {
-    if (file_ != nullptr) {
-      pg::Call(BufFileSeek, file_, 0, 0, SEEK_SET);
-      std::vector<Entry> batch(kBuffered);
-      for (std::size_t left = size_ - buffer_.size(); left > 0; left -= kBuffered) {
-        pg::CheckForInterrupts();
-        if (pg::Call(BufFileRead, file_, batch.data(), kBytes) != kBytes) {
-          throw core::Error(core::sqlstate::kInternal, "a temporary file ended early");
-        }
-        visit(batch);
-      }
-    }
-    visit(buffer_);
-  }
-
-  [[nodiscard]] std::size_t size() const { return size_; }
-
- private:
-  static constexpr std::size_t kBuffered = 256;
-  static constexpr std::size_t kBytes = kBuffered * sizeof(Entry);
-
-  void Flush() {
-    const pg::UseMemory use(memory_);
-    if (file_ == nullptr) file_ = pg::Call(BufFileCreateTemp, false);
-    pg::Call(BufFileWrite, file_, buffer_.data(), kBytes);
-    buffer_.clear();
-  }
-
-  MemoryContext memory_ = CurrentMemoryContext;
-  BufFile* file_ = nullptr;
-  std::vector<Entry> buffer_;
-  std::size_t size_ = 0;
-};
+}
 
 template <typename Visit>
-void ForEach(EntryFile& entries, const DigestSet& set, Visit visit) {
-  entries.ForEachBatch([&](const std::vector<Entry>& batch) {
-    for (const Entry& entry : batch) set.Prefetch(entry.digest);
-    for (const Entry& entry : batch) visit(entry);
-  });
+void ForEach(DigestFile& entries, const DigestSet& set, Visit visit) {
+  entries.Rewind();
+  for (auto batch = entries.NextBatch(); !batch.empty(); batch = entries.NextBatch()) {
+    ForEach(batch, set, visit);
+  }
 }
+
+std::size_t MemoryBytes() { return static_cast<std::size_t>(comparison_memory_kb) * 1024; }
 
 class Digester {
  public:
@@ -102,15 +60,16 @@ class Digester {
 
 using Flags = std::vector<bool>;
 
-DigestSet Load(EntryFile& entries) {
+DigestSet Load(DigestFile& entries) {
   DigestSet set(entries.size());
-  ForEach(entries, set, [&](const Entry& entry) { set.Add(entry.digest); });
+  ForEach(entries, set, [&](const RowDigest& entry) { set.Add(entry.digest); });
   return set;
 }
 
-void FlagLeftovers(EntryFile& entries, DigestSet& set, Flags& unmatched) {
+void FlagLeftovers(DigestFile& entries, DigestSet& set, Flags& unmatched) {
   if (set.empty()) return;
-  ForEach(entries, set, [&](const Entry& entry) { unmatched[entry.row] = set.Take(entry.digest); });
+  ForEach(entries, set,
+          [&](const RowDigest& entry) { unmatched[entry.row] = set.Take(entry.digest); });
 }
 
 void CopyFlagged(const pg::RowStore& rows, const Flags& flags, pg::RowStore& out) {
@@ -121,7 +80,7 @@ void CopyFlagged(const pg::RowStore& rows, const Flags& flags, pg::RowStore& out
   }
 }
 
-void MatchInMemory(EntryFile& target, pg::RowStream& source, Digester& digest,
+void MatchInMemory(DigestFile& target, pg::RowStream& source, Digester& digest,
                    pg::RowStore& only_in_source, Flags& unmatched) {
   DigestSet set = Load(target);
   while (const pg::Row* row = source.Next()) {
@@ -130,24 +89,93 @@ void MatchInMemory(EntryFile& target, pg::RowStream& source, Digester& digest,
   FlagLeftovers(target, set, unmatched);
 }
 
-void MatchInParts(std::size_t part_count, EntryFile& target, pg::RowStream& source,
+// Two stretches of the target's digests, which move along as the source's rows match them. Both
+// sides are mostly stored in the same order, so few rows are left over for the disk.
+class NearbyDigests {
+ public:
+  NearbyDigests(DigestFile& target, std::function<void(const RowDigest&)> leave_over)
+      : target_(target), leave_over_(std::move(leave_over)) {
+    target_.Rewind();
+    MoveOn();
+    MoveOn();
+  }
+
+  bool Take(Digest digest) {
+    bool is_taken = stretches_[likelier_].set.Take(digest);
+    if (!is_taken && stretches_[1 - likelier_].set.Take(digest)) {
+      is_taken = true;
+      likelier_ = 1 - likelier_;
+    }
+    // The count of rows moves it past a stretch in which all have changed.
+    const Stretch& later = stretches_[1];
+    if (!later.entries.empty() &&
+        (++offered_ > loaded_ || later.set.size() < later.entries.size() / 2)) {
+      MoveOn();
+    }
+    return is_taken;
+  }
+
+  void LeaveRestOver() {
+    while (!stretches_[0].entries.empty()) MoveOn();
+  }
+
+ private:
+  struct Stretch {
+    RowDigests entries;
+    DigestSet set{0};
+  };
+
+  void MoveOn() {
+    Stretch& passed = stretches_[0];
+    if (!passed.set.empty()) {
+      ForEach(passed.entries, passed.set, [&](const RowDigest& entry) {
+        if (passed.set.Take(entry.digest)) leave_over_(entry);
+      });
+    }
+    passed = std::exchange(stretches_[1], {});
+    likelier_ = 0;
+
+    Stretch& next = stretches_[1];
+    const std::size_t length = MemoryBytes() / 2 / (kBytesPerDigest + sizeof(RowDigest));
+    for (auto batch = target_.NextBatch(); !batch.empty(); batch = target_.NextBatch()) {
+      next.entries.reserve(length + batch.size());
+      next.entries.insert(next.entries.end(), batch.begin(), batch.end());
+      if (next.entries.size() >= length) break;
+    }
+    next.set = DigestSet(next.entries.size());
+    ForEach(next.entries, next.set, [&](const RowDigest& entry) { next.set.Add(entry.digest); });
+    loaded_ += next.entries.size();
+  }
+
+  DigestFile& target_;
+  std::function<void(const RowDigest&)> leave_over_;
+  std::array<Stretch, 2> stretches_;
+  std::size_t likelier_ = 0;
+  std::size_t loaded_ = 0;
+  std::size_t offered_ = 0;
+};
+
+void MatchInParts(std::size_t part_count, DigestFile& target, pg::RowStream& source,
                   Digester& digest, pg::RowStore& only_in_source, Flags& unmatched) {
-  std::vector<EntryFile> target_parts(part_count);
-  std::vector<EntryFile> source_parts(part_count);
-  target.ForEachBatch([&](const std::vector<Entry>& batch) {
-    for (const Entry& entry : batch) target_parts[entry.digest.low % part_count].Add(entry);
+  std::vector<DigestFile> target_parts(part_count);
+  std::vector<DigestFile> source_parts(part_count);
+  NearbyDigests nearby(target, [&](const RowDigest& entry) {
+    target_parts[entry.digest.low % part_count].Add(entry);
   });
   pg::RowStore source_rows(only_in_source.types());
   while (const pg::Row* row = source.Next()) {
-    const Entry entry{digest(*row), source_rows.size()};
+    const RowDigest entry{digest(*row), source_rows.size()};
+    if (nearby.Take(entry.digest)) continue;
     source_parts[entry.digest.low % part_count].Add(entry);
     source_rows.Add(*row);
   }
+  nearby.LeaveRestOver();
+
   Flags is_new(source_rows.size());
   for (std::size_t part = 0; part < part_count; ++part) {
     DigestSet set = Load(target_parts[part]);
     ForEach(source_parts[part], set,
-            [&](const Entry& entry) { is_new[entry.row] = !set.Take(entry.digest); });
+            [&](const RowDigest& entry) { is_new[entry.row] = !set.Take(entry.digest); });
     FlagLeftovers(target_parts[part], set, unmatched);
   }
   CopyFlagged(source_rows, is_new, only_in_source);
@@ -159,7 +187,7 @@ int64 Compare(const ComparisonRequest& request, pg::RowStream& target, pg::RowSt
               pg::RowStore& only_in_source, pg::RowStore* only_in_target) {
   const pg::ScratchMemory memory;
   Digester digest(request);
-  EntryFile entries;
+  DigestFile entries;
   std::optional<pg::RowStore> identities;
   if (only_in_target != nullptr) identities.emplace(only_in_target->types());
   pg::RowBuffer identity(request.identity.size());
@@ -174,8 +202,7 @@ int64 Compare(const ComparisonRequest& request, pg::RowStream& target, pg::RowSt
   }
 
   Flags unmatched(entries.size());
-  const std::size_t part_count = 1 + entries.size() * kBytesPerDigest /
-                                         (static_cast<std::size_t>(comparison_memory_kb) * 1024);
+  const std::size_t part_count = 1 + entries.size() * kBytesPerDigest / MemoryBytes();
   if (part_count == 1) {
     MatchInMemory(entries, source, digest, only_in_source, unmatched);
   } else {

@@ -2,7 +2,7 @@
 // bounded memory.
 //
 // Rows are compared by 96-bit digests with a random seed, as multisets. When the target has more
-// rows than fit in memory, both sides' digests are split into parts on disk.
+// rows than fit in memory, those that find no match nearby are split into parts on disk.
 #pragma once
 
 #include "pg/rows.h"

@@ -14,8 +14,6 @@ namespace sqlstate = core::sqlstate;
 // Clocks differ a little, so only a date beyond this is worth a warning.
 constexpr int64 kClockTolerance = USECS_PER_MINUTE;
 
-bool IsInteger(Oid type) { return type == INT2OID || type == INT4OID || type == INT8OID; }
-
 std::string Evaluate(const std::string& expression, const pg::Values& parameters) {
   return pg::ExecutePrepared("SELECT " + expression, parameters).Single().value_or("");
 }
@@ -77,8 +75,8 @@ pg::Value EffectiveLookback(const Plan& plan) {
   try {
     const std::string distance =
         is_time ? TimeLookback(type.oid, *given)
-                : CursorValue({static_cast<Oid>(IsInteger(type.oid) ? INT8OID : NUMERICOID)},
-                              *given, "lookback");
+                : CursorValue({static_cast<Oid>(type.IsInteger() ? INT8OID : NUMERICOID)}, *given,
+                              "lookback");
     const std::string value = is_time ? "$1::interval" : "$1::numeric";
     if (Evaluate(value + " = '0'", {distance}) == "t") return "0";
     if (Evaluate(value + " < '0'", {distance}) == "t" || distance == "NaN" ||
@@ -106,7 +104,7 @@ pg::Value StepBack(const Plan& plan, const std::string& value, const std::string
                     {value, distance});
   }
   const std::string moved = Evaluate("$1::numeric" + sign + "$2::numeric", {value, distance});
-  if (!IsInteger(type.oid)) return moved;
+  if (!type.IsInteger()) return moved;
   const int bits = 8 * pg::Call(get_typlen, type.oid) - 1;
   const bool fits =
       Evaluate("abs($1::numeric) < 2::numeric ^ $2::integer", {moved, std::to_string(bits)}) == "t";
@@ -114,9 +112,8 @@ pg::Value StepBack(const Plan& plan, const std::string& value, const std::string
 }
 
 pg::Value SmallestStep(pg::Type type) {
-  const Oid base = type.Base().oid;
-  if (IsInteger(base)) return "1";
-  if (base == DATEOID) return "1 day";
+  if (type.IsInteger()) return "1";
+  if (type.Base().oid == DATEOID) return "1 day";
   return type.IsDateOrTimestamp() ? pg::Value("1 microsecond") : std::nullopt;
 }
 
@@ -127,7 +124,7 @@ Watermark::Watermark(const Plan& plan, const pg::Value& start)
       direction_(plan.spec.Descending() ? -1 : 1),
       by_value_(pg::Call(get_typbyval, type_.oid)) {
   if (start) value_ = type_.FromText(*start);
-  if (IsInteger(type_.oid)) return;
+  if (type_.IsInteger()) return;
   lowest_ = type_.FromText("-infinity");
   if (type_.IsNumber()) {
     highest_ = type_.FromText("infinity");

@@ -147,7 +147,7 @@ void JobRun::Read(const Directions& directions) {
   const bool keeps_in_step = spec.mode != Mode::kFull && spec.mode != Mode::kAppend;
   if (keeps_in_step && !plan_->cursor && !plan_->key.empty() && window_->IsComplete() &&
       directions_.is_alone && !directions_.is_cleared) {
-    shortcut_.emplace(*plan_, *target_, position_.horizon, was_empty_);
+    shortcut_.emplace(*plan_, *target_, position_.horizon);
   }
 
   const bool adds_every_row =
@@ -178,7 +178,9 @@ void JobRun::Load() {
     return;
   }
   Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
-  record_.rows_inserted += BulkLoad(*target_, rows, directions_.stamp);
+  const Loaded loaded = BulkLoad(*target_, rows, directions_.stamp);
+  record_.rows_inserted += loaded.rows;
+  if (shortcut_) shortcut_->TrackLoaded(loaded.versions);
   record_.strategy += ", loaded in bulk";
 }
 
@@ -192,8 +194,25 @@ void JobRun::Compare(const std::string& in_source, const std::string& in_target)
   record_.strategy += ", compared with the target";
 }
 
+// Returns false if the shortcut cannot be taken.
+bool JobRun::StageNewTransactions() {
+  if (!shortcut_->obstacle().empty()) return shortcut_->CheckTarget();
+  // The source looks for its changes while we scan the target, which is seldom in vain.
+  const int64 read_before = record_.rows_read;
+  const int64 changed_before = tally_.values_changed;
+  Incoming rows(*plan_, *target_, MakeIntake(shortcut_->ChangedRows()), tally_);
+  const bool is_intact = shortcut_->CheckTarget();
+  if (is_intact) progress_->Expect(-1);
+  found_.staged = std::make_unique<pg::RowStore>(target_->Types());
+  found_.staged->AddAll(rows);
+  if (is_intact) return true;
+  record_.rows_read = read_before;
+  tally_.values_changed = changed_before;
+  return false;
+}
+
 void JobRun::CompareAll() {
-  if (!shortcut_ || !shortcut_->obstacle().empty()) {
+  if (!shortcut_ || !StageNewTransactions()) {
     Compare();
     if (shortcut_)
       record_.strategy +=
@@ -201,8 +220,6 @@ void JobRun::CompareAll() {
     return;
   }
   record_.strategy = "read the rows of new transactions " + plan_->reader.Method();
-  progress_->Expect(-1);
-  Stage(shortcut_->ChangedRows());
   if (!directions_.finds_absent) return;
   record_.strategy += ", and found deleted rows by counts";
   found_.absent = FindAbsentByCounts(*plan_, *target_, *found_.staged,
@@ -258,49 +275,45 @@ void JobRun::FillNewColumns() {
                       of_filling);
     rows.AddAll(incoming);
   });
-  record_.rows_updated += Writer(*target_, directions_.stamp).Fill(rows, columns);
+  Track(rows,
+        [&] { record_.rows_updated += Writer(*target_, directions_.stamp).Fill(rows, columns); });
   tally_.bytes_read += of_filling.bytes_read;
   tally_.values_changed += of_filling.values_changed;
   record_.strategy += ", filled new columns";
 }
 
+void JobRun::Track(const pg::RowStore& keys, const std::function<void()>& write) {
+  if (keys.size() == 0) return;
+  shortcut_ ? shortcut_->Track(keys, write) : write();
+}
+
 void JobRun::Remove(const pg::RowStore& absent, TimestampTz stamp) {
-  if (absent.size() == 0) return;
-  const auto remove = [&] { record_.rows_deleted += Writer(target(), stamp).Remove(absent); };
-  // Other tables have been written since ours was, and their triggers may have touched it.
-  if (has_written_ && shortcut_) {
-    shortcut_->CheckSeal();
-    remove();
-    shortcut_->Reseal();
-  } else {
-    remove();
-  }
+  Track(absent, [&] { record_.rows_deleted += Writer(target(), stamp).Remove(absent); });
+}
+
+Written JobRun::WriteStaged() const {
+  const Writer writer(*target_, directions_.stamp);
+  const Mode mode = plan_->spec.mode;
+  const pg::RowStore& rows = *found_.staged;
+  if (directions_.clears_on_write) return writer.ReplaceAll(rows);
+  if (was_empty_ || plan_->key.empty()) return writer.InsertAll(rows);
+  if (mode == Mode::kHistory) return writer.AddVersions(rows);
+  return writer.Upsert(rows, found_.may_update && mode != Mode::kAppend,
+                       directions_.refers_to_itself);
 }
 
 void JobRun::Write() {
-  const Writer writer(*target_, directions_.stamp);
-  const Mode mode = plan_->spec.mode;
   Written written;
   if (directions_.clears_on_write) {
-    written = writer.ReplaceAll(*found_.staged);
-  } else if (!found_.staged || found_.staged->size() == 0) {
-    written = {};
-  } else if (was_empty_ || plan_->key.empty()) {
-    written = writer.InsertAll(*found_.staged);
-  } else if (mode == Mode::kHistory) {
-    written = writer.AddVersions(*found_.staged);
-  } else {
-    written = writer.Upsert(*found_.staged, found_.may_update && mode != Mode::kAppend,
-                            directions_.refers_to_itself);
+    written = WriteStaged();
+  } else if (found_.staged) {
+    Track(*found_.staged, [&] { written = WriteStaged(); });
   }
   record_.rows_inserted += written.inserted;
   record_.rows_updated += written.updated;
   found_.staged.reset();
+  const Mode mode = plan_->spec.mode;
   if (mode != Mode::kAppend && mode != Mode::kHistory) FillNewColumns();
-  if (shortcut_ && record_.rows_inserted + record_.rows_updated + record_.rows_deleted > 0) {
-    shortcut_->Reseal();
-  }
-  has_written_ = true;
 }
 
 Absent JobRun::TakeAbsent() {

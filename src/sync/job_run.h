@@ -67,10 +67,13 @@ class JobRun : pg::Pinned {
   [[nodiscard]] Intake MakeIntake(const std::string& condition);
   void Load();
   void Stage(const std::string& condition);
+  bool StageNewTransactions();
   void CompareAll();
   void StageByCursor();
   void Compare(const std::string& in_source = {}, const std::string& in_target = {});
   void FillNewColumns();
+  void Track(const pg::RowStore& keys, const std::function<void()>& write);
+  [[nodiscard]] Written WriteStaged() const;
   [[nodiscard]] int64 CountSource() const;
 
   const Job& job_;
@@ -85,7 +88,6 @@ class JobRun : pg::Pinned {
   catalog::Position position_;
   std::optional<Window> window_;
   std::optional<Shortcut> shortcut_;
-  bool has_written_ = false;
   bool was_empty_ = false;
   bool has_more_ = false;
   int64 count_before_ = 0;

@@ -80,6 +80,7 @@ core::Options PinnedSettings(const catalog::Definition& job) {
           {"array_nulls", "on"},
           {"xmloption", "content"},
           {"row_security", "on"},
+          {"synchronize_seqscans", "off"},  // a comparison is fastest in the order of storage
           {"jit", "off"}};
 }
 

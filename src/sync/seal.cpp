@@ -37,24 +37,28 @@ std::string Seal::Obstacle() const {
       .value_or("");
 }
 
-Seal::Reading Seal::Read() const {
-  // A column can be dropped and added again without a write to any row.
+Seal::Reading Seal::Read(const pg::RowStore* keys) const {
+  const std::string live = target_.ended_at ? " FILTER (WHERE " + target_.IsOpen() + ")" : "";
+  const std::string among =
+      keys == nullptr ? target_.InScope()
+                      : "EXISTS (SELECT FROM _sync_rows s WHERE " + target_.KeysMatch() + ")";
+  const pg::Stream rows = pg::Select(
+      "SELECT count(*)" + live +
+          ", coalesce(bit_xor(tablesync.row_version(t.tableoid, t.ctid, t.xmin)), 0) FROM " +
+          target_.Sql() + core::Where(among),
+      keys == nullptr ? pg::Stores() : pg::Stores{{"_sync_rows", keys}}, snapshot_);
+  const pg::Row* row = rows->Next();
+  return {DatumGetUInt64(row->values[1]), DatumGetInt64(row->values[0])};
+}
+
+uint64 Seal::OfLayout() const {
   std::string layout = PG_MAJORVERSION " " + std::to_string(target_.table.oid);
   for (const pg::Attribute& column : target_.columns) {
     layout += " " + std::to_string(column.number) + ":" + std::to_string(column.type.oid) + ":" +
               std::to_string(column.type.typmod);
   }
-  const std::string live = target_.ended_at ? " FILTER (WHERE " + target_.IsOpen() + ")" : "";
-  const pg::Stream rows = pg::Select(
-      "SELECT count(*)" + live +
-          ", coalesce(bit_xor(tablesync.row_version(t.tableoid, t.ctid, t.xmin)), 0) FROM " +
-          target_.Sql() + core::Where(target_.InScope()),
-      {}, snapshot_);
-  const pg::Row* row = rows->Next();
-  const uint64 of_layout = hash_bytes_extended(
-      reinterpret_cast<const unsigned char*>(layout.data()), static_cast<int>(layout.size()), 0);
-  return {std::to_string(of_layout ^ DatumGetUInt64(row->values[1])),
-          DatumGetInt64(row->values[0])};
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()),
+                             static_cast<int>(layout.size()), 0);
 }
 
 }  // namespace tablesync::sync

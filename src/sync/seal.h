@@ -20,10 +20,13 @@ class Seal : pg::Pinned {
   [[nodiscard]] std::string Obstacle() const;
 
   struct Reading {
-    std::string digest;
+    uint64 digest = 0;  // the exclusive or of the rows' versions
     int64 live_rows = 0;
   };
-  [[nodiscard]] Reading Read() const;
+  // With `keys`, only of the rows that have one of them.
+  [[nodiscard]] Reading Read(const pg::RowStore* keys = nullptr) const;
+  // A column can be dropped and added again without a write to any row.
+  [[nodiscard]] uint64 OfLayout() const;
 
  private:
   const Target& target_;

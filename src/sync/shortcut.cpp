@@ -7,12 +7,16 @@ namespace {
 
 // Well within the 2^31 in which transaction ids can be compared.
 constexpr int64 kLongestDistance = int64{1} << 30U;
+// Finding a row by its key takes as long as scanning this many.
+constexpr int64 kLookupCost = 30;
 
 }  // namespace
 
-Shortcut::Shortcut(const Plan& plan, const Target& target, const core::Options& last_run,
-                   bool target_is_empty)
-    : horizon_(plan.reader.ReadHorizon(target.sources)), obstacle_(horizon_.obstacle) {
+Shortcut::Shortcut(const Plan& plan, const Target& target, core::Options last_run)
+    : target_(target),
+      last_run_(std::move(last_run)),
+      horizon_(plan.reader.ReadHorizon(target.sources)),
+      obstacle_(horizon_.obstacle) {
   if (obstacle_.empty() && !target.keys_are_unique)
     obstacle_ = "the source does not enforce the key";
   if (!obstacle_.empty()) return;
@@ -21,39 +25,47 @@ Shortcut::Shortcut(const Plan& plan, const Target& target, const core::Options& 
   }
   seal_.emplace(target);
   obstacle_ = seal_->Obstacle();
-  if (!obstacle_.empty()) {
+  if (obstacle_.empty()) {
+    obstacle_ = WhatChanged();
+  } else {
     seal_.reset();
-    return;
   }
-  reading_ = seal_->Read();
-  obstacle_ = target_is_empty ? "the target is empty" : WhatChanged(last_run);
-  if (obstacle_.empty())
-    changed_rows_ = source::WrittenSince(std::stoll(last_run.at("oldest_running")));
 }
 
-std::string Shortcut::WhatChanged(const core::Options& last_run) const {
-  if (last_run.empty()) return "no earlier run of this definition can be built on";
+std::string Shortcut::WhatChanged() const {
+  if (last_run_.empty()) return "no earlier run of this definition can be built on";
   const core::Options now = Facts();
   for (const auto& [fact, words] :
        {std::pair("server", "the source has restarted"),
         std::pair("tables", "the source table was rewritten or replaced"),
         std::pair("source_columns", "the source's columns or enums changed"),
-        std::pair("read_columns", "the columns that are read changed"),
-        std::pair("target", "someone else changed the target")}) {
-    if (core::Find(last_run, fact) != now.at(fact)) return words;
+        std::pair("read_columns", "the columns that are read changed")}) {
+    if (core::Find(last_run_, fact) != now.at(fact)) return words;
   }
   const bool is_in_range =
-      horizon_.next >= std::stoll(last_run.at("next")) &&
-      horizon_.next - std::stoll(last_run.at("oldest_running")) < kLongestDistance;
+      horizon_.next >= std::stoll(last_run_.at("next")) &&
+      horizon_.next - std::stoll(last_run_.at("oldest_running")) < kLongestDistance;
   return is_in_range ? "" : "the source's transaction ids are too far from the last run's";
 }
 
-void Shortcut::CheckSeal() {
-  if (seal_ && seal_->Read().digest != reading_.digest) seal_.reset();
+std::string Shortcut::ChangedRows() const {
+  return source::WrittenSince(std::stoll(last_run_.at("oldest_running")));
 }
 
-void Shortcut::Reseal() {
+bool Shortcut::CheckTarget() {
   if (seal_) reading_ = seal_->Read();
+  if (obstacle_.empty() && core::Find(last_run_, "target") != Facts().at("target")) {
+    obstacle_ = "someone else changed the target";
+  }
+  return obstacle_.empty();
+}
+
+void Shortcut::Track(const pg::RowStore& keys, const std::function<void()>& write) {
+  const bool looks_up = target_.enforces_key && keys.size() * kLookupCost < reading_.live_rows;
+  const auto read = [&] { return seal_ ? seal_->Read(looks_up ? &keys : nullptr).digest : 0; };
+  const uint64 before = read();
+  write();
+  reading_.digest ^= before ^ read();
 }
 
 core::Options Shortcut::Facts() const {
@@ -64,7 +76,7 @@ core::Options Shortcut::Facts() const {
           {"tables", horizon_.tables},
           {"source_columns", horizon_.columns},
           {"read_columns", columns_},
-          {"target", reading_.digest}};
+          {"target", std::to_string(reading_.digest ^ seal_->OfLayout())}};
 }
 
 }  // namespace tablesync::sync

@@ -12,34 +12,34 @@ namespace tablesync::sync {
 class Shortcut : pg::Pinned {
  public:
   // For a run that is about to read the whole source, and has not written yet.
-  Shortcut(const Plan& plan, const Target& target, const core::Options& last_run,
-           bool target_is_empty);
+  Shortcut(const Plan& plan, const Target& target, core::Options last_run);
 
-  // Why this run must compare everything. Empty if it need not.
+  // Why this run must compare everything. Empty if it need not, provided that the target is intact.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
-
-  [[nodiscard]] const std::string& ChangedRows() const { return changed_rows_; }
-  [[nodiscard]] int64 live_rows() const { return reading_.live_rows; }
+  [[nodiscard]] std::string ChangedRows() const;
   [[nodiscard]] bool hashes_alike() const { return horizon_.hashes_alike; }
 
-  // Gives up the next run's shortcut if the target has changed since it was last sealed.
-  void CheckSeal();
+  // Scans the target. Returns whether it is as the last run left it.
+  bool CheckTarget();
+  [[nodiscard]] int64 live_rows() const { return reading_.live_rows; }
 
-  // After the job's own writes.
-  void Reseal();
+  // All of the job's own writes are told here, so that the next run knows them from others'.
+  void Track(const pg::RowStore& keys, const std::function<void()>& write);
+  void TrackLoaded(uint64 versions) { reading_.digest ^= versions; }
 
   // For the next run.
   [[nodiscard]] core::Options Facts() const;
 
  private:
-  [[nodiscard]] std::string WhatChanged(const core::Options& last_run) const;
+  [[nodiscard]] std::string WhatChanged() const;
 
+  const Target& target_;
+  core::Options last_run_;
   source::Horizon horizon_;
   std::string columns_;
   std::optional<Seal> seal_;
   Seal::Reading reading_;
   std::string obstacle_;
-  std::string changed_rows_;
 };
 
 }  // namespace tablesync::sync

@@ -112,8 +112,8 @@ void Target::ChooseUpdated(const Plan& plan) {
   // Equal keys can still differ, as 1.0 and 1.00 do.
   for (std::size_t i = 0; i < plan.key.size(); ++i) {
     const Oid type = columns[i].type.Base().oid;
-    const bool equal_is_same = type == INT2OID || type == INT4OID || type == INT8OID ||
-                               type == UUIDOID || columns[i].type.IsDateOrTimestamp() ||
+    const bool equal_is_same = columns[i].type.IsInteger() || type == UUIDOID ||
+                               columns[i].type.IsDateOrTimestamp() ||
                                ((type == TEXTOID || type == VARCHAROID) &&
                                 pg::Call(get_collation_isdeterministic, columns[i].collation));
     if (!equal_is_same) (is_history ? tracked : updated).push_back(i);

@@ -170,7 +170,6 @@ int64 Writer::Fill(const pg::RowStore& rows, const Positions& columns) const {
 }
 
 int64 Writer::Remove(const pg::RowStore& absent) const {
-  if (absent.size() == 0) return 0;
   const std::string action = target_.ended_at
                                  ? "UPDATE " + target_.Sql() + " SET " +
                                        Identifier(*target_.ended_at) + " = " + stamp_ + " FROM"

@@ -9,7 +9,6 @@ namespace tablesync::sync {
 struct Written {
   int64 inserted = 0;
   int64 updated = 0;
-  int64 deleted = 0;
 };
 
 class Writer {

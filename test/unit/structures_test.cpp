@@ -25,7 +25,7 @@ TEST(DigestSet, BehavesAsAMultiset) {
     } else {
       ASSERT_EQ(set.Take(digest(kind)), !model.extract(kind).empty());
     }
-    ASSERT_EQ(set.empty(), model.empty());
+    ASSERT_EQ(set.size(), model.size());
   }
 }
 
