@@ -24,6 +24,7 @@ void RequestSharedMemory() {
 void StartSharedMemory() {
   if (next_startup_hook != nullptr) next_startup_hook();
   pg::Entry(worker::AttachSharedMemory);
+  pg::Entry(sync::AllocateProgressMemory);
 }
 
 void DefineSettings() {

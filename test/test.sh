@@ -16,7 +16,8 @@ source test/lib/sandbox.sh
 install_build_packages
 install_mariadb
 install_packages libgtest-dev libipc-run-perl
-[[ -z ${packaged_major:-} ]] || install_if_available "postgresql-$packaged_major-cron"
+[[ -z ${packaged_major:-} ]] ||
+  install_if_available "postgresql-$packaged_major-"{cron,ogr-fdw} gdal-bin
 
 # The server is not built for the sanitizers, so their library must be loaded before it. Leaks are
 # left to another test, since the server frees little before it exits.
@@ -108,12 +109,11 @@ run_isolation() {
 start_mysql_sources() {
   if ! has_extension mysql_fdw; then return; fi
   unprivileged env -C "$sandbox" test/lib/certificates.sh
-  export TABLESYNC_MYSQL_PORT TABLESYNC_PLAIN_MYSQL_PORT TABLESYNC_SANDBOX=$sandbox
-  TABLESYNC_MYSQL_PORT=$(free_port)
-  start_mysql mysql "$TABLESYNC_MYSQL_PORT" --default-time-zone=+05:30 \
+  export TABLESYNC_MYSQL_SERVERS=$sandbox
+  start_mysql mysql "$(free_port)" --default-time-zone=+05:30 \
     --ssl-ca="$sandbox/ca.pem" --ssl-cert="$sandbox/server.pem" --ssl-key="$sandbox/server.key"
-  TABLESYNC_PLAIN_MYSQL_PORT=$(free_port)
-  start_mysql plain-mysql "$TABLESYNC_PLAIN_MYSQL_PORT" ${TABLESYNC_MYSQLD:+--tls-version=}
+  start_mysql plain-mysql "$(free_port)" ${TABLESYNC_MYSQLD:+--tls-version=}
+  start_mysql shaky-mysql "$(free_port)"
 }
 
 run_tap() {
@@ -122,6 +122,8 @@ run_tap() {
   [[ -d $modules ]] || modules=$(echo /usr/lib/postgresql/*/lib/pgxs/src/test/perl | cut -d' ' -f1)
   read -ra tests <<<"${TAP_TESTS:-$(cd test/tap && echo ./*.pl)}"
   start_mysql_sources
+  TABLESYNC_SMALL_DISK=$(mount_small_disk)
+  export TABLESYNC_SMALL_DISK
   record tap '^ok ' '^not ok |^Dubious' \
     unprivileged env -C "$sandbox" PG_REGRESS="$pgxs_tests/regress/pg_regress" TESTDIR="$sandbox" \
     TESTDATADIR="$sandbox/tmp_check" TESTLOGDIR="$sandbox/tmp_check/log" \

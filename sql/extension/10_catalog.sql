@@ -96,6 +96,7 @@ SELECT pg_catalog.pg_extension_config_dump('tablesync.worker_id', '');
 
 CREATE FUNCTION tablesync.wake_scheduler() RETURNS trigger
 LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_wake_scheduler';
+COMMENT ON FUNCTION tablesync.wake_scheduler IS 'Internal: tells the scheduler of a changed job';
 
 CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OR DELETE ON tablesync.definition
 EXECUTE FUNCTION tablesync.wake_scheduler();

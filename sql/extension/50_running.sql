@@ -40,4 +40,11 @@ COMMENT ON FUNCTION sync_as_of IS 'The rows of a history table as they stood at 
 
 CREATE FUNCTION tablesync.row_version(oid, tid, xid) RETURNS bigint
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'tablesync_row_version';
+COMMENT ON FUNCTION tablesync.row_version IS
+    'Internal: a digest of where and by whom a row was written';
 
+
+CREATE FUNCTION tablesync.lent_rows() RETURNS SETOF record
+LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_lent_rows';
+COMMENT ON FUNCTION tablesync.lent_rows IS
+    'Internal: the staged rows of a run, for a Citus target';

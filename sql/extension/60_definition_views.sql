@@ -1,5 +1,6 @@
 CREATE FUNCTION tablesync.may_see(owner text) RETURNS boolean
 LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'tablesync_may_see';
+COMMENT ON FUNCTION tablesync.may_see IS 'Internal: whether you act for this owner';
 
 CREATE VIEW sync_jobs WITH (security_barrier) AS
 SELECT

@@ -1,15 +1,18 @@
 CREATE FUNCTION tablesync.is_live(worker bigint) RETURNS boolean
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'tablesync_is_live';
+COMMENT ON FUNCTION tablesync.is_live IS 'Internal: whether a worker still runs';
 
 CREATE FUNCTION tablesync.job_state(job text)
 RETURNS TABLE (next_run timestamptz, consecutive_failures integer, is_running boolean)
 LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'tablesync_job_state';
+COMMENT ON FUNCTION tablesync.job_state IS 'Internal: the schedule and failures of a job';
 
 CREATE FUNCTION tablesync.activities()
 RETURNS TABLE (
     job text, instance text, pid integer, run_id bigint, started_by text, phase text,
     started_at timestamptz, rows_read bigint, percent numeric
 ) LANGUAGE c ROWS 4 AS 'MODULE_PATHNAME', 'tablesync_activities';
+COMMENT ON FUNCTION tablesync.activities IS 'Internal: your running jobs';
 
 CREATE VIEW sync_runs WITH (security_barrier) AS
 SELECT

@@ -96,7 +96,7 @@ CREATE TABLE long AS SELECT n, repeat('x', 500) AS v FROM generate_series(1, 300
 SELECT sync_create_job('long', 'long', 'long_copy', key => 'none');
 SELECT run('long');
 SET temp_file_limit = '5MB';
-UPDATE long SET v = 'y' WHERE n BETWEEN 5001 AND 8000;
+UPDATE long SET v = 'y' WHERE n % 100 = 0;
 SELECT run('long');
 RESET temp_file_limit;
 WITH old AS (DELETE FROM long RETURNING *) INSERT INTO long SELECT * FROM old WHERE n > 2 ORDER BY md5(n::text);

@@ -47,11 +47,11 @@ class FunctionCall {
   void AddRow(const pg::Values& texts);
   Datum ReturnRuns(const catalog::RunRecords& records);
 
- private:
   [[nodiscard]] ReturnSetInfo& result() const {
     return *reinterpret_cast<ReturnSetInfo*>(info_->resultinfo);
   }
 
+ private:
   FunctionCallInfo info_;
   core::Names names_;
   core::Options arguments_;

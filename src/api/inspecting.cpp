@@ -1,4 +1,4 @@
-// sync_diff, sync_as_of, and the functions behind the views.
+// sync_diff, sync_as_of, and the functions behind the views and the engine's SQL.
 
 #include "api/call.h"
 #include "pg/session.h"
@@ -81,6 +81,13 @@ TABLESYNC_FUNCTION(tablesync_row_version) {
       sync::RowVersionDigest(DatumGetObjectId(arguments[0].value),
                              *reinterpret_cast<ItemPointer>(DatumGetPointer(arguments[1].value)),
                              DatumGetTransactionId(arguments[2].value)));
+}
+
+TABLESYNC_FUNCTION(tablesync_lent_rows) {
+  call.StartRows();
+  const pg::Stream rows = pg::LentRows::Current(call.result().setDesc).Scan();
+  while (const pg::Row* row = rows->Next()) call.AddRow(*row);
+  return kNothing;
 }
 
 TABLESYNC_FUNCTION(tablesync_may_see) {

@@ -43,6 +43,7 @@ inline constexpr std::string_view kUndefinedTable = "42P01";
 inline constexpr std::string_view kOutOfMemory = "53200";
 inline constexpr std::string_view kConfigurationLimit = "53400";
 inline constexpr std::string_view kLimitExceeded = "54000";
+inline constexpr std::string_view kTooManyColumns = "54011";
 inline constexpr std::string_view kWrongState = "55000";
 inline constexpr std::string_view kObjectInUse = "55006";
 inline constexpr std::string_view kCanceled = "57014";
@@ -63,14 +64,14 @@ struct Error : std::exception {
   [[nodiscard]] const char* what() const noexcept override { return message.c_str(); }
 
   // Whether someone asked for all work to stop.
-  [[nodiscard]] bool IsCancel() const { return sqlstate == sqlstate::kCanceled && !is_timeout; }
+  [[nodiscard]] bool IsCancel() const { return sqlstate == sqlstate::kCanceled && !ends_only_job; }
 
   std::string sqlstate;
   std::string message;
   std::string hint;
   std::string detail;
   std::string context;
-  bool is_timeout = false;  // a cancel by a job's own timeout, which ends only that job
+  bool ends_only_job = false;  // a cancel by the job's own timeout, or on its source
 };
 
 }  // namespace tablesync::core

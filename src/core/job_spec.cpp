@@ -101,6 +101,7 @@ JobSpec::JobSpec(const Options& options)
       except_columns(List(options, "except_columns")),
       key_choice(ChoiceOf(options, "key")),
       transport(Keyword<Transport>(options, "transport", Transports())),
+      uses_increment(Flag(options, "uses_increment", false)),
       cursor_choice(ChoiceOf(options, "cursor")),
       start_value(Find(options, "start_value")),
       lookback(Find(options, "lookback")),
@@ -135,7 +136,7 @@ JobSpec::JobSpec(const Options& options)
   if (constants) cleanup = Cleanup::kDelete;
 }
 
-void JobSpec::CheckAgainstSource(bool has_key, bool has_cursor, bool uses_increment) const {
+void JobSpec::CheckAgainstSource(bool has_key, bool has_cursor) const {
   const std::string name = NameOf(mode, Modes());
   const auto needs_key = [&](bool used, const std::string& what) {
     RefuseIf(used && !has_key, what + " needs a key, and none was given or found",

@@ -26,7 +26,7 @@ struct JobSpec {
   explicit JobSpec(const Options& options);
 
   // The rules that depend on what the source turned out to have.
-  void CheckAgainstSource(bool has_key, bool has_cursor, bool uses_increment) const;
+  void CheckAgainstSource(bool has_key, bool has_cursor) const;
 
   // Writes the keywords and flags in their standard spelling, defaults included.
   void Spell(Options& options) const;
@@ -47,6 +47,7 @@ struct JobSpec {
   Names key;
   Transport transport;
 
+  bool uses_increment;  // detected, like the key
   Choice cursor_choice;
   std::string cursor;
   std::optional<std::string> start_value, lookback;

@@ -51,6 +51,14 @@ inline void InsertIndexEntries(ResultRelInfo* table, TupleTableSlot* slot, EStat
 #endif
 }
 
+inline void RunExecutor(QueryDesc* query, uint64 rows) {
+#if PG_VERSION_NUM >= 180000
+  ExecutorRun(query, ForwardScanDirection, rows);
+#else
+  ExecutorRun(query, ForwardScanDirection, rows, false);
+#endif
+}
+
 inline void RebuildIndexes(Oid table) {
   ReindexParams params{};
 #if PG_VERSION_NUM >= 170000

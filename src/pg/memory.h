@@ -1,4 +1,4 @@
-// Memory contexts with C++ lifetimes.
+// Memory contexts with C++ lifetimes, and shared memory.
 #pragma once
 
 #include "pg/guard.h"
@@ -32,6 +32,22 @@ class UseMemory : Pinned {
  private:
   MemoryContext previous_;
 };
+
+// Finds or makes a structure in shared memory. It has a spin lock named `lock`.
+template <typename Struct>
+Struct* SharedStruct(const char* name) {
+  return Guard([&] {
+    bool found = false;
+    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+    auto* shared = static_cast<Struct*>(ShmemInitStruct(name, sizeof(Struct), &found));
+    if (!found) {
+      *shared = {};
+      SpinLockInit(&shared->lock);
+    }
+    LWLockRelease(AddinShmemInitLock);
+    return shared;
+  });
+}
 
 // Frees all that the server allocates during its lifetime.
 class ScratchMemory {

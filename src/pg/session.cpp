@@ -92,6 +92,9 @@ void UseWorkerDefaults() {
        PGC_S_OVERRIDE);
   Call(SetConfigOption, "default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
   Call(SetConfigOption, "search_path", "pg_catalog", PGC_SUSET, PGC_S_OVERRIDE);
+  if (PG_VERSION_NUM >= 170000) {
+    Call(SetConfigOption, "transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+  }
 }
 
 RoleSwitch::RoleSwitch(Oid role) {

@@ -1,5 +1,7 @@
 #include "pg/spi.h"
 
+#include "pg/compat.h"
+
 #include <unordered_map>
 
 namespace tablesync::pg {
@@ -108,7 +110,8 @@ class QueryStream : public RowStream {
     return Guard([this]() -> const Row* {
       ResetPerTupleExprContext(query_->estate);
       PushActiveSnapshot(query_->snapshot);
-      TupleTableSlot* slot = ExecProcNode(query_->planstate);
+      TupleTableSlot* slot =
+          row_.values == nullptr ? RunToFirstRow() : ExecProcNode(query_->planstate);
       PopActiveSnapshot();
       if (TupIsNull(slot)) return nullptr;
       slot_getallattrs(slot);
@@ -118,6 +121,17 @@ class QueryStream : public RowStream {
   }
 
  private:
+  // Through the executor's hooks, in which Citus runs the parts that a plan depends on.
+  TupleTableSlot* RunToFirstRow() {
+    first_.receiveSlot = [](TupleTableSlot* slot, DestReceiver* receiver) {
+      static_cast<FirstRow*>(receiver)->slot = slot;
+      return true;
+    };
+    query_->dest = &first_;
+    compat::RunExecutor(query_, 1);
+    return first_.slot;
+  }
+
   void Start(const char* sql, QueryEnvironment* environment, Snapshot snapshot) {
     CommandCounterIncrement();
     PushCopiedSnapshot(snapshot != nullptr ? snapshot : GetTransactionSnapshot());
@@ -130,6 +144,11 @@ class QueryStream : public RowStream {
     PopActiveSnapshot();
   }
 
+  struct FirstRow : DestReceiver {
+    TupleTableSlot* slot;
+  };
+
+  FirstRow first_{*None_Receiver, nullptr};
   Arena memory_;
   QueryDesc* query_ = nullptr;
   Row row_{};

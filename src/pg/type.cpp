@@ -40,6 +40,10 @@ bool Type::IsSortable() const {
   return OidIsValid(Call(lookup_type_cache, Base().oid, TYPECACHE_LT_OPR)->lt_opr);
 }
 
+bool Type::IsHashable() const {
+  return OidIsValid(Call(lookup_type_cache, oid, TYPECACHE_HASH_PROC)->hash_proc);
+}
+
 std::string Type::EqualsSql() const {
   const Oid equals = Call(lookup_type_cache, Base().oid, TYPECACHE_EQ_OPR)->eq_opr;
   const char* schema = Guard([&] {

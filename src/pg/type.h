@@ -20,6 +20,7 @@ struct Type {
   [[nodiscard]] bool IsNumber() const;
   [[nodiscard]] bool IsDateOrTimestamp() const;
   [[nodiscard]] bool IsSortable() const;
+  [[nodiscard]] bool IsHashable() const;
   [[nodiscard]] Oid Collation() const { return Call(get_typcollation, oid); }
 
   // `OPERATOR(schema.=)`, which needs no search_path.

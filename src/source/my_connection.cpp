@@ -12,10 +12,13 @@ using core::Error;
 using core::MyKind;
 
 // Of the source's sql_mode, only the parts that decide how a user's query is spelled stay. The
-// long timeouts cover the pauses in which we write.
+// long timeouts cover the pauses in which we write. Each kind of server skips the other's comment.
 constexpr const char* kSessionSetup = R"(
   SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615,
-      net_write_timeout = 86400, wait_timeout = 86400,
+      net_write_timeout = 86400, wait_timeout = 86400, sql_big_selects = 1,
+      /*!50708 max_execution_time = 0, */
+      /*M!100300 max_statement_time = 0, idle_transaction_timeout = 0,
+                 idle_readonly_transaction_timeout = 0, */
       sql_mode = CONCAT_WS(',', IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
         IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL)))";
 

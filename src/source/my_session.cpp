@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <mysql.h>
 #include <mysqld_error.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "core/error.h"
+#include "source/remote.h"
 
 namespace tablesync::source {
 namespace {
@@ -17,6 +19,16 @@ namespace sqlstate = core::sqlstate;
 constexpr std::size_t kCoroutineStack = std::size_t{512} * 1024;  // a TLS handshake runs on it
 constexpr std::size_t kLargestPacket = std::size_t{1} << 30U;
 constexpr unsigned kBinaryCharset = 63;
+constexpr std::array<std::pair<const char*, mysql_option>, 5> kTlsOptions{
+    {{"ssl_ca", MYSQL_OPT_SSL_CA},
+     {"ssl_capath", MYSQL_OPT_SSL_CAPATH},
+     {"ssl_cert", MYSQL_OPT_SSL_CERT},
+     {"ssl_key", MYSQL_OPT_SSL_KEY},
+     {"ssl_cipher", MYSQL_OPT_SSL_CIPHER}}};
+// Not `dialog`, which may wait for a terminal, nor GSSAPI, which logs in as the server's account.
+constexpr const char* kPasswordPlugins =
+    "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec,"
+    "mysql_clear_password";
 
 std::string StringType(const MYSQL_FIELD& field) {
   MARIADB_CONST_STRING name{};
@@ -97,6 +109,8 @@ std::string_view SqlState(unsigned code, std::string_view reported) {
       return sqlstate::kSyntaxError;
     case ER_TABLE_DEF_CHANGED:
       return sqlstate::kSerializationFailure;
+    case CR_NET_PACKET_TOO_LARGE:
+      return sqlstate::kLimitExceeded;
     case CR_SERVER_LOST:
     case CR_SERVER_GONE_ERROR:
       return sqlstate::kConnectionFailure;
@@ -142,7 +156,10 @@ void MySession::Drive(int status, Resume resume) {
 
 void MySession::ConfigureTls(const core::Options& options, TlsMode tls) {
   const my_bool wanted = tls != TlsMode::kDisable && tls != TlsMode::kAllow ? 1 : 0;
-  const my_bool check_host = tls == TlsMode::kVerifyFull ? 1 : 0;
+  // From 3.4 on, the library checks the authority only together with the host name.
+  constexpr TlsMode kChecksHost =
+      MARIADB_PACKAGE_VERSION_ID < 30400 ? TlsMode::kVerifyFull : TlsMode::kVerifyCa;
+  const my_bool check_host = tls >= kChecksHost ? 1 : 0;
   mysql_options(connection_, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_host);
   mysql_options(connection_, MYSQL_OPT_SSL_ENFORCE, &wanted);
   if (wanted == 0) return;
@@ -150,13 +167,7 @@ void MySession::ConfigureTls(const core::Options& options, TlsMode tls) {
     throw Error(sqlstate::kInvalidParameter, "sslmode verify-ca needs a certificate to trust",
                 "Add sslrootcert=/path/to/ca.pem to the URI.");
   }
-  const std::initializer_list<std::pair<const char*, mysql_option>> passed_on{
-      {"ssl_ca", MYSQL_OPT_SSL_CA},
-      {"ssl_capath", MYSQL_OPT_SSL_CAPATH},
-      {"ssl_cert", MYSQL_OPT_SSL_CERT},
-      {"ssl_key", MYSQL_OPT_SSL_KEY},
-      {"ssl_cipher", MYSQL_OPT_SSL_CIPHER}};
-  for (const auto& [name, option] : passed_on) {
+  for (const auto& [name, option] : kTlsOptions) {
     if (const auto value = core::Find(options, name)) {
       mysql_options(connection_, option, value->c_str());
     }
@@ -169,12 +180,17 @@ bool MySession::MatchGreeting(TlsMode tls) {
   const int socket = mysql_get_socket(connection_);
   while (!wait_(socket, {true, false}).readable) {
   }
+  // A read would clear the error of a failed connect, and the next address would not be tried.
+  sockaddr_storage peer{};
+  socklen_t peer_length = sizeof peer;
+  if (getpeername(socket, reinterpret_cast<sockaddr*>(&peer), &peer_length) != 0) return false;
   std::string greeting(256, '\0');
   const ssize_t length = recv(socket, greeting.data(), greeting.size(), MSG_PEEK | MSG_DONTWAIT);
   greeting.resize(std::max<ssize_t>(length, 0));
   const std::optional<bool> offers_tls = OffersTls(greeting);
   if (offers_tls == false) {
     if (tls >= TlsMode::kRequire) RefusePlainText();
+    for (const auto& [name, option] : kTlsOptions) mysql_options(connection_, option, nullptr);
     connection_->options.use_ssl = 0;
   }
   return length > 0;
@@ -199,6 +215,7 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
   if (mysql_options(connection_, MYSQL_OPT_NONBLOCK, &kCoroutineStack) != 0) throw std::bad_alloc();
   mysql_options(connection_, MYSQL_OPT_LOCAL_INFILE, &off);
   mysql_options(connection_, MYSQL_OPT_PROTOCOL, &tcp);
+  mysql_options(connection_, MARIADB_OPT_RESTRICTED_AUTH, kPasswordPlugins);
   mysql_options(connection_, MYSQL_OPT_MAX_ALLOWED_PACKET, &kLargestPacket);
   mysql_options(connection_, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   ConfigureTls(options, tls);
@@ -230,6 +247,8 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
   // The library leaves the socket blocking, which only its reads without TLS get around.
   const int socket = mysql_get_socket(connection_);
   fcntl(socket, F_SETFL, fcntl(socket, F_GETFL) | O_NONBLOCK);
+  setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &kKeepaliveSeconds, sizeof kKeepaliveSeconds);
+  setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &kKeepaliveSeconds, sizeof kKeepaliveSeconds);
 
   if (tls >= TlsMode::kRequire && mysql_get_ssl_cipher(connection_) == nullptr) RefusePlainText();
 }
@@ -237,10 +256,7 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
 void MySession::Fail() const {
   const std::string_view state = SqlState(mysql_errno(connection_), mysql_sqlstate(connection_));
   throw Error(state, "source " + core::Quoted(name_) + ": " + mysql_error(connection_),
-              state == sqlstate::kConnectionFailure
-                  ? "Run the job again when the source is reachable."
-                  : "",
-              "MySQL error " + std::to_string(mysql_errno(connection_)) + ".");
+              HintFor(state), "MySQL error " + std::to_string(mysql_errno(connection_)) + ".");
 }
 
 void MySession::Start(const std::string& sql) {

@@ -54,8 +54,8 @@ std::string SessionSetup(const ServerNotes& notes, int version) {
       "public; SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
       "SET extra_float_digits = 3; SET bytea_output = hex; SET standard_conforming_strings = on;"
       "SET row_security = off; SET synchronize_seqscans = off; SET statement_timeout = 0;"
-      "SET idle_in_transaction_session_timeout = 0;";
-  if (version >= 110000) script += "SET jit = off;";
+      "SET idle_in_transaction_session_timeout = 0; SET jit = off;";
+  if (version >= 170000) script += "SET transaction_timeout = 0;";
   // Ends a query that waits on a lock after we have gone. Not every platform can check.
   if (version >= 140000) {
     script +=
@@ -69,6 +69,11 @@ std::string SessionSetup(const ServerNotes& notes, int version) {
 
 PqConnection::PqConnection(const Server& server, const ServerNotes& notes)
     : name_(server.name), session_(server) {
+  if (session_.version() < 110000) {
+    throw Error(sqlstate::kNotSupported,
+                "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
+                "Make foreign tables with postgres_fdw, and give each job a query on them.");
+  }
   // Such a server would only refuse its own invalid bytes; here, invalid_char can mend them.
   const bool has_no_encoding = session_.Parameter("server_encoding") == "SQL_ASCII";
   const pg::Values now =

@@ -2,6 +2,7 @@
 
 #include "pg/session.h"
 #include "source/decoder.h"
+#include "source/remote.h"
 
 namespace tablesync::source {
 namespace {
@@ -21,6 +22,8 @@ core::Options ConnectionOptions(const core::Options& login) {
   }
   options["fallback_application_name"] = "pg_tablesync";
   options["client_encoding"] = "UTF8";
+  options.emplace("keepalives_idle", std::to_string(kKeepaliveSeconds));
+  options.emplace("keepalives_interval", std::to_string(kKeepaliveSeconds));
   return options;
 }
 
@@ -126,11 +129,13 @@ Error PqSession::Failure(const PGresult* result) const {
   const std::string prefix = "source " + core::Quoted(name_) + ": ";
   if (field(PG_DIAG_SQLSTATE).size() != 5) {
     return {sqlstate::kConnectionFailure, prefix + "the connection was lost",
-            "Run the job again when the source is reachable.",
+            HintFor(sqlstate::kConnectionFailure),
             core::Trim(FromUtf8(PQerrorMessage(connection_.get())))};
   }
   Error error(field(PG_DIAG_SQLSTATE), prefix + field(PG_DIAG_MESSAGE_PRIMARY),
               field(PG_DIAG_MESSAGE_HINT), field(PG_DIAG_MESSAGE_DETAIL));
+  error.ends_only_job = true;
+  if (error.hint.empty()) error.hint = HintFor(error.sqlstate);
   if (error.sqlstate == sqlstate::kNoPrivilege) {
     error.hint = "On the source, the login needs SELECT, and BYPASSRLS for a table with policies.";
   }
@@ -138,7 +143,9 @@ Error PqSession::Failure(const PGresult* result) const {
 }
 
 void PqSession::AwaitInput() {
-  pg::WaitForSocket(PQsocket(connection_.get()), WL_SOCKET_READABLE);
+  // The rest of a large TLS record can wait inside the library, with nothing on the socket.
+  constexpr long kLookAgainMilliseconds = 100;
+  pg::WaitForSocket(PQsocket(connection_.get()), WL_SOCKET_READABLE, kLookAgainMilliseconds);
   if (PQconsumeInput(connection_.get()) == 0) throw Failure(nullptr);
 }
 

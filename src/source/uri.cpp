@@ -39,6 +39,7 @@ core::Options ParseWithLibpq(const std::string& after_scheme) {
 Address PostgresAddress(const core::Options& options) {
   Address address{core::Dialect::kPostgres, {}, {}, {"public", {}}};
   for (const auto& [name, value] : options) {
+    if (name == "client_encoding" || name == "fallback_application_name") continue;  // ours to set
     const bool is_login =
         core::Contains({"user", "password", "sslpassword", "sslcert", "sslkey"}, name);
     (is_login ? address.mapping_options : address.server_options)[name] = value;

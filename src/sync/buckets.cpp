@@ -97,13 +97,12 @@ Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowS
                           Counts counts, bool hashes_alike, source::Tally& tally) {
   pg::Types key_types = target.Types();
   key_types.resize(target.match_width);
-  core::Names key_columns;
-  for (std::size_t i = 0; i < target.match_width; ++i) key_columns.push_back(Stored(i));
   pg::RowStore new_keys(key_types);
-  new_keys.AddAll(*pg::Select(
-      "SELECT " + core::Join(key_columns) + " FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " +
-          target.Sql() + " WHERE " + core::AllOf({target.KeysMatch(), target.IsOpen()}) + ")",
-      {{"_sync_rows", &changed}}));
+  target.ForEach("SELECT " + core::Join(StoredColumns(FirstPositions(target.match_width))) +
+                     " FROM _sync_rows s WHERE " +
+                     target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen()})),
+                 changed, [&](const pg::Row& row) { new_keys.Add(row); });
+
   const int64 expected = counts.live_in_target + new_keys.size() - counts.in_source;
   if (expected == 0) return std::make_unique<pg::RowStore>(key_types);
 

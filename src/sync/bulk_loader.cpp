@@ -117,7 +117,8 @@ class Loader : pg::Pinned {
 }  // namespace
 
 bool CanBulkLoad(const Target& target) {
-  if (target.table.kind != RELKIND_RELATION || !pg::MayAccess(target.table, ACL_INSERT, {}) ||
+  if (target.table.kind != RELKIND_RELATION || target.distribution ||
+      !pg::MayAccess(target.table, ACL_INSERT, {}) ||
       pg::Call(check_enable_rls, target.table.oid, InvalidOid, false) == RLS_ENABLED) {
     return false;
   }

@@ -10,24 +10,20 @@ namespace {
 
 using Emit = std::function<void(const pg::Row&)>;
 
-void EmitAll(const std::string& sql, const pg::RowStore& rows, const Emit& emit) {
-  const pg::Stream found = pg::Select(sql, {{"_sync_rows", &rows}});
-  while (const pg::Row* row = found->Next()) emit(*row);
-}
-
-// A row without a key is named by all its columns.
-std::string KeyJson(const core::Names& names, const core::Names& values) {
+// `rows` start with the key, or without one with all columns. Those that are `different` go on with
+// the names of the columns that differ.
+void EmitAll(const pg::RowStore& rows, const core::Names& key, const std::string& difference,
+             const Emit& emit) {
   core::Names members;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    members.push_back(values[i] + " AS " + core::Identifier(names[i]));
+  for (const std::string& name : key) {
+    members.push_back(Stored(members.size()) + " AS " + core::Identifier(name));
   }
-  return "(SELECT to_jsonb(_sync_key.*) FROM (SELECT " + core::Join(members) + ") _sync_key)";
-}
-
-core::Names StoredColumns(std::size_t count) {
-  core::Names values;
-  for (std::size_t i = 0; i < count; ++i) values.push_back(Stored(i));
-  return values;
+  const pg::Stream listed = pg::Select(
+      "SELECT (SELECT to_jsonb(_sync_key.*) FROM (SELECT " + core::Join(members) +
+          ") _sync_key), " + core::Literal(difference) + "::text, " +
+          (difference == "different" ? Stored(key.size()) : "NULL::text[]") + " FROM _sync_rows s",
+      {{"_sync_rows", &rows}});
+  while (const pg::Row* row = listed->Next()) emit(*row);
 }
 
 void ListAllAsMissing(const Plan& plan, const Emit& emit) {
@@ -44,9 +40,7 @@ void ListAllAsMissing(const Plan& plan, const Emit& emit) {
         spec.Descending() ? core::Side::kBelow : core::Side::kAbove, spec.IncludesWatermark());
   }
   rows.AddAll(*plan.reader.Read(request, tally));
-  EmitAll("SELECT " + KeyJson(plan.Names(named), StoredColumns(named.size())) +
-              ", 'missing'::text, NULL::text[] FROM _sync_rows s",
-          rows, emit);
+  EmitAll(rows, plan.Names(named), "missing", emit);
 }
 
 void WarnOfMissingColumns(const Plan& plan, const Target& target) {
@@ -56,6 +50,48 @@ void WarnOfMissingColumns(const Plan& plan, const Target& target) {
     if (MatchColumn(target.table, name, chosen) != nullptr) continue;
     pg::Warn("the target has no column " + core::Quoted(name) + " yet, so it is not compared");
   }
+}
+
+void ListFound(const Target& target, const Differences& found, const Positions& compared,
+               const Emit& emit) {
+  const bool has_key = target.match_width > 0;
+  const Positions key = FirstPositions(has_key ? target.match_width : target.columns.size());
+  core::Names names;
+  for (const std::size_t position : key) names.push_back(target.columns[position].name);
+  const auto list = [&](const char* difference, const std::string& sql, const pg::RowStore& rows) {
+    pg::Types types = target.Types();
+    types.resize(key.size());
+    types.push_back({TEXTARRAYOID});
+    pg::RowStore selected(types);
+    target.ForEach(sql, rows, [&](const pg::Row& row) { selected.Add(row); });
+    EmitAll(selected, names, difference, emit);
+  };
+  const std::string select = "SELECT " + core::Join(StoredColumns(key));
+  const std::string from_both = " FROM " + target.Sql() + ", _sync_rows s WHERE ";
+  const std::string matches = core::AllOf({target.KeysMatch(), target.IsOpen()});
+
+  list("missing",
+       select + ", NULL::text[] FROM _sync_rows s" +
+           core::Where(has_key ? target.Lacks(matches) : ""),
+       *found.staged);
+  if (has_key || target.FindsRowsByContent()) {
+    EmitAll(*found.absent, names, "extra", emit);
+  } else {
+    list("extra",
+         "SELECT " + core::Join(target.Columns(key)) + ", NULL::text[]" + from_both +
+             target.IsAbsentRow(*found.absent),
+         *found.absent);
+  }
+  if (!has_key) return;
+  core::Names differing;
+  for (const std::size_t position : compared) {
+    differing.push_back("CASE WHEN " + target.Differs({position}) + " THEN " +
+                        core::Literal(target.columns[position].name) + " END");
+  }
+  list("different",
+       select + ", array_remove(ARRAY[" + core::Join(differing) + "], NULL)" + from_both +
+           core::AllOf({matches, target.Differs(compared)}),
+       *found.staged);
 }
 
 void ListAgainstTarget(const Plan& plan, const Emit& emit) {
@@ -77,33 +113,7 @@ void ListAgainstTarget(const Plan& plan, const Emit& emit) {
   // A row before start_value is not read, but it is no extra one while the source has it.
   if (!window.condition().empty()) found.absent = CompareKeys(plan, target, tally).absent;
 
-  core::Names names;
-  core::Names in_target;
-  for (std::size_t i = 0; i < (plan.key.empty() ? target.columns.size() : target.match_width);
-       ++i) {
-    names.push_back(target.columns[i].name);
-    in_target.push_back(target.Column(i));
-  }
-  const std::string staged_key = "SELECT " + KeyJson(names, StoredColumns(names.size()));
-  const std::string matches = core::AllOf({target.KeysMatch(), target.IsOpen()});
-  EmitAll(staged_key + ", 'missing'::text, NULL::text[] FROM _sync_rows s" +
-              (plan.key.empty()
-                   ? ""
-                   : " WHERE NOT EXISTS (SELECT FROM " + target.Sql() + " WHERE " + matches + ")"),
-          *found.staged, emit);
-  EmitAll("SELECT " + KeyJson(names, in_target) + ", 'extra'::text, NULL::text[] FROM " +
-              target.Sql() + ", _sync_rows s WHERE " + IsAbsentRow(target, *found.absent),
-          *found.absent, emit);
-  if (plan.key.empty()) return;
-  core::Names differing;
-  for (const std::size_t position : compared) {
-    differing.push_back("CASE WHEN " + target.Differs({position}) + " THEN " +
-                        core::Literal(target.columns[position].name) + " END");
-  }
-  EmitAll(staged_key + ", 'different'::text, array_remove(ARRAY[" + core::Join(differing) +
-              "], NULL) FROM " + target.Sql() + ", _sync_rows s WHERE " +
-              core::AllOf({matches, target.Differs(compared)}),
-          *found.staged, emit);
+  ListFound(target, found, compared, emit);
 }
 
 }  // namespace

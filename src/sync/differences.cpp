@@ -44,13 +44,15 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
   std::erase_if(request.compared, [&](std::size_t position) {
     return position >= plan.key.size() && position < target.first_value;
   });
+  const bool by_content = how.finds_absent && target.FindsRowsByContent();
+  if (by_content) request.identity = FirstPositions(target.columns.size());
   core::Names selected(target.columns.size(), "NULL");
   for (const Positions* needed : {&request.compared, &request.identity}) {
     for (const std::size_t position : *needed) selected[position] = target.Column(position);
   }
   pg::Types identity_types = request.types;
-  identity_types.resize(target.match_width);
-  if (how.finds_absent && !target.enforces_key) {
+  identity_types.resize(request.identity.size());
+  if (how.finds_absent && !target.enforces_key && !by_content) {
     request.identity.insert(request.identity.end(), {selected.size(), selected.size() + 1});
     selected.insert(selected.end(), {"t.tableoid", "t.ctid"});
     identity_types.insert(identity_types.end(), {{OIDOID}, {TIDOID}});
@@ -107,12 +109,11 @@ std::unique_ptr<pg::RowStore> WithoutOutdated(const Plan& plan, const Target& ta
           ? stored + " <= " + core::Literal(Watermark(plan, {}).LatestUsable())
           : stored + " IS NOT NULL";
   auto kept = std::make_unique<pg::RowStore>(staged->types());
-  kept->AddAll(*pg::Select(
-      "SELECT * FROM _sync_rows s WHERE NOT EXISTS (SELECT FROM " + target.Sql() + " WHERE " +
-          core::AllOf({target.KeysMatch(), target.IsOpen(), is_real,
-                       "(" + stored + " <= s." + pg::StoreColumn(*cursor) + ") IS NOT TRUE"}) +
-          ")",
-      {{"_sync_rows", staged.get()}}));
+  const std::string is_newer = "(" + stored + " <= " + Stored(*cursor) + ") IS NOT TRUE";
+  target.ForEach(
+      "SELECT * FROM _sync_rows s WHERE " +
+          target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen(), is_real, is_newer})),
+      *staged, [&](const pg::Row& row) { kept->Add(row); });
   return kept;
 }
 
@@ -122,14 +123,6 @@ Absent WithKeysIn(const Target& target, const pg::RowStore& rows, const pg::RowS
 
 Absent WithKeysNotIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other) {
   return Filtered(target, rows, other, "NOT EXISTS");
-}
-
-std::string IsAbsentRow(const Target& target, const pg::RowStore& absent) {
-  if (absent.types().size() == target.match_width) {
-    return core::AllOf({target.KeysMatch(), target.IsOpen()});
-  }
-  return "t.tableoid = s." + pg::StoreColumn(target.match_width) + " AND t.ctid = s." +
-         pg::StoreColumn(target.match_width + 1);
 }
 
 }  // namespace tablesync::sync

@@ -5,8 +5,8 @@
 
 namespace tablesync::sync {
 
-// Identifies target rows: by key and constants, and also by place where the target does not
-// enforce the key.
+// Identifies target rows: by key and constants, and where the target does not enforce the key,
+// also by place or by content.
 using Absent = std::unique_ptr<pg::RowStore>;
 
 struct Differences {
@@ -40,8 +40,5 @@ std::unique_ptr<pg::RowStore> WithoutOutdated(const Plan& plan, const Target& ta
 // The rows of `rows` whose key is, or is not, in `other`.
 Absent WithKeysIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other);
 Absent WithKeysNotIn(const Target& target, const pg::RowStore& rows, const pg::RowStore& other);
-
-// A condition between the target `t` and absent rows `s`.
-std::string IsAbsentRow(const Target& target, const pg::RowStore& absent);
 
 }  // namespace tablesync::sync

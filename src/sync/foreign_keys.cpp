@@ -30,19 +30,16 @@ std::vector<Reference> ReferencesTo(Oid table) {
 }
 
 void RefuseCascade(const Reference& reference, const Target& target, const std::string& doomed,
-                   const pg::Stores& stores) {
+                   const pg::RowStore* rows) {
   if (!reference.changes_rows) return;
   const std::string survives =
       reference.from != target.table.oid
           ? ""
           : "NOT EXISTS (SELECT FROM " + target.Sql() + " WHERE " +
                 core::AllOf({"t.tableoid = c.tableoid AND t.ctid = c.ctid", doomed}) + ")";
-  if (pg::Execute("SELECT FROM " + reference.from_name + " c, " + target.Sql() + " WHERE " +
-                      core::AllOf({reference.join, doomed, survives}) + " LIMIT 1",
-                  {}, stores)
-          .processed == 0) {
-    return;
-  }
+  const std::string sql = "SELECT FROM " + reference.from_name + " c, " + target.Sql() + " WHERE " +
+                          core::AllOf({reference.join, doomed, survives}) + " LIMIT 1";
+  if ((rows == nullptr ? pg::Execute(sql) : target.Execute(sql, *rows)).processed == 0) return;
   throw core::Error(
       core::sqlstate::kForeignKeyViolation,
       "deleting from " + pg::DisplayName(target.table.name) + " would change rows of " +

@@ -16,9 +16,9 @@ struct Reference {
 std::vector<Reference> ReferencesTo(Oid table);
 
 // Fails if deleting the target's rows `t` that meet `doomed` would change other rows through
-// `reference`. The condition may use `stores`.
+// `reference`. The condition may use `rows`.
 void RefuseCascade(const Reference& reference, const Target& target, const std::string& doomed,
-                   const pg::Stores& stores = {});
+                   const pg::RowStore* rows = nullptr);
 
 // Checks the targets' deferred constraints, so that a violation fails the run and not the
 // caller's COMMIT, and leaves them deferred as declared.

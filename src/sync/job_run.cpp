@@ -54,7 +54,7 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
     if (error.sqlstate == sqlstate::kCanceled && deadline.Fired()) {
       error = Error(sqlstate::kCanceled, "timed out after " + *timeout,
                     "Raise the timeout, or find what the run waited for.");
-      error.is_timeout = true;
+      error.ends_only_job = true;
     }
     AddHint(error);
     error.message = job_.definition.Label() + ": " + error.message;

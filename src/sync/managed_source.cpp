@@ -162,8 +162,13 @@ int64 RefreshSource(const std::string& name) {
     const core::QualifiedName remote_name{remote_schema, table.name};
     table.name = source::LocalName(table.name);
     const Oid existing = pg::FindRelation({name, table.name});
-    const std::optional<source::RemoteTable> described = remote.Describe(remote_name);
-    if (!described) {
+    std::optional<source::RemoteTable> described = remote.Describe(remote_name);
+    if (described && described->columns.size() > MaxHeapAttributeNumber) {
+      pg::Warn("table " + Quoted(table.name) + " has too many columns, so it is left out",
+               "Read " + std::to_string(MaxHeapAttributeNumber) +
+                   " at most, with a query on the server.");
+      described.reset();
+    } else if (!described) {
       pg::Warn("source " + Quoted(name) + " shows no columns for " + Quoted(table.name) +
                    ", so it is left out",
                "Repair it at the source, or grant SELECT on it.");

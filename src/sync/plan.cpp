@@ -1,6 +1,7 @@
 #include "sync/plan.h"
 
 #include "catalog/managed.h"
+#include "pg/citus.h"
 
 namespace tablesync::sync {
 namespace {
@@ -69,19 +70,22 @@ std::vector<Constant> ParseConstants(const pg::Value& json) {
 }
 
 core::Options PinnedSettings(const catalog::Definition& job) {
-  return {{"search_path",
-           "pg_catalog, " + job.search_path + (job.search_path.empty() ? "" : ", ") + "pg_temp"},
-          {"TimeZone", job.Option("time_zone").value_or("UTC")},
-          {"DateStyle", "ISO, MDY"},
-          {"IntervalStyle", "postgres"},
-          {"extra_float_digits", "3"},
-          {"bytea_output", "hex"},
-          {"standard_conforming_strings", "on"},
-          {"array_nulls", "on"},
-          {"xmloption", "content"},
-          {"row_security", "on"},
-          {"synchronize_seqscans", "off"},  // a comparison is fastest in the order of storage
-          {"jit", "off"}};
+  core::Options settings{
+      {"search_path",
+       "pg_catalog, " + job.search_path + (job.search_path.empty() ? "" : ", ") + "pg_temp"},
+      {"TimeZone", job.Option("time_zone").value_or("UTC")},
+      {"DateStyle", "ISO, MDY"},
+      {"IntervalStyle", "postgres"},
+      {"extra_float_digits", "3"},
+      {"bytea_output", "hex"},
+      {"standard_conforming_strings", "on"},
+      {"array_nulls", "on"},
+      {"xmloption", "content"},
+      {"row_security", "on"},
+      {"synchronize_seqscans", "off"},  // a comparison is fastest in the order of storage
+      {"jit", "off"}};
+  settings.merge(pg::CitusSettings());
+  return settings;
 }
 
 Plan::Plan(const core::Options& options, source::Sources& sources, const PlanRequest& request)
@@ -100,6 +104,7 @@ Plan::Plan(const core::Options& options, source::Sources& sources, const PlanReq
     }
     spec.cleanup = core::Cleanup::kDelete;
   }
+  spec.uses_increment = reader.Uses(core::Placeholder::kIncrementValue);
   ChooseColumns();
   ChooseKey();
   ChooseCursor();
@@ -203,7 +208,7 @@ void Plan::ChooseCursor() {
 }
 
 void Plan::CheckConsistency(const PlanRequest& request) const {
-  spec.CheckAgainstSource(!key.empty(), cursor.has_value(), UsesIncrement());
+  spec.CheckAgainstSource(!key.empty(), cursor.has_value());
   if (reader.Uses(core::Placeholder::kInstance) != request.has_instances) {
     throw Error(sqlstate::kInvalidParameter,
                 request.has_instances ? "a job in a group with a root needs {INSTANCE}"
@@ -228,6 +233,11 @@ void Plan::CheckConsistency(const PlanRequest& request) const {
     added.insert(added.end(), spec.period_columns.begin(), spec.period_columns.end());
   }
   core::Names taken = Names(chosen);
+  if (taken.size() + added.size() > MaxHeapAttributeNumber) {
+    throw Error(sqlstate::kTooManyColumns,
+                "the target would have " + std::to_string(taken.size() + added.size()) + " columns",
+                "A table can have " + std::to_string(MaxHeapAttributeNumber) + ": leave some out.");
+  }
   for (const std::string& name : added) {
     pg::CheckNameLength(name, "column name");
     if (core::FindName(taken, name)) {

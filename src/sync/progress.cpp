@@ -24,18 +24,18 @@ void FreeOwnSlots(int /*code*/, Datum /*argument*/) {
 }
 
 Board& Attach() {
-  if (board != nullptr) return *board;
-  pg::Guard([] {
-    bool found = false;
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    board = static_cast<Board*>(ShmemInitStruct("pg_tablesync progress", sizeof(Board), &found));
-    if (!found) {
-      board->slots = {};
-      SpinLockInit(&board->lock);
-    }
-    LWLockRelease(AddinShmemInitLock);
-    on_shmem_exit(FreeOwnSlots, 0);
-  });
+  static bool is_attached = false;
+  if (is_attached) return *board;
+  try {
+    if (board == nullptr) pg::Subtransaction(AllocateProgressMemory);
+  } catch (const core::Error& error) {
+    if (error.sqlstate != core::sqlstate::kOutOfMemory) throw;
+    // The lock table has taken the spare memory for good. Runs go on, unseen by other sessions.
+    board = new Board{};
+    SpinLockInit(&board->lock);
+  }
+  pg::Call(on_shmem_exit, FreeOwnSlots, 0);
+  is_attached = true;
   return *board;
 }
 
@@ -55,6 +55,8 @@ std::optional<double> Activity::Percent() const {
 }
 
 std::size_t ProgressMemorySize() { return sizeof(Board); }
+
+void AllocateProgressMemory() { board = pg::SharedStruct<Board>("pg_tablesync progress"); }
 
 std::vector<Activity> Activities() {
   Board& shared = Attach();

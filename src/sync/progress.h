@@ -24,6 +24,7 @@ struct Activity {
 };
 
 std::size_t ProgressMemorySize();
+void AllocateProgressMemory();
 
 // Those of this database.
 std::vector<Activity> Activities();

@@ -44,11 +44,8 @@ void CheckDeleteMode(const core::JobSpec& spec, DeleteMode mode) {
   if (mode == DeleteMode::kOff) return;
   if (spec.mode == Mode::kHistory) refuse("mode history");
   if (spec.max_rows) refuse("max_rows");
-  const std::string text = core::Lower(spec.query.value_or(spec.filter.value_or("")));
-  if (mode == DeleteMode::kNonUpdated && spec.start_value &&
-      text.find("{incrementvalue}") != std::string::npos) {
+  if (mode == DeleteMode::kNonUpdated && spec.uses_increment)
     refuse("a query with {INCREMENTVALUE}");
-  }
 }
 
 Scope::Scope(std::vector<JobRun*> jobs)
@@ -159,8 +156,8 @@ void Scope::RemoveAbsent(TimestampTz stamp, const std::vector<Reference>& guarde
     for (const Reference& reference : guarded) {
       if (target.ended_at || absent->size() == 0) break;  // nothing is deleted
       RefuseCascade(reference, target,
-                    "EXISTS (SELECT FROM _sync_rows s WHERE " + IsAbsentRow(target, *absent) + ")",
-                    {{"_sync_rows", absent.get()}});
+                    "EXISTS (SELECT FROM _sync_rows s WHERE " + target.IsAbsentRow(*absent) + ")",
+                    absent.get());
     }
     leader_->Remove(*absent, stamp);
   });

@@ -18,6 +18,7 @@ Seal::~Seal() {
 }
 
 std::string Seal::Obstacle() const {
+  if (target_.distribution) return "the target is a Citus table";
   if (!pg::MayAccess(target_.table, ACL_SELECT, {})) return "the owner has only column privileges";
   return catalog::Query(R"(
       WITH part AS (

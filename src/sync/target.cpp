@@ -32,10 +32,25 @@ Positions FirstPositions(std::size_t count) {
   return positions;
 }
 
+core::Names StoredColumns(const Positions& positions) {
+  core::Names values;
+  for (const std::size_t position : positions) values.push_back(Stored(position));
+  return values;
+}
+
+std::string RowText(const core::Names& values) { return "ROW(" + core::Join(values) + ")::text"; }
+
+std::string NumberedCopies(const core::Names& values) {
+  return RowText(values) + " AS _sync_content, row_number() OVER (PARTITION BY " + RowText(values) +
+         ") AS _sync_copy";
+}
+
 Target::Target(const Plan& plan)
-    : table(pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)) {
+    : table(pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)),
+      distribution(pg::DistributionOf(table.oid)) {
   LayOut(plan);
   ChooseUpdated(plan);
+  FindPlacing();
   const bool is_history = plan.spec.mode == Mode::kHistory;
   const auto name_of = [&](const std::string& name) -> std::optional<std::string> {
     const pg::Attribute* found = MatchColumn(table, name, {});
@@ -130,6 +145,14 @@ void Target::ChooseUpdated(const Plan& plan) {
   }
 }
 
+void Target::FindPlacing() {
+  core::Names names;
+  if (table.kind == RELKIND_PARTITIONED_TABLE) names = pg::ForeignPartitionKey(table.oid);
+  if (distribution) names.push_back(distribution->column);
+  std::copy_if(updated.begin(), updated.end(), std::back_inserter(placing),
+               [&](std::size_t position) { return core::Contains(names, columns[position].name); });
+}
+
 pg::Types Target::Types() const {
   pg::Types types;
   for (const pg::Attribute& column : columns) types.push_back(column.type);
@@ -138,6 +161,18 @@ pg::Types Target::Types() const {
 
 std::string Target::Column(std::size_t position) const {
   return "t." + Identifier(columns[position].name);
+}
+
+core::Names Target::Columns(const Positions& positions) const {
+  core::Names values;
+  for (const std::size_t position : positions) values.push_back(Column(position));
+  return values;
+}
+
+Positions Target::OtherThan(const Positions& positions) const {
+  Positions others = FirstPositions(columns.size());
+  for (const std::size_t position : positions) std::erase(others, position);
+  return others;
 }
 
 std::optional<std::size_t> Target::PositionOf(std::size_t source) const {
@@ -180,14 +215,49 @@ std::string Target::StoredKeysMatch() const {
 // By stored image, which works for every type and tells 1.0 from 1.00.
 std::string Target::Differs(const Positions& positions) const {
   if (positions.empty()) return "false";
-  core::Names ours;
-  core::Names theirs;
-  for (const std::size_t position : positions) {
-    ours.push_back(Column(position));
-    theirs.push_back(Stored(position));
-  }
-  return "pg_catalog.record_image_ne(ROW(" + core::Join(ours) + "), ROW(" + core::Join(theirs) +
-         "))";
+  return "pg_catalog.record_image_ne(ROW(" + core::Join(Columns(positions)) + "), ROW(" +
+         core::Join(StoredColumns(positions)) + "))";
+}
+
+std::string Target::Lacks(const std::string& condition) const {
+  if (!distribution) return "NOT EXISTS (SELECT FROM " + Sql() + " WHERE " + condition + ")";
+  // A shard can only tell which rows it has. OFFSET makes Citus collect those first.
+  return "NOT EXISTS (SELECT FROM (SELECT " +
+         core::Join(StoredColumns(FirstPositions(match_width))) + " FROM " + Sql() +
+         ", _sync_rows s WHERE " + condition + " OFFSET 0) o WHERE " + StoredKeysMatch() + ")";
+}
+
+std::string Target::Same(const Positions& positions) const {
+  Positions hashed = positions;
+  std::erase_if(hashed, [&](std::size_t position) {
+    const pg::Attribute& column = columns[position];
+    return !column.type.IsHashable() || column.collation != column.type.Collation();
+  });
+  const auto hash = [](const core::Names& values) {
+    return "pg_catalog.hash_record(ROW(" + core::Join(values) + "))";
+  };
+  // Without an equality, a join would try each pair of rows.
+  return hash(Columns(hashed)) + " = " + hash(StoredColumns(hashed)) + " AND NOT " +
+         Differs(positions);
+}
+
+std::string Target::IsAbsentRow(const pg::RowStore& absent) const {
+  if (FindsRowsByContent()) return core::AllOf({Same(FirstPositions(columns.size())), IsOpen()});
+  if (absent.types().size() == match_width) return core::AllOf({KeysMatch(), IsOpen()});
+  return "t.tableoid = " + Stored(match_width) + " AND t.ctid = " + Stored(match_width + 1);
+}
+
+pg::Result Target::Execute(const std::string& sql, const pg::RowStore& rows) const {
+  if (!distribution) return pg::Execute(sql, {}, {{"_sync_rows", &rows}});
+  return pg::Execute(pg::LentRows(rows).Into(sql, "_sync_rows"));
+}
+
+void Target::ForEach(const std::string& sql, const pg::RowStore& rows,
+                     const std::function<void(const pg::Row&)>& visit) const {
+  std::optional<pg::LentRows> lent;
+  const pg::Stream found = distribution ? pg::Select(lent.emplace(rows).Into(sql, "_sync_rows"))
+                                        : pg::Select(sql, {{"_sync_rows", &rows}});
+  while (const pg::Row* row = found->Next()) visit(*row);
 }
 
 bool Target::HasRows() const {

@@ -142,6 +142,11 @@ void CheckUsable(const Plan& plan, const pg::Table& table) {
                 "The job's owner needs SELECT and INSERT, and UPDATE, DELETE or TRUNCATE as the "
                 "mode requires.");
   }
+  if (plan.spec.cleanup == core::Cleanup::kDrop && pg::DistributionOf(table.oid)) {
+    throw Error(sqlstate::kInvalidParameter,
+                "cleanup drop would make Citus table " + name + " a local one",
+                "Use cleanup => 'truncate' or 'delete'.");
+  }
   if (plan.spec.mode != Mode::kHistory) return;
   core::Names within = PrimaryKey(plan);
   within.pop_back();
@@ -185,6 +190,8 @@ void EnforceOneOpenVersion(const Plan& plan) {
     key.push_back(target.columns[i].name);
   }
   for (std::size_t i = 0; i < plan.key.size(); ++i) key.push_back(target.columns[i].name);
+  const std::string spread_by = target.distribution.value_or(pg::Distribution()).column;
+  if (!spread_by.empty() && !core::Contains(key, spread_by)) return;  // no shard could check it
   pg::Execute("CREATE UNIQUE INDEX ON " + plan.target.Sql() + " (" + core::IdentifierList(key) +
               ") WHERE " + Identifier(*target.ended_at) + " IS NULL");
 }

@@ -1,6 +1,7 @@
 #include "sync/writer.h"
 
 #include "pg/session.h"
+#include "sync/reinsertion.h"
 
 namespace tablesync::sync {
 namespace {
@@ -8,10 +9,6 @@ namespace {
 using core::AllOf;
 using core::Identifier;
 using core::Join;
-
-pg::Result Run(const std::string& sql, const pg::RowStore& rows) {
-  return pg::Execute(sql, {}, {{"_sync_rows", &rows}});
-}
 
 // A hash join that spills visits the target's pages once for each of its batches. Index lookups
 // follow the source's order, which is close to the target's. The setting would reach triggers too.
@@ -22,7 +19,7 @@ int64 RunUpdate(const Target& target, const std::string& sql, const pg::RowStore
       !tuplestore_in_memory(rows.store())) {
     by_index.emplace(core::Options{{"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}});
   }
-  return Run(sql, rows).processed;
+  return target.Execute(sql, rows).processed;
 }
 
 }  // namespace
@@ -33,10 +30,6 @@ Writer::Writer(const Target& target, TimestampTz stamp)
 // A marked row still holds its key, while a closed version does not.
 std::string Writer::Current() const {
   return AllOf({target_.KeysMatch(), target_.started_at ? target_.IsOpen() : ""});
-}
-
-std::string Writer::IsNewKey() const {
-  return "NOT EXISTS (SELECT FROM " + target_.Sql() + " WHERE " + Current() + ")";
 }
 
 std::string Writer::InsertSql(const std::string& condition) const {
@@ -64,7 +57,9 @@ std::string Writer::UpdateSql(const Positions& columns, bool revives) const {
   core::Names assignments;
   for (const std::size_t position : columns) {
     const pg::Attribute& column = target_.columns[position];
-    if (column.always_identity) continue;
+    if (column.always_identity ||
+        std::count(target_.placing.begin(), target_.placing.end(), position) > 0)
+      continue;
     assignments.push_back(Identifier(column.name) + " = " + Stored(position));
   }
   std::string changed = target_.Differs(columns);
@@ -80,12 +75,13 @@ std::string Writer::UpdateSql(const Positions& columns, bool revives) const {
 void Writer::RefuseIdentityChange(const pg::RowStore& rows) const {
   for (const std::size_t position : target_.updated) {
     if (!target_.columns[position].always_identity) continue;
-    core::Names key;
-    for (std::size_t i = 0; i < target_.match_width; ++i) key.push_back(Stored(i));
+    const core::Names key = StoredColumns(FirstPositions(target_.match_width));
     const pg::Value found =
-        Run("SELECT ROW(" + Join(key) + ") FROM " + target_.Sql() + ", _sync_rows s WHERE " +
-                AllOf({Current(), target_.Differs({position})}) + " LIMIT 1",
-            rows)
+        target_
+            .Execute("SELECT ROW(" + Join(key) + ") FROM " + target_.Sql() +
+                         ", _sync_rows s WHERE " + AllOf({Current(), target_.Differs({position})}) +
+                         " LIMIT 1",
+                     rows)
             .Single();
     if (!found) continue;
     throw core::Error(core::sqlstate::kDataException,
@@ -96,34 +92,41 @@ void Writer::RefuseIdentityChange(const pg::RowStore& rows) const {
 }
 
 Written Writer::InsertAll(const pg::RowStore& rows) const {
-  return {Run(InsertSql(""), rows).processed};
+  return {target_.Execute(InsertSql(""), rows).processed};
 }
 
 Written Writer::ReplaceAll(const pg::RowStore& rows) const {
   // The condition makes the DELETE finish before the first row goes in.
-  return {Run("WITH old AS (DELETE FROM " + target_.Sql() + core::Where(target_.InScope()) +
-                  " RETURNING 1) " + InsertSql("(SELECT count(*) FROM old) >= 0"),
-              rows)
+  return {target_
+              .Execute("WITH old AS (DELETE FROM " + target_.Sql() +
+                           core::Where(target_.InScope()) + " RETURNING 1) " +
+                           InsertSql("(SELECT count(*) FROM old) >= 0"),
+                       rows)
               .processed};
 }
 
 Written Writer::Upsert(const pg::RowStore& rows, bool may_update, bool at_once) const {
   const std::string update =
       may_update ? UpdateSql(target_.updated, target_.ended_at.has_value()) : "";
-  const std::string insert = InsertSql(IsNewKey());
-  if (may_update) RefuseIdentityChange(rows);
+  const std::string insert = InsertSql(target_.Lacks(Current()));
+  Written written;
+  if (may_update) {
+    RefuseIdentityChange(rows);
+    written.updated = MoveRows(target_, rows, Current());
+  }
   if (at_once && !update.empty()) {
     const pg::Values counts =
-        Run("WITH changed AS (" + update + " RETURNING 1), added AS (" + insert +
-                " RETURNING 1) SELECT (SELECT count(*) FROM changed), (SELECT count(*) FROM added)",
-            rows)
+        target_
+            .Execute("WITH changed AS (" + update + " RETURNING 1), added AS (" + insert +
+                         " RETURNING 1) SELECT (SELECT count(*) FROM changed), (SELECT count(*) "
+                         "FROM added)",
+                     rows)
             .rows[0];
-    return {std::stoll(*counts[1]), std::stoll(*counts[0])};
+    return {std::stoll(*counts[1]), written.updated + std::stoll(*counts[0])};
   }
-  Written written;
-  written.updated = RunUpdate(target_, update, rows);
+  written.updated += RunUpdate(target_, update, rows);
   if (written.updated < rows.size() || !target_.enforces_key) {
-    written.inserted = Run(insert, rows).processed;
+    written.inserted = target_.Execute(insert, rows).processed;
   }
   return written;
 }
@@ -136,36 +139,32 @@ Written Writer::AddVersions(const pg::RowStore& rows) const {
       rows);
   const Written rest = Upsert(rows, /*may_update=*/false, /*at_once=*/false);
   RefuseIdentityChange(rows);
+  const int64 moved = MoveRows(target_, rows, Current());
   return {rest.inserted - closed,
-          closed + RunUpdate(target_, UpdateSql(target_.updated, false), rows)};
+          closed + moved + RunUpdate(target_, UpdateSql(target_.updated, false), rows)};
 }
 
 int64 Writer::Fill(const pg::RowStore& rows, const Positions& columns) const {
   if (target_.match_width > 0) {
     return RunUpdate(target_, UpdateSql(columns, false), rows);
   }
+  if (target_.distribution) return FillByContent(target_, rows, columns);
   // Without a key, the n-th copy of a row in its old columns is the same row on both sides.
   core::Names assignments;
-  core::Names ours;
-  core::Names theirs;
-  for (std::size_t i = 0; i < target_.columns.size(); ++i) {
-    if (std::find(columns.begin(), columns.end(), i) != columns.end()) {
-      assignments.push_back(Identifier(target_.columns[i].name) + " = " + Stored(i));
-    } else {
-      ours.push_back(target_.Column(i));
-      theirs.push_back(Stored(i));
-    }
+  for (const std::size_t position : columns) {
+    assignments.push_back(Identifier(target_.columns[position].name) + " = " + Stored(position));
   }
-  const auto numbered = [](const core::Names& old_columns) {
-    const std::string text = "ROW(" + Join(old_columns) + ")::text";
-    return text + " AS old, row_number() OVER (PARTITION BY " + text + ") AS copy";
-  };
-  return Run("UPDATE " + target_.Sql() + " SET " + Join(assignments) +
-                 " FROM (SELECT t.tableoid AS part, t.ctid AS place, " + numbered(ours) + " FROM " +
-                 target_.Sql() + core::Where(target_.InScope()) + ") o JOIN (SELECT *, " +
-                 numbered(theirs) + " FROM _sync_rows s) s USING (old, copy)" +
-                 " WHERE t.tableoid = o.part AND t.ctid = o.place AND " + target_.Differs(columns),
-             rows)
+  const Positions old = target_.OtherThan(columns);
+  return target_
+      .Execute("UPDATE " + target_.Sql() + " SET " + Join(assignments) +
+                   " FROM (SELECT t.tableoid AS part, t.ctid AS place, " +
+                   NumberedCopies(target_.Columns(old)) + " FROM " + target_.Sql() +
+                   core::Where(target_.InScope()) + ") o JOIN (SELECT *, " +
+                   NumberedCopies(StoredColumns(old)) +
+                   " FROM _sync_rows s) s USING (_sync_content, _sync_copy)" +
+                   " WHERE t.tableoid = o.part AND t.ctid = o.place AND " +
+                   target_.Differs(columns),
+               rows)
       .processed;
 }
 
@@ -174,7 +173,12 @@ int64 Writer::Remove(const pg::RowStore& absent) const {
                                  ? "UPDATE " + target_.Sql() + " SET " +
                                        Identifier(*target_.ended_at) + " = " + stamp_ + " FROM"
                                  : "DELETE FROM " + target_.Sql() + " USING";
-  return Run(action + " _sync_rows s WHERE " + IsAbsentRow(target_, absent), absent).processed;
+  if (!target_.FindsRowsByContent()) {
+    return target_.Execute(action + " _sync_rows s WHERE " + target_.IsAbsentRow(absent), absent)
+        .processed;
+  }
+  RemoveByContent(target_, absent, action);
+  return absent.size();
 }
 
 }  // namespace tablesync::sync

@@ -35,7 +35,6 @@ class Writer {
  private:
   [[nodiscard]] std::string InsertSql(const std::string& condition) const;
   [[nodiscard]] std::string UpdateSql(const Positions& columns, bool revives) const;
-  [[nodiscard]] std::string IsNewKey() const;
   [[nodiscard]] std::string Current() const;
   void RefuseIdentityChange(const pg::RowStore& rows) const;
 

@@ -1,5 +1,7 @@
 #include "worker/shared.h"
 
+#include "pg/memory.h"
+
 namespace tablesync::worker {
 
 int max_workers = 4;
@@ -67,18 +69,7 @@ void OnWorkerExit(int /*code*/, Datum was_counted) {
 
 std::size_t SharedMemorySize() { return sizeof(Shared); }
 
-void AttachSharedMemory() {
-  pg::Guard([] {
-    bool found = false;
-    LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-    shared = static_cast<Shared*>(ShmemInitStruct("pg_tablesync workers", sizeof(Shared), &found));
-    if (!found) {
-      *shared = {};
-      SpinLockInit(&shared->lock);
-    }
-    LWLockRelease(AddinShmemInitLock);
-  });
-}
+void AttachSharedMemory() { shared = pg::SharedStruct<Shared>("pg_tablesync workers"); }
 
 bool IsPreloaded() { return shared != nullptr; }
 

@@ -23,6 +23,7 @@ close_sandbox() {
     [[ -f $file ]] && kill -KILL "$(<"$file")"
   done
   wait
+  if [[ -d $sandbox/small ]]; then umount --lazy "$sandbox/small"; fi
   rm -rf "$sandbox"
 } 2>/dev/null
 
@@ -68,6 +69,14 @@ install_privately() {
   export PATH=$root$directory:$PATH
 }
 
+# A file system that a test can fill. Prints its path, if we may mount one.
+mount_small_disk() {
+  mkdir "$sandbox/small"
+  if mount -t tmpfs -o size=4m,mode=700,uid=nobody tmpfs "$sandbox/small" 2>/dev/null; then
+    echo "$sandbox/small"
+  fi
+}
+
 has_extension() {
   [[ -f $("$PG_CONFIG" --sharedir)/extension/$1.control ]]
 }
@@ -100,9 +109,12 @@ start_mysql() {
     unprivileged mariadb-install-db --no-defaults --datadir="$data" --skip-test-db \
       --auth-root-authentication-method=normal >"$data.log" 2>&1
   fi
-  unprivileged "${server[@]}" --datadir="$data" --port="$port" --bind-address=127.0.0.1 \
+  # As a script, with which a test can start it again.
+  printf '%q ' exec "${server[@]}" --datadir="$data" --port="$port" --bind-address=127.0.0.1 \
     --socket="$data/socket" --pid-file="$data/mysqld.pid" --max-allowed-packet=256M \
-    --innodb-flush-log-at-trx-commit=0 "$@" >>"$data.log" 2>&1 &
+    --innodb-flush-log-at-trx-commit=2 "$@" >"$data.start"
+  unprivileged bash "$data.start" >>"$data.log" 2>&1 &
+  disown
   for _ in {1..600}; do
     mysql_client "${data##*/}" --execute 'SELECT 1' >/dev/null 2>&1 && return
     sleep 0.1

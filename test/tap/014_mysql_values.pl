@@ -179,8 +179,8 @@ is( $rig->run('wrapped') . $rig->sql(q{SELECT verify_count FROM sync_jobs WHERE 
 my $uri = $source->uri;
 my $named = $uri =~ s/127[.]0[.]0[.]1/localhost/rx;
 my $plain = Source->mysql( 'plain', 'plain-mysql' )->uri;
-my $ca = "sslrootcert=$ENV{TABLESYNC_SANDBOX}/ca.pem";
-my $other = "sslrootcert=$ENV{TABLESYNC_SANDBOX}/other.pem";
+my $ca = "sslrootcert=$ENV{TABLESYNC_MYSQL_SERVERS}/ca.pem";
+my $other = "sslrootcert=$ENV{TABLESYNC_MYSQL_SERVERS}/other.pem";
 
 sub add {
     my ($address) = @_;
@@ -202,6 +202,12 @@ is( cipher_of($uri), 1, 'but used if it is offered' );
 is( cipher_of("$uri?sslmode=disable"), 0, 'unless it is disabled' );
 is( cipher_of("$uri?sslmode=verify-ca&$ca"), 1, 'verify-ca accepts a signed certificate' );
 is( cipher_of("$named?sslmode=verify-full&$ca"), 1, 'verify-full accepts the right name' );
+is( cipher_of("$plain?$ca"), 0, 'nor with a certificate to trust' );
+$rig->fails(
+    add( $uri =~ s/:\d+\//:${\ PostgreSQL::Test::Cluster::get_free_port() }\//rx ),
+    [ '08001', q{Can't connect} ],
+    'a closed port is called that'
+);
 $rig->fails( add("$plain?sslmode=require"), ['08001'], 'require refuses plain text' );
 $rig->fails( add("$uri?sslmode=verify-ca&$other"),
     ['08001'], 'verify-ca refuses another authority' );

@@ -121,11 +121,28 @@ sub reloaded_source {
         'a source that is reloaded during the run does not look empty' );
 }
 
+sub cancelled_at_source {
+    my ($rig) = @_;
+    $rig->sql(q{SELECT sync_create_group('apart', atomic => false)});
+    $rig->job( $_, source => "src.$_", target => "apart_$_", job_group => 'apart' )
+      for qw(stalls t);
+    my $cancel =
+      sub { $rig->source->sql("SELECT pg_cancel_backend($_)") for $rig->source->readers };
+    $rig->has(
+        while_stalled( $rig, 'apart', $cancel ),
+        [ 'stalls,failed', 't,succeeded' ],
+        'a cancel at the source fails only that job'
+    );
+    $rig->sql(q{SELECT sync_drop_group('apart')});
+    return;
+}
+
 each_reader(
     sub {
         my ($rig) = @_;
         reloaded_source($rig) if !$rig->source->is_mysql;
         broken_reads($rig);
+        cancelled_at_source($rig) if $rig->reader eq 'copy';
         silent_sources($rig);
     }
 );

@@ -127,6 +127,50 @@ sub add_column {
     return ( $rig->sql($sql) =~ s/\s+//grx, keys( %{ $model->{source} } ) x @NAMES );
 }
 
+# Commits and rollbacks that leave the rows as they are, but give them new transaction ids.
+sub churn {
+    my $id = int rand 14;
+    return
+      "UPDATE t SET m = m WHERE id = $id; BEGIN; DELETE FROM t; INSERT INTO t (id, m) VALUES (99, 0); ROLLBACK;\n"
+      x 60;
+}
+
+# Runs $sql alone, beside a busy writer, or beside one whose open transaction the next round must find.
+sub beside_writer {
+    my ( $rig, $model, $sql ) = @_;
+    my $source = $rig->source;
+    my $kind = rand;
+    if ( $kind < 0.3 ) {
+        my $writer = $source->in_background( churn() );
+        my $out = $rig->sql($sql);
+        $writer->();
+        return $out;
+    }
+    return $rig->sql($sql) if $kind > 0.6;
+    my $writer = $source->hold(
+        join "\n",
+        'BEGIN; SAVEPOINT s;',
+        ( map { change($model) } 1 .. 3 ),
+        'RELEASE SAVEPOINT s'
+    );
+    my $out = $rig->sql($sql);
+    $writer->('COMMIT');
+    return $out;
+}
+
+# The changes are committed while a run that has its snapshot waits for the target.
+sub commit_in_mid_run {
+    my ( $rig, $model ) = @_;
+    my $name = pick(@NAMES);
+    my @expected = ( expect_run( $model, $name ), expected_rows( $model, $name ) );
+    my $lock = $rig->hold(qq{BEGIN; LOCK "$name"});
+    my $run = $rig->in_background( counts_sql($name) );
+    $rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+    $rig->source->sql( join "\n", map { change($model) } 1 .. 3 );
+    $lock->('COMMIT');
+    return ( $run->() . "\n" . $rig->sql( rows_sql($name) ), join "\n", @expected );
+}
+
 sub round_holds {
     my ( $rig, $model, $round ) = @_;
     $rig->source->sql( join "\n", 'SELECT 1;', map { change($model) } 1 .. rand 5 );
@@ -143,7 +187,14 @@ sub round_holds {
         $sql .= counts_sql($name) . rows_sql($name);
         push @expected, expect_run( $model, $name ), expected_rows( $model, $name );
     }
-    my @outcome = ( $rig->sql($sql), join "\n", @expected );
+    my @outcome = (
+        $adds_column ? $rig->sql($sql) : beside_writer( $rig, $model, $sql ),
+        join "\n", @expected
+    );
+
+    # A wrapper takes its snapshot only when it reads.
+    @outcome = commit_in_mid_run( $rig, $model )
+      if $round % 5 == 3 && $rig->reader ne 'fdw' && $outcome[0] eq $outcome[1];
     @outcome = add_column( $rig, $model, $round ) if $adds_column && $outcome[0] eq $outcome[1];
     return 1 if $outcome[0] eq $outcome[1];
     diag("seed $SEED, round $round:\n$sql\ngot:\n$outcome[0]\nexpected:\n$outcome[1]");

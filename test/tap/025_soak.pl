@@ -16,8 +16,10 @@ my $node = start_node( 'soaking', q{shared_preload_libraries = 'pg_tablesync'},
     'max_worker_processes = 12' );
 my $origin = start_node('shaky');
 my $rig = Rig->new( warehouse => $node, source_node => $origin );
-my %sources =
-  ( pg => $rig->source, Source::mysql_is_available() ? ( my => Source->mysql("soak$$") ) : () );
+my %sources = (
+    pg => $rig->source,
+    Source::mysql_is_available() ? ( my => Source->mysql( "soak$$", 'shaky-mysql' ) ) : ()
+);
 my %proxies = map { $_ => Proxy->new( $sources{$_}->port ) } keys %sources;
 my @kinds = sort keys %sources;
 
@@ -94,12 +96,14 @@ my %FAULTS = (
     'stall the network' => sub { some_worker(); $_->stall for values %proxies },
     'restart a source' => sub { some_worker(); $origin->stop('immediate'); $origin->start },
 );
+$FAULTS{'restart MySQL as a source'} = sub { some_worker(); $sources{my}->crash }
+  if $sources{my};
 my @names = sort keys %FAULTS;
 
 for my $round ( 0 .. $FAULTS - 1 ) {
     my $fault = $names[ $round < @names ? $round : rand @names ];
     my @writers = map { $sources{$_}->in_background( changes() ) } @kinds;
-    if ( $fault eq 'restart a source' ) { $_->() for splice @writers }
+    if ( $fault =~ /^restart/x ) { $_->() for splice @writers }
     $FAULTS{$fault}->();
     $_->() for @writers;
 }

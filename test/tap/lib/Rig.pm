@@ -13,7 +13,7 @@ use Source;
 use Test::More import => [qw(diag note ok skip)];
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(each_reader eventually literal start_node);
+our @EXPORT_OK = qw(each_reader eventually has_extension literal start_node);
 
 my ( $warehouse_node, $source_node );
 my $databases = 0;
@@ -46,7 +46,14 @@ sub start_node {
     return $node;
 }
 
-# reader: copy (the default), fdw or mysql.
+sub has_extension {
+    my ($name) = @_;
+    return ( $source_node //= start_node('source') )
+      ->safe_psql( 'postgres',
+        "SELECT count(*) FROM pg_available_extensions WHERE name = '$name'" );
+}
+
+# reader: copy (the default), fdw or mysql. first: prepares the new database, given its name.
 sub new {
     my ( $class, %options ) = @_;
     my $reader = $options{reader} // 'copy';
@@ -67,6 +74,7 @@ sub new {
     );
     $self->node->safe_psql( 'postgres',
         "CREATE DATABASE $name " . ( $options{warehouse_options} // q{} ) );
+    $options{first}->($name) if $options{first};
     $self->sql( 'CREATE EXTENSION pg_tablesync; SELECT sync_add_source(\'src\', '
           . literal( $self->source->uri )
           . ')' );
@@ -118,8 +126,7 @@ sub sql {
 
 sub _arguments {
     my (%arguments) = @_;
-    return join q{},
-      map { ", $_ => " . literal( $arguments{$_} ) }
+    return join q{}, map { ", $_ => " . literal( $arguments{$_} ) }
       grep { defined $arguments{$_} } sort keys %arguments;
 }
 

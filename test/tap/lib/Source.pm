@@ -8,6 +8,8 @@ use warnings FATAL => 'all';
 use Carp qw(croak);
 use File::Temp qw(tempfile);
 use IPC::Run qw(run start);
+use PostgreSQL::Test::Utils qw(slurp_file);
+use Time::HiRes qw(sleep time);
 
 sub patience { return $ENV{PG_TEST_TIMEOUT_DEFAULT} // 90 }
 
@@ -21,20 +23,22 @@ sub postgres {
       $class;
 }
 
-sub mysql_is_available { return defined $ENV{TABLESYNC_MYSQL_PORT} }
+sub mysql_is_available { return defined $ENV{TABLESYNC_MYSQL_SERVERS} }
 
 sub mysql {
     my ( $class, $database, $server ) = @_;
-    my $port = $ENV{ $server ? 'TABLESYNC_PLAIN_MYSQL_PORT' : 'TABLESYNC_MYSQL_PORT' };
+    my $directory = "$ENV{TABLESYNC_MYSQL_SERVERS}/" . ( $server // 'mysql' );
+    my ($port) = slurp_file("$directory.start") =~ /--port=(\d+)/x;
     my $self = bless {
         is_mysql => 1,
+        directory => $directory,
         database => $database,
         user => "reader_$database",
         uri => "mysql://reader_$database:secret\@127.0.0.1:$port/$database",
         client => [
             qw(mariadb --no-defaults --user=root --batch --skip-column-names --unbuffered),
             '--default-character-set=utf8mb4',
-            "--socket=$ENV{TABLESYNC_SANDBOX}/" . ( $server // 'mysql' ) . '/socket',
+            "--socket=$directory/socket",
             q{--init-command=SET sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT'},
         ],
       },
@@ -124,6 +128,21 @@ sub kill_readers {
     my ($self) = @_;
     $self->sql( $self->is_mysql ? "KILL $_" : "SELECT pg_terminate_backend($_)" )
       for $self->readers;
+    return;
+}
+
+# Kills a MySQL server, and starts it again.
+sub crash {
+    my ($self) = @_;
+    my ($pid) = slurp_file("$self->{directory}/mysqld.pid") =~ /(\d+)/x;
+    my $limit = time + patience();
+    kill KILL => $pid;
+    sleep 0.05 while -e "/proc/$pid/fd/0" && time < $limit;
+    run( [ qw(setsid --fork bash), "$self->{directory}.start" ], \undef, '>&', '/dev/null' );
+    until ( eval { $self->sql('SELECT 1') } ) {
+        croak 'the server did not start again' if time > $limit;
+        sleep 0.05;
+    }
     return;
 }
 

@@ -1,0 +1,60 @@
+#include "pg/citus.h"
+
+#include "pg/spi.h"
+
+namespace tablesync::pg {
+namespace {
+
+const RowStore* lent = nullptr;
+
+bool HasCitus() { return OidIsValid(Call(get_extension_oid, "citus", true)); }
+
+}  // namespace
+
+std::optional<Distribution> DistributionOf(Oid table) {
+  if (!HasCitus()) return std::nullopt;
+  const Result found = ExecutePrepared(R"(
+      SELECT pg_catalog.column_to_column_name(logicalrelid, partkey)
+      FROM pg_catalog.pg_dist_partition WHERE logicalrelid = $1::pg_catalog.oid)",
+                                       {std::to_string(table)});
+  if (found.rows.empty()) return std::nullopt;
+  return Distribution{found.Single().value_or("")};
+}
+
+core::Options CitusSettings() {
+  if (!HasCitus()) return {};
+  // After a statement with several connections to one node, Citus refuses to change a reference
+  // table that the first one's table refers to. Staged rows travel as an intermediate result.
+  return {{"citus.multi_shard_modify_mode", "sequential"},
+          {"citus.max_intermediate_result_size", "-1"}};
+}
+
+LentRows::LentRows(const RowStore& rows) : outer_(std::exchange(lent, &rows)), rows_(rows) {}
+
+LentRows::~LentRows() { lent = outer_; }
+
+std::string LentRows::Into(const std::string& statement, const std::string& name) const {
+  core::Names columns;
+  for (const Type& type : rows_.types()) {
+    columns.push_back(StoreColumn(columns.size()) + " " + type.Sql());
+  }
+  // The join with a local table keeps Citus from sending the call to another node.
+  const std::string with = "WITH " + name +
+                           " AS MATERIALIZED (SELECT s.* FROM tablesync.lent_rows() s (" +
+                           core::Join(columns) + "), (SELECT FROM pg_catalog.pg_am LIMIT 1) here)";
+  constexpr std::string_view kWith = "WITH ";
+  return statement.starts_with(kWith) ? with + ", " + statement.substr(kWith.size())
+                                      : with + " " + statement;
+}
+
+const RowStore& LentRows::Current(TupleDesc expected) {
+  bool fits = lent != nullptr && expected->natts == lent->description()->natts;
+  for (int i = 0; fits && i < expected->natts; ++i) {
+    fits = TupleDescAttr(expected, i)->atttypid == lent->types()[i].oid;
+  }
+  if (fits) return *lent;
+  throw core::Error(core::sqlstate::kWrongState, "no such rows are being synced",
+                    "This function is only for pg_tablesync's own statements.");
+}
+
+}  // namespace tablesync::pg

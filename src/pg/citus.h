@@ -1,0 +1,35 @@
+// What is different about a table that Citus spreads over other servers.
+#pragma once
+
+#include "core/options.h"
+#include "pg/rows.h"
+
+namespace tablesync::pg {
+
+struct Distribution {
+  std::string column;  // empty for a reference table, or a table in one shard
+};
+// Nothing for a table that Citus does not manage.
+std::optional<Distribution> DistributionOf(Oid table);
+
+// The settings that a run needs where Citus is installed.
+core::Options CitusSettings();
+
+// Citus cannot read a store by its name. While this object lives, it can through a function.
+class LentRows : Pinned {
+ public:
+  explicit LentRows(const RowStore& rows);
+  ~LentRows();
+
+  // `statement`, in which `name` then stands for the rows.
+  [[nodiscard]] std::string Into(const std::string& statement, const std::string& name) const;
+
+  // The rows of the newest object. Fails unless they have the columns that the caller expects.
+  static const RowStore& Current(TupleDesc expected);
+
+ private:
+  const RowStore* outer_;
+  const RowStore& rows_;
+};
+
+}  // namespace tablesync::pg

@@ -1,0 +1,22 @@
+// What the sessions on both kinds of remote server have in common. It needs no server header.
+#pragma once
+
+#include "core/error.h"
+
+namespace tablesync::source {
+
+// Systems wait two hours by default, for which a run would hold its target after a source vanished.
+inline constexpr int kKeepaliveSeconds = 30;
+
+// The next step after a source's error that has no hint of its own.
+inline const char* HintFor(std::string_view state) {
+  if (state == core::sqlstate::kConnectionFailure) {
+    return "Run the job again when the source is reachable.";
+  }
+  if (state == core::sqlstate::kLimitExceeded) {
+    return "A row can have 1 GB. Leave larger ones out with filter or except_columns.";
+  }
+  return "";
+}
+
+}  // namespace tablesync::source

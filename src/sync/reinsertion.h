@@ -1,0 +1,20 @@
+// Changes that Citus or a foreign partition cannot make in place. The rows are deleted and
+// inserted again, with the values of all their other columns.
+#pragma once
+
+#include "sync/target.h"
+
+namespace tablesync::sync {
+
+// Updates those rows that `matches` a staged row and must go to another shard or partition.
+// Returns how many.
+int64 MoveRows(const Target& target, const pg::RowStore& rows, const std::string& matches);
+
+// Citus cannot tell equal rows apart. So `action`, a DELETE or UPDATE up to its FROM list, hits
+// every copy of an absent row, and the copies that are not absent are put back.
+void RemoveByContent(const Target& target, const pg::RowStore& absent, const std::string& action);
+
+// Gives a keyless target's rows their values of new `columns`. Returns how many it wrote.
+int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positions& columns);
+
+}  // namespace tablesync::sync
