@@ -1,4 +1,5 @@
 # make && make install   build for the server that PG_CONFIG names
+# make dist | deb        pack a PGXN distribution, or a Debian package
 # make demo | test | bench | lint | soak | fuzz | test-sanitize
 #                        install what they need, and use throwaway servers
 
@@ -9,13 +10,16 @@ EXTENSION = pg_tablesync
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 # These goals must work before PostgreSQL is installed, so they cannot include PGXS.
-SELF_CONTAINED = demo test bench lint soak fuzz test-sanitize
+CHECKS = demo test bench lint soak fuzz test-sanitize
+PACKAGES = dist deb
 
-ifneq ($(filter $(SELF_CONTAINED),$(MAKECMDGOALS)),)
+ifneq ($(filter $(CHECKS) $(PACKAGES),$(MAKECMDGOALS)),)
 
-.PHONY: $(SELF_CONTAINED)
-$(SELF_CONTAINED):
+.PHONY: $(CHECKS) $(PACKAGES)
+$(CHECKS):
 	@test/$@.sh
+$(PACKAGES):
+	@packaging/$@.sh $(EXTVERSION)
 
 else
 

@@ -25,7 +25,7 @@ read -ra flags <<<"$(run_make print-flags)"
 
 check_layers
 clang-format --dry-run --Werror "${programs[@]}" "${headers[@]}"
-find test -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+find packaging test -name '*.sh' -exec shellcheck --external-sources .ci/run .ci/installs {} +
 perlcritic --quiet --profile test/perlcriticrc test/tap test/bench
 printf '%s\n' "${programs[@]}" |
   xargs --max-procs "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" 2>&1 |

@@ -91,7 +91,7 @@ time_small_upserts() {
       WHERE id IN (SELECT n * $(($2 / 101)) + $round FROM generate_series(1, 100) n)"
     times+=" $(timed run_ours)"
   done
-  [[ $(in_warehouse -c "$(digest_sql ours)") == "$(source_digest)" ]]
+  check_target ours "$(source_digest)" || return
   median "$times"
 }
 
@@ -111,28 +111,42 @@ part_wide() {
   race 'Wide table, 0.1% updated and 100 deleted' change_few ours by_hand
 }
 
-# Prints the time and the memory of each heavy operation on $table.
+scale_works=('first load' '0.1% updated and 100 deleted' 'full comparison' sync_diff)
+
+# Prints the time and the memory of each of scale_works, for a history of $table.
 profile_table() {
-  local work start memory
+  local round=$1 work start memory
   define_ours ", mode => 'history'"
-  for work in "sync_run('ours')" "sync_run('ours', recheck => true)" "sync_diff('ours')"; do
+  for work in "sync_run('ours')" "sync_run('ours')" "sync_run('ours', recheck => true)" \
+    "sync_diff('ours')"; do
     in_warehouse -c CHECKPOINT
     start=${EPOCHREALTIME/./}
     memory=$(peak_memory "SELECT count(*) FROM $work")
     echo "$((${EPOCHREALTIME/./} - start)) $memory"
-    change_few "$((RANDOM % 400))"
+    if [[ $work == "sync_run('ours')" ]]; then change_few $((round += 100)); fi
   done
+  check_target "(SELECT id, customer, amount, status, note, score, day, changed FROM ours
+    WHERE totimestamp IS NULL)" "$(source_digest)"
 }
 
 part_scale() {
-  local small large i works=('history, first load' 'history, full comparison' sync_diff)
-  use_table scale_small narrow "$rows"
-  mapfile -t small < <(table_rows=$rows profile_table)
-  use_table scale_large narrow $((rows * 10))
-  mapfile -t large < <(table_rows=$((rows * 10)) profile_table)
-  for i in "${!works[@]}"; do
-    report "Ten times the rows: ${works[i]}" "${large[i]% *}" 'the same on a tenth of the rows' \
-      "${small[i]% *}" "${large[i]#* } MB, and ${small[i]#* } MB"
+  local round size i time memory
+  local -A times memories sizes=([small]=$rows [large]=$((rows * 10)))
+  for ((round = 1; round <= rounds; round++)); do
+    for size in small large; do
+      use_table "scale_$size" narrow "${sizes[$size]}"
+      table_rows=${sizes[$size]} profile_table "$round" >"$sandbox/profile"
+      i=0
+      while read -r time memory; do
+        times[$size$i]+=" $time" memories[$size$i]+=" $memory"
+        i=$((i + 1))
+      done <"$sandbox/profile"
+    done
+  done
+  for i in "${!scale_works[@]}"; do
+    report "History of ten times the rows: ${scale_works[i]}" "$(median "${times[large$i]}")" \
+      'the same on a tenth of the rows' "$(median "${times[small$i]}")" \
+      "$(median "${memories[large$i]}") MB, and $(median "${memories[small$i]}") MB"
   done
   in_source -c 'DROP TABLE scale_large' -c "CREATE TABLE huge AS SELECT n AS id,
     (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 32768) i) || n AS value

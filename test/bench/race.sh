@@ -34,6 +34,13 @@ source_digest() {
   fi
 }
 
+# check_target RELATION DIGEST
+check_target() {
+  [[ $(in_warehouse -c "$(digest_sql "$1")") != "$2" ]] || return 0
+  echo "$1 differs from the source $schema.$table" >&2
+  return 1
+}
+
 report() {
   printf '%s\t%s\t%s\t%s\n' "$1" "$2" "$3" "$4" >>"$results"
   awk -v work="$1" -v ours="$2" -v rival="$3" -v theirs="$4" -v also="${5:-}" 'BEGIN {
@@ -54,10 +61,7 @@ race() {
       if [[ $change == start_empty ]]; then empty_target "$contestant"; fi
       in_warehouse -c CHECKPOINT
       times[$contestant]+=" $(timed "run_$contestant")"
-      if [[ $(in_warehouse -c "$(digest_sql "$contestant")") != "$expected" ]]; then
-        echo "$contestant: the target differs from the source after: $work" >&2
-        return 1
-      fi
+      check_target "$contestant" "$expected"
       in_warehouse -c "VACUUM ANALYZE $contestant"
     done
   done
