@@ -116,7 +116,8 @@ SELECT sync_add_source('s', 'mysql://u:secret@h');
 SELECT sync_drop_job('a');
 SELECT count(*) FROM dw.orders;
 
--- Everything that users call is described.
-SELECT proname FROM pg_proc WHERE proname LIKE 'sync\_%' AND obj_description(oid, 'pg_proc') IS NULL
+-- Every function and view is described.
+SELECT proname FROM pg_proc
+WHERE (proname LIKE 'sync\_%' OR pronamespace = 'tablesync'::regnamespace) AND obj_description(oid, 'pg_proc') IS NULL
 UNION ALL
 SELECT relname FROM pg_class WHERE relname LIKE 'sync\_%' AND relkind = 'v' AND obj_description(oid, 'pg_class') IS NULL;

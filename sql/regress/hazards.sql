@@ -93,3 +93,28 @@ SELECT sync('r2');
 SELECT count(*) FROM r1;
 
 SELECT count(sync_drop_job(job)) > 0 FROM sync_jobs;
+
+-- A column that was dropped from a shared target is filled again by each job, not just the first.
+CREATE TABLE shared_source (id int PRIMARY KEY, v text, m int);
+INSERT INTO shared_source VALUES (1, 'old', 1), (2, 'new', 2);
+SELECT count(sync_create_job(r, 'shared_source', 'shared_target', 'upsert', cursor => 'm', lookback => '0',
+    constants => jsonb_build_object('r', r))) FROM unnest('{east,west}'::text[]) r;
+SELECT count(*) FROM unnest('{east,west}'::text[]) r, sync_run(r);
+ALTER TABLE shared_target DROP v;
+SELECT job, rows_updated FROM unnest('{east,west}'::text[]) r, sync_run(r);
+SELECT r, id, v FROM shared_target ORDER BY r, id;
+
+-- A placeholder in a comment is none.
+SELECT sync_create_job('commented', target => 'commented', mode => 'upsert', key => 'id', cursor => 'm',
+    start_value => 0, query => 'TABLE shared_source -- no {INCREMENTVALUE} here');
+SELECT sync_set_table('commented', 'nonupdated');
+
+-- A group's timeout is for the whole run, and its time zone is its jobs' default.
+SELECT sync_create_group('timed', timeout => '1.5 s', time_zone => 'Asia/Tokyo');
+SELECT count(sync_create_job(j, 'shared_source', j, job_group => 'timed', after_sql => 'SELECT pg_sleep(0.8)'))
+FROM unnest('{timed1,timed2}'::text[]) j;
+SELECT DISTINCT time_zone FROM sync_jobs WHERE job_group = 'timed';
+\set VERBOSITY sqlstate
+SELECT sync_run('timed');
+SELECT DISTINCT error LIKE '%timed out%' FROM sync_runs WHERE job LIKE 'timed_';
+SELECT sync_drop_group('timed'), sync_drop_job('east'), sync_drop_job('west'), sync_drop_job('commented');

@@ -117,3 +117,16 @@ SELECT sync_create_job('unborn', 'items', 'unborn');
 SELECT sync_start('unborn');
 ROLLBACK;
 SELECT count(sync_drop_job(job)) FROM sync_jobs;
+
+-- A few rows are written without a scan of the target, even before it is analyzed.
+CREATE TABLE large (id int PRIMARY KEY, m int NOT NULL);
+INSERT INTO large SELECT n, n FROM generate_series(1, 50000) n;
+SELECT sync_create_job('large', 'large', 'large_past', 'history', cursor => 'm', lookback => '0', on_delete => 'keep');
+SELECT run('large');
+UPDATE large SET m = m + 50000 WHERE id % 100 = 0;
+BEGIN;
+SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS before FROM pg_class WHERE relname LIKE 'large\_past%' \gset
+SELECT run('large');
+SELECT sum(pg_stat_get_xact_tuples_returned(oid)) - :before < 5000 AS few_rows_seen FROM pg_class WHERE relname LIKE 'large\_past%';
+SELECT sync_drop_job('large');
+COMMIT;

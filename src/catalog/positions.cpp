@@ -37,6 +37,21 @@ void ForgetHorizon(const std::string& job) {
   Query("UPDATE tablesync.position SET horizon = '{}' WHERE job = $1", {job});
 }
 
+void ForgetColumn(const std::string& target, const std::string& column) {
+  const std::string of_target =
+      " FROM tablesync.definition WHERE name = job AND effective ->> 'target' = $1";
+  for (const std::string& list :
+       Query(
+           "SELECT DISTINCT columns FROM tablesync.position WHERE EXISTS (SELECT" + of_target + ")",
+           {target})
+           .Column()) {
+    core::Names kept = core::ParseList(list, "columns");
+    if (std::erase(kept, column) == 0) continue;
+    Query("UPDATE tablesync.position SET columns = $3" + of_target + " AND columns = $2",
+          {target, list, core::FormatList(kept)});
+  }
+}
+
 void DeletePosition(const std::string& job, const pg::Value& instance) {
   Query("DELETE FROM tablesync.position WHERE job = $1 AND instance = coalesce($2, instance)",
         {job, instance});

@@ -23,6 +23,8 @@ void DeletePosition(const std::string& job, const pg::Value& instance);
 void StartOver(const std::string& job, const pg::Value& instance);
 
 void ForgetHorizon(const std::string& job);
+// The target has lost this column, so each of its jobs and instances must fill it again.
+void ForgetColumn(const std::string& target, const std::string& column);
 
 core::Names StoredInstances(const std::string& group);
 

@@ -186,6 +186,15 @@ Stream Select(const std::string& sql, const Stores& stores, Snapshot snapshot) {
   return std::make_unique<QueryStream>(sql, stores, snapshot);
 }
 
+void Drop(const std::string& kind, const std::string& name, const std::string& hint) {
+  try {
+    Execute("DROP " + kind + " IF EXISTS " + name);
+  } catch (core::Error& error) {
+    if (error.sqlstate == core::sqlstate::kDependentObjects) error.hint = hint;
+    throw;
+  }
+}
+
 QueryShape DescribeQuery(const std::string& sql) {
   const ScratchMemory memory;
   Query* query = Call(AnalyzeSelect, sql.c_str(), nullptr);

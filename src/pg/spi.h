@@ -29,6 +29,10 @@ Result ExecutePrepared(const std::string& sql, const Values& parameters = {});
 // Streams a query's rows. It sees `snapshot` if one is given, and our own changes up to now.
 Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapshot = nullptr);
 
+// Drops an object if it exists. `hint` replaces the server's advice to use CASCADE.
+void Drop(const std::string& kind, const std::string& name,
+          const std::string& hint = "Drop or move those objects first.");
+
 struct QueryShape {
   core::Names names;
   Types types;

@@ -8,6 +8,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include "source/my_field.h"
 #include "source/remote.h"
 
 namespace tablesync::source {
@@ -18,7 +19,6 @@ namespace sqlstate = core::sqlstate;
 
 constexpr std::size_t kCoroutineStack = std::size_t{512} * 1024;  // a TLS handshake runs on it
 constexpr std::size_t kLargestPacket = std::size_t{1} << 30U;
-constexpr unsigned kBinaryCharset = 63;
 constexpr std::array<std::pair<const char*, mysql_option>, 5> kTlsOptions{
     {{"ssl_ca", MYSQL_OPT_SSL_CA},
      {"ssl_capath", MYSQL_OPT_SSL_CAPATH},
@@ -29,53 +29,6 @@ constexpr std::array<std::pair<const char*, mysql_option>, 5> kTlsOptions{
 constexpr const char* kPasswordPlugins =
     "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec,"
     "mysql_clear_password";
-
-std::string StringType(const MYSQL_FIELD& field) {
-  MARIADB_CONST_STRING name{};
-  mariadb_field_attr(&name, &field, MARIADB_FIELD_ATTR_DATA_TYPE_NAME);
-  if (name.length > 0) return {name.str, name.length};
-  if ((field.flags & (ENUM_FLAG | SET_FLAG)) != 0) return "enum";
-  return field.charsetnr == kBinaryCharset && field.type != MYSQL_TYPE_NULL ? "blob" : "text";
-}
-
-std::string ColumnType(const MYSQL_FIELD& field) {
-  const bool is_unsigned = (field.flags & UNSIGNED_FLAG) != 0;
-  const std::string sign = is_unsigned ? " unsigned" : "";
-  switch (field.type) {
-    case MYSQL_TYPE_TINY:
-    case MYSQL_TYPE_YEAR:
-      return "tinyint";
-    case MYSQL_TYPE_SHORT:
-      return "smallint" + sign;
-    case MYSQL_TYPE_INT24:
-      return "mediumint";
-    case MYSQL_TYPE_LONG:
-      return "int" + sign;
-    case MYSQL_TYPE_LONGLONG:
-      return "bigint" + sign;
-    case MYSQL_TYPE_DECIMAL:
-    case MYSQL_TYPE_NEWDECIMAL:
-      return "decimal";
-    case MYSQL_TYPE_FLOAT:
-      return "float";
-    case MYSQL_TYPE_DOUBLE:
-      return "double";
-    case MYSQL_TYPE_BIT:
-      return "bit(" + std::to_string(field.length) + ")";
-    case MYSQL_TYPE_DATE:
-      return "date";
-    case MYSQL_TYPE_DATETIME:
-      return "datetime";
-    case MYSQL_TYPE_TIMESTAMP:
-      return "timestamp";
-    case MYSQL_TYPE_TIME:
-      return "time";
-    case MYSQL_TYPE_JSON:
-      return "json";
-    default:
-      return StringType(field);
-  }
-}
 
 // Nothing if the bytes are no greeting.
 std::optional<bool> OffersTls(std::string_view greeting) {

@@ -1,17 +1,17 @@
 #include "sync/define_job.h"
 
 #include "catalog/managed.h"
-#include "sync/scope.h"
+#include "pg/session.h"
+#include "sync/cursor.h"
+#include "sync/job_checks.h"
+#include "sync/progress.h"
 
 namespace tablesync::sync {
 namespace {
 
 using catalog::Definition;
-using core::Choice;
 using core::Error;
-using core::Mode;
 using core::Options;
-using core::Quoted;
 namespace sqlstate = core::sqlstate;
 
 // Changing only these needs no source, so a job can be paused while its source is down.
@@ -68,115 +68,6 @@ std::optional<Definition> JoinGroup(Definition& job, bool is_new) {
                 "A group runs as one role: create the job again with this job_group.");
   }
   return group;
-}
-
-void FillDetected(const Plan& plan, Options& options) {
-  plan.spec.Spell(options);
-  options["key"] = plan.key.empty() ? "none" : core::FormatList(plan.Names(plan.key));
-  options["cursor"] = plan.cursor ? core::FormatList(plan.Names({*plan.cursor})) : "none";
-  if (!plan.cursor) return;
-  if (plan.UsesIncrement()) options["uses_increment"] = "true";
-  options.erase("lookback");
-  if (const pg::Value lookback = EffectiveLookback(plan)) options["lookback"] = *lookback;
-  if (plan.spec.StartsAtTarget()) {
-    options["start_value"] = "target";
-  } else if (plan.spec.start_value) {
-    options["start_value"] =
-        CursorValue(plan.column(*plan.cursor).type, *plan.spec.start_value, "start_value");
-  }
-}
-
-void CheckNeighbours(const Job& job, const Plan& plan) {
-  const auto constant_names = [](const Job& of) {
-    core::Names names;
-    for (const Constant& constant : ParseConstants(of.definition.Option("constants"))) {
-      names.push_back(constant.name);
-    }
-    if (of.HasInstances()) names.emplace_back(core::kInstanceColumn);
-    return core::FormatList(names);
-  };
-  for (const Definition& other : catalog::JobsOfTarget(job.target())) {
-    if (other.name == job.name()) continue;
-    const core::JobSpec other_spec(other.effective);
-    const std::string both = job.definition.Label() + " and " + other.Label();
-    const bool shares_rows = ScopeName(other) == ScopeName(job.definition);
-    const bool is_history = plan.spec.mode == Mode::kHistory;
-    if (constant_names(JobsOf(other).front()) != constant_names(job)) {
-      throw Error(sqlstate::kInvalidParameter,
-                  both + " share a target, but not its constant columns",
-                  "All jobs of a target name the same columns in constants.");
-    }
-    if (is_history != (other_spec.mode == Mode::kHistory) || (is_history && shares_rows)) {
-      throw Error(sqlstate::kInvalidParameter, both + " cannot share a history table",
-                  "Only history jobs with different constants can.");
-    }
-    if (shares_rows && std::max({plan.spec.ImpliedDeleteMode(), other_spec.ImpliedDeleteMode(),
-                                 core::ParseDeleteMode(job.table)}) != core::DeleteMode::kOff) {
-      pg::Warn(
-          both + " share " + job.target() + ", and one that runs alone may remove the other's rows",
-          "Give them different constants, or always run them together in a group.");
-    }
-  }
-}
-
-void ProtectHistory(const Definition& before, const Plan& plan) {
-  const Oid table = pg::FindRelation(plan.target);
-  if (before.Option("mode") != "history" || before.Option("target") != plan.spec.target ||
-      !OidIsValid(table))
-    return;
-  const core::Names present = pg::DescribeTable(table, NoLock).ColumnNames();
-  const core::Names& period = plan.spec.period_columns;
-  if (plan.spec.mode == Mode::kHistory && core::FindName(present, period[0]) &&
-      core::FindName(present, period[1]))
-    return;
-  throw Error(sqlstate::kWrongState, "this change would spoil the history in " + plan.spec.target,
-              plan.spec.mode == Mode::kHistory
-                  ? "Rename the period's columns in the table first."
-                  : "Give the job another target, or drop the table first.");
-}
-
-void Advise(const Definition& job, const Plan& plan) {
-  const core::JobSpec& spec = plan.spec;
-  if (spec.cursor_choice == Choice::kAuto ||
-      (spec.cursor_choice == Choice::kDefault && spec.mode == Mode::kUpsert)) {
-    pg::Notice(job.Label() +
-               (plan.cursor
-                    ? " uses column " + Quoted(plan.column(*plan.cursor).name) + " as its cursor"
-                    : " found no column to use as a cursor, and compares all rows"));
-  }
-  if (plan.cursor && !plan.CursorIsArithmetic()) {
-    pg::Warn(
-        job.Label() + ": a cursor of type " + plan.column(*plan.cursor).type.Sql() +
-            " has no lookback",
-        "A row that commits late, or sorts before the watermark, is missed. Prefer a number or "
-        "a timestamp.");
-  }
-  if (plan.reader.ReadsThroughMyWrapper()) {
-    pg::Warn(
-        job.Label() +
-            " reads through mysql_fdw, which can cut values and take a broken read for a whole one",
-        "Name the foreign table itself as source, or send the query to the server.");
-  }
-}
-
-void CheckAgainstSource(Definition& definition, const std::optional<Definition>& previous,
-                        const std::optional<Definition>& group, source::Sources& sources) {
-  const bool has_instances = group && group->Option("root");
-  const pg::Settings settings(PinnedSettings(definition));
-  const Plan plan(definition.effective, sources, {has_instances});
-  FillDetected(plan, definition.effective);
-  if (!definition.given.contains("verify_count") && plan.reader.ReadsThroughMyWrapper()) {
-    definition.effective["verify_count"] = "true";
-  }
-  plan.reader.ReadOne(
-      {plan.chosen, 0, {}, {}, core::Side::kAbove, 0});  // the filter, and our rights
-  if (plan.spec.after_sql) pg::CheckSyntax(*plan.spec.after_sql);
-  const Job job(definition, group);
-  if (previous) ProtectHistory(*previous, plan);
-  CheckNeighbours(job, plan);
-  CheckTarget(plan);
-  CheckDeleteMode(plan.spec, core::ParseDeleteMode(job.table));
-  Advise(definition, plan);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Creates and changes jobs: all that can be checked is checked here, as the job's owner.
+// Creates and changes jobs, and moves their positions.
 #pragma once
 
 #include "source/sources.h"

@@ -1,8 +1,5 @@
 #include "sync/job_run.h"
 
-#include "sync/buckets.h"
-#include "sync/bulk_loader.h"
-
 namespace tablesync::sync {
 namespace {
 
@@ -67,24 +64,14 @@ void JobRun::Open(source::Sources& sources, const pg::Value& instance) {
   plan_.emplace(job_.definition.effective, sources, PlanRequest{job_.HasInstances(), instance});
 }
 
-void JobRun::Prepare() { change_ = PrepareTarget(*plan_); }
+void JobRun::Prepare() {
+  change_ = PrepareTarget(*plan_);
+  for (const std::string& column : change_.added) catalog::ForgetColumn(job_.target(), column);
+}
 
 const Target& JobRun::target() {
   if (!target_) target_.emplace(*plan_);
   return *target_;
-}
-
-std::optional<int64> JobRun::ChunkLimit() const {
-  // Without a cursor, chunks would forgo the comparison, which only a first load does not need.
-  if (!options_.in_chunks || plan_->spec.chunk_size == 0 ||
-      (!plan_->cursor && !was_empty_ && position_.bookmark.empty())) {
-    return std::nullopt;
-  }
-  // Few chunks, since a cursor without an index costs the source a scan for each.
-  constexpr int64 kFewestRows = 100'000;
-  constexpr double kMostChunks = 20;
-  return plan_->spec.chunk_size.value_or(
-      std::max(kFewestRows, static_cast<int64>(plan_->reader.row_estimate() / kMostChunks)));
 }
 
 void JobRun::StartOthersOver(const std::set<std::string>& except) const {
@@ -95,161 +82,6 @@ void JobRun::StartOthersOver(const std::set<std::string>& except) const {
       catalog::StartOver(other.name, record_.instance);
     }
   }
-}
-
-void JobRun::ChooseWindow() {
-  const core::JobSpec& spec = plan_->spec;
-  position_ = catalog::LoadPosition(job_.name(), record_.instance);
-  was_empty_ = directions_.clears_on_write || !target().HasRows();
-  const bool lost_rows = spec.mode == Mode::kFull ? directions_.was_found_empty : was_empty_;
-  if (lost_rows) StartOthersOver({});  // once we write, they cannot tell
-  const bool was_cleared = directions_.is_cleared && spec.mode != Mode::kFull;
-  if (options_.recheck || was_cleared || (lost_rows && position_.had_rows)) {
-    position_.watermark.reset();
-    position_.bookmark.clear();
-    position_.horizon.clear();
-    position_.starts_over = true;
-  }
-
-  std::optional<int64> limit = options_.recheck ? std::nullopt : spec.max_rows;
-  if (limit) *limit -= record_.rows_counted;
-  const std::optional<int64> chunk = ChunkLimit();
-  const bool stops_early = chunk && (!limit || *chunk < *limit);
-  if (stops_early) limit = chunk;
-  window_.emplace(*plan_, *target_, position_,
-                  WindowRequest{limit, options_.resumes && !position_.starts_over});
-  has_more_ = stops_early && window_->WasCut();
-  if (has_more_) record_.rows_counted += *chunk;
-
-  record_.strategy = window_->Describe() + " " + plan_->reader.Method();
-  if (!position_.watermark || options_.in_chunks) {
-    progress_->Expect(static_cast<int64>(plan_->reader.row_estimate()));
-  }
-}
-
-Intake JobRun::MakeIntake(const std::string& condition) {
-  return {condition, std::nullopt, window_->watermark(), [this] {
-            ++record_.rows_read;
-            progress_->CountRow();
-          }};
-}
-
-void JobRun::Read(const Directions& directions) {
-  directions_ = directions;
-  target_.emplace(*plan_);  // anew: another job may have added the key since
-  ChooseWindow();
-  const core::JobSpec& spec = plan_->spec;
-  if (spec.verify_count) count_before_ = CountSource();
-
-  // Before the new rows come, or they would look changed for what the old ones lack.
-  if (spec.mode == Mode::kAppend || spec.mode == Mode::kHistory) FillNewColumns();
-
-  const bool keeps_in_step = spec.mode != Mode::kFull && spec.mode != Mode::kAppend;
-  if (keeps_in_step && !plan_->cursor && !plan_->key.empty() && window_->IsComplete() &&
-      directions_.is_alone && !directions_.is_cleared) {
-    shortcut_.emplace(*plan_, *target_, position_.horizon);
-  }
-
-  const bool adds_every_row =
-      plan_->key.empty() &&
-      (spec.mode == Mode::kFull || (spec.mode == Mode::kAppend && !plan_->cursor));
-  if (was_empty_ || adds_every_row) {
-    Load();
-  } else if (window_->IsComplete()) {
-    CompareAll();
-  } else if (plan_->key.empty()) {
-    Compare(window_->condition(), window_->InTarget());
-  } else {
-    StageByCursor();
-  }
-}
-
-void JobRun::Stage(const std::string& condition) {
-  found_.staged = std::make_unique<pg::RowStore>(target_->Types());
-  Incoming rows(*plan_, *target_, MakeIntake(condition), tally_);
-  found_.staged->AddAll(rows);
-}
-
-void JobRun::Load() {
-  if (was_empty_) found_.absent = std::make_unique<pg::RowStore>(pg::Types());
-  if (directions_.clears_on_write || !CanBulkLoad(*target_) ||
-      plan_->reader.relations().contains(target_->table.oid)) {
-    Stage(window_->condition());
-    return;
-  }
-  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
-  const Loaded loaded = BulkLoad(*target_, rows, directions_.stamp);
-  record_.rows_inserted += loaded.rows;
-  if (shortcut_) shortcut_->TrackLoaded(loaded.versions);
-  record_.strategy += ", loaded in bulk";
-}
-
-void JobRun::Compare(const std::string& in_source, const std::string& in_target) {
-  Comparing how;
-  how.intake = MakeIntake(in_source);
-  how.compared = WrittenColumns(*target_);
-  how.target_rows = in_target;
-  how.finds_absent = directions_.finds_absent && in_source.empty();
-  found_ = FindDifferences(*plan_, *target_, how, tally_);
-  record_.strategy += ", compared with the target";
-}
-
-// Returns false if the shortcut cannot be taken.
-bool JobRun::StageNewTransactions() {
-  if (!shortcut_->obstacle().empty()) return shortcut_->CheckTarget();
-  // The source looks for its changes while we scan the target, which is seldom in vain.
-  const int64 read_before = record_.rows_read;
-  const int64 changed_before = tally_.values_changed;
-  Incoming rows(*plan_, *target_, MakeIntake(shortcut_->ChangedRows()), tally_);
-  const bool is_intact = shortcut_->CheckTarget();
-  if (is_intact) progress_->Expect(-1);
-  found_.staged = std::make_unique<pg::RowStore>(target_->Types());
-  found_.staged->AddAll(rows);
-  if (is_intact) return true;
-  record_.rows_read = read_before;
-  tally_.values_changed = changed_before;
-  return false;
-}
-
-void JobRun::CompareAll() {
-  if (!shortcut_ || !StageNewTransactions()) {
-    Compare();
-    if (shortcut_)
-      record_.strategy +=
-          ", since " + (options_.recheck ? "a recheck was asked for" : shortcut_->obstacle());
-    return;
-  }
-  record_.strategy = "read the rows of new transactions " + plan_->reader.Method();
-  if (!directions_.finds_absent) return;
-  record_.strategy += ", and found deleted rows by counts";
-  found_.absent = FindAbsentByCounts(*plan_, *target_, *found_.staged,
-                                     {plan_->reader.Count({}, {}), shortcut_->live_rows()},
-                                     shortcut_->hashes_alike(), tally_);
-}
-
-void JobRun::StageByCursor() {
-  Stage(window_->condition());
-  if (plan_->cursor && !target_->keys_are_unique && position_.watermark) {
-    found_.staged = WithoutOutdated(*plan_, *target_, std::move(found_.staged));
-  }
-  if (!directions_.removes_absent) return;
-  record_.strategy += ", and compared all keys";
-  Differences keys = CompareKeys(*plan_, *target_, tally_);
-  if (directions_.finds_absent) found_.absent = std::move(keys.absent);
-  if (plan_->spec.mode == Mode::kAppend) return;
-  const std::string wanted = window_->Covered();
-  if (!wanted.empty() && keys.staged->size() > 0)
-    keys = CompareKeys(*plan_, *target_, tally_, wanted);
-  if (keys.staged->size() == 0 ||
-      WithKeysNotIn(*target_, *keys.staged, *found_.staged)->size() == 0)
-    return;
-
-  record_.strategy += "; the cursor had missed rows, so read all rows";
-  record_.rows_read = 0;
-  tally_.values_changed = tally_.unreal_dates = 0;
-  Absent absent = std::move(found_.absent);
-  Compare(wanted);
-  if (!found_.absent) found_.absent = std::move(absent);
 }
 
 void JobRun::FillNewColumns() {
@@ -284,6 +116,9 @@ void JobRun::FillNewColumns() {
 
 void JobRun::Track(const pg::RowStore& keys, const std::function<void()>& write) {
   if (keys.size() == 0) return;
+  // Until a new target is analyzed, the planner would rather scan it.
+  const pg::Settings joins(target().IsLookupCheaper(keys) ? LookupSettings(target())
+                                                          : core::Options());
   shortcut_ ? shortcut_->Track(keys, write) : write();
 }
 

@@ -126,16 +126,6 @@ void NoteMove(const source::Server& server, const source::Address& address) {
   }
 }
 
-void DropObject(const std::string& kind, const std::string& name) {
-  try {
-    pg::Execute("DROP " + kind + " IF EXISTS " + name);
-  } catch (Error& error) {
-    if (error.sqlstate == sqlstate::kDependentObjects)
-      error.hint = "Drop or move those objects first.";
-    throw;
-  }
-}
-
 void PointAt(Oid table, const source::Server& server, const core::QualifiedName& remote_name) {
   const pg::Table described = pg::DescribeTable(table, NoLock);
   if (source::RemoteNameOf(described, server) == remote_name) return;
@@ -194,7 +184,7 @@ int64 RefreshSource(const std::string& name) {
                "Alter or drop job " + Quoted(users.find(old.name)->second) + ", which reads it.");
       tables.push_back(old);
     } else {
-      DropObject("FOREIGN TABLE", core::QualifiedName{name, old.name}.Sql());
+      pg::Drop("FOREIGN TABLE", core::QualifiedName{name, old.name}.Sql());
     }
   }
   catalog::SaveManagedTables(name, tables);
@@ -257,7 +247,7 @@ void DropSource(const std::string& name) {
   }
   const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
   for (const source::Listed& table : catalog::ManagedTables(name)) {
-    DropObject("FOREIGN TABLE", core::QualifiedName{name, table.name}.Sql());
+    pg::Drop("FOREIGN TABLE", core::QualifiedName{name, table.name}.Sql());
   }
   for (const std::string& role :
        pg::ExecutePrepared(
@@ -267,8 +257,8 @@ void DropSource(const std::string& name) {
            .Column()) {
     pg::Execute("DROP USER MAPPING FOR " + role + " SERVER " + Identifier(name));
   }
-  DropObject("SERVER", Identifier(name));
-  DropObject("SCHEMA", Identifier(name));
+  pg::Drop("SERVER", Identifier(name));
+  pg::Drop("SCHEMA", Identifier(name));
   catalog::DeleteSource(name);
 }
 

@@ -14,6 +14,7 @@ struct Board {
 };
 
 Board* board = nullptr;
+TimestampTz noticed_at = 0;  // kept across phases and jobs, each of which may be short
 
 void FreeOwnSlots(int /*code*/, Datum /*argument*/) {
   SpinLockAcquire(&board->lock);
@@ -70,8 +71,8 @@ std::vector<Activity> Activities() {
   return activities;
 }
 
-Progress::Progress(const catalog::RunRecord& record, TimestampTz started_at)
-    : noticed_at_(GetCurrentTimestamp()) {
+Progress::Progress(const catalog::RunRecord& record, TimestampTz started_at) {
+  noticed_at = std::max(noticed_at, record.started_at);
   shown_ = {MyProcPid,
             MyDatabaseId,
             pg::FindRole(record.owner),
@@ -113,10 +114,10 @@ void Progress::Publish() {
   }
   const TimestampTz now = GetCurrentTimestamp();
   if (MyBgworkerEntry != nullptr ||
-      !TimestampDifferenceExceeds(noticed_at_, now, kNoticeMilliseconds)) {
+      !TimestampDifferenceExceeds(noticed_at, now, kNoticeMilliseconds)) {
     return;
   }
-  noticed_at_ = now;
+  noticed_at = now;
   const auto percent = shown_.Percent();
   pg::Notice("job " + core::Quoted(shown_.job.data()) + ": " + shown_.phase.data() + ", " +
              std::to_string(shown_.rows_read) + " rows read" +

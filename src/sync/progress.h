@@ -49,7 +49,6 @@ class Progress : pg::Pinned {
 
   Activity shown_{};
   int slot_ = -1;
-  TimestampTz noticed_at_;
 };
 
 }  // namespace tablesync::sync

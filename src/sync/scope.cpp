@@ -9,17 +9,6 @@ using core::Error;
 using core::Mode;
 namespace sqlstate = core::sqlstate;
 
-void DropTarget(const core::QualifiedName& name) {
-  try {
-    pg::Execute("DROP TABLE " + name.Sql());
-  } catch (Error& error) {
-    if (error.sqlstate == sqlstate::kDependentObjects) {
-      error.hint = "Use cleanup => 'truncate' or 'delete', which keep the table.";
-    }
-    throw;
-  }
-}
-
 void CheckDeletedShare(const core::JobSpec& spec, int64 removed, int64 before) {
   if (!spec.max_delete_percent || 100.0 * static_cast<double>(removed) <=
                                       *spec.max_delete_percent * static_cast<double>(before)) {
@@ -87,7 +76,8 @@ void Scope::Prepare() {
       if (!OidIsValid(pg::FindRelation(name()))) return;
       CheckTarget(plan);
       rows_before_ = pg::Execute("SELECT count(*) FROM " + name().Sql()).Number();
-      DropTarget(name());
+      pg::Drop("TABLE", name().Sql(),
+               "Use cleanup => 'truncate' or 'delete', which keep the table.");
     });
   }
   for (JobRun* run : jobs_) run->Phase("preparing", [&] { run->Prepare(); });

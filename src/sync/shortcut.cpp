@@ -7,8 +7,6 @@ namespace {
 
 // Well within the 2^31 in which transaction ids can be compared.
 constexpr int64 kLongestDistance = int64{1} << 30U;
-// Finding a row by its key takes as long as scanning this many.
-constexpr int64 kLookupCost = 30;
 
 }  // namespace
 
@@ -61,7 +59,7 @@ bool Shortcut::CheckTarget() {
 }
 
 void Shortcut::Track(const pg::RowStore& keys, const std::function<void()>& write) {
-  const bool looks_up = target_.enforces_key && keys.size() * kLookupCost < reading_.live_rows;
+  const bool looks_up = target_.IsLookupCheaper(keys);
   const auto read = [&] { return seal_ ? seal_->Read(looks_up ? &keys : nullptr).digest : 0; };
   const uint64 before = read();
   write();

@@ -61,6 +61,8 @@ class Target {
   void ForEach(const std::string& sql, const pg::RowStore& rows,
                const std::function<void(const pg::Row&)>& visit) const;
 
+  // Whether looking these rows up by key takes less than a scan of the target.
+  [[nodiscard]] bool IsLookupCheaper(const pg::RowStore& rows) const;
   [[nodiscard]] bool HasRows() const;
   [[nodiscard]] int64 CountLive() const;
 

@@ -11,18 +11,20 @@ using core::Identifier;
 using core::Join;
 
 // A hash join that spills visits the target's pages once for each of its batches. Index lookups
-// follow the source's order, which is close to the target's. The setting would reach triggers too.
+// follow the source's order, which is close to the target's.
 int64 RunUpdate(const Target& target, const std::string& sql, const pg::RowStore& rows) {
   if (sql.empty()) return 0;
-  std::optional<pg::Settings> by_index;
-  if (target.enforces_key && !target.table.has_user_triggers &&
-      !tuplestore_in_memory(rows.store())) {
-    by_index.emplace(core::Options{{"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}});
-  }
+  const pg::Settings joins(tuplestore_in_memory(rows.store()) ? core::Options()
+                                                              : LookupSettings(target));
   return target.Execute(sql, rows).processed;
 }
 
 }  // namespace
+
+core::Options LookupSettings(const Target& target) {
+  if (!target.enforces_key || target.table.has_user_triggers) return {};
+  return {{"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}};
+}
 
 Writer::Writer(const Target& target, TimestampTz stamp)
     : target_(target), stamp_(core::Literal(pg::TimeText(stamp)) + "::timestamptz") {}

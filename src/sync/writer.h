@@ -11,6 +11,9 @@ struct Written {
   int64 updated = 0;
 };
 
+// Makes the planner find the target's rows by index, unless that would reach triggers too.
+core::Options LookupSettings(const Target& target);
+
 class Writer {
  public:
   // `stamp` is when versions open and close, and rows are marked.

@@ -111,22 +111,30 @@ part_wide() {
   race 'Wide table, 0.1% updated and 100 deleted' change_few ours by_hand
 }
 
-scale_works=('first load' '0.1% updated and 100 deleted' 'full comparison' sync_diff)
+profile() {
+  local start memory
+  in_warehouse -c CHECKPOINT
+  start=${EPOCHREALTIME/./}
+  memory=$(peak_memory "SELECT count(*) FROM $1")
+  echo "$((${EPOCHREALTIME/./} - start)) $memory"
+}
 
-# Prints the time and the memory of each of scale_works, for a history of $table.
+scale_works=('mirror, first load' 'history, first load' 'history, 0.1% updated and 100 deleted'
+  'history, full comparison' sync_diff)
+
+# Prints the time and the memory of each of scale_works, for $table.
 profile_table() {
-  local round=$1 work start memory
+  define_ours
+  profile "sync_run('ours')"
+  check_target ours "$(source_digest)"
   define_ours ", mode => 'history'"
-  for work in "sync_run('ours')" "sync_run('ours')" "sync_run('ours', recheck => true)" \
-    "sync_diff('ours')"; do
-    in_warehouse -c CHECKPOINT
-    start=${EPOCHREALTIME/./}
-    memory=$(peak_memory "SELECT count(*) FROM $work")
-    echo "$((${EPOCHREALTIME/./} - start)) $memory"
-    if [[ $work == "sync_run('ours')" ]]; then change_few $((round += 100)); fi
-  done
+  profile "sync_run('ours')"
+  change_few "$1"
+  profile "sync_run('ours')"
   check_target "(SELECT id, customer, amount, status, note, score, day, changed FROM ours
     WHERE totimestamp IS NULL)" "$(source_digest)"
+  profile "sync_run('ours', recheck => true)"
+  profile "sync_diff('ours')"
 }
 
 part_scale() {
@@ -144,10 +152,11 @@ part_scale() {
     done
   done
   for i in "${!scale_works[@]}"; do
-    report "History of ten times the rows: ${scale_works[i]}" "$(median "${times[large$i]}")" \
+    report "Ten times the rows: ${scale_works[i]}" "$(median "${times[large$i]}")" \
       'the same on a tenth of the rows' "$(median "${times[small$i]}")" \
       "$(median "${memories[large$i]}") MB, and $(median "${memories[small$i]}") MB"
   done
+  in_warehouse -c "SELECT FROM sync_drop_job('ours')"
   in_source -c 'DROP TABLE scale_large' -c "CREATE TABLE huge AS SELECT n AS id,
     (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 32768) i) || n AS value
     FROM generate_series(1, $((rows / 1000))) n"

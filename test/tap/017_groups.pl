@@ -106,6 +106,14 @@ sub failures {
         'otherwise the rest go on, in one run'
     );
 
+    $rig->sql(
+        q{SELECT sync_add_tables('src', 'past', 'a_line', mode => ' History', job_group => 'old')});
+    $rig->is(
+        $rig->rows( q{sync_jobs WHERE job_group = 'old'}, 'job, target, mode' ),
+        'old.a_line|past.a_line|history',
+        'tables can be added to another group, in another mode'
+    );
+
     $rig->fails(
         q{SELECT sync_drop_source('src')},
         ['is used by job'],

@@ -3,11 +3,10 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Rig qw(start_node);
+use Rig qw(has_extension start_node);
 use Test::More;
 
-my $has_cron = -e ( `pg_config --sharedir` =~ s/\n//rx )
-  . '/extension/pg_cron.control';    ## no critic (ProhibitBacktickOperators)
+my $has_cron = has_extension('pg_cron');
 my $node = start_node(
     'scheduling',
     q{shared_preload_libraries = 'pg_tablesync} . ( $has_cron ? q{,pg_cron'} : q{'} ),

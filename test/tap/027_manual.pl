@@ -1,32 +1,74 @@
-# The SQL examples of the manual work, in the order in which a reader meets them.
+# The SQL examples of the README and the manual work, in the order in which a reader meets them.
 
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Utils qw(slurp_file);
-use Rig;
+use IPC::Cmd qw(can_run);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
+use Rig qw(has_extension start_node);
 use Test::More;
 
-my $rig = Rig->new;
+my %NEEDS = ( citus => qr/create_distributed/x, pg_cron => qr/cron[.]/x, ogr_fdw => qr/ogr_fdw/x );
+my %has = map { $_ => has_extension($_) } keys %NEEDS;
+$has{ogr_fdw} &&= can_run('ogr2ogr');
+
+my $node = start_node('manual');
+my $rig = Rig->new( warehouse => $node );
+my $database = $rig->database;
 $rig->source->sql(<<~'SQL');
     CREATE TABLE customers (id int PRIMARY KEY, name text);
     CREATE TABLE orders (id int PRIMARY KEY, customer_id int, total numeric);
-    CREATE TABLE audit_log (entry text);
-    INSERT INTO customers VALUES (1, 'a');
-    INSERT INTO orders VALUES (1, 1, 500);
+    INSERT INTO customers VALUES (1, 'a'), (2, 'b');
+    INSERT INTO orders VALUES (1, 1, 500), (2, 1, 5), (3, 2, 20);
     SQL
 
-my $uri = $rig->source->uri;
-for my $page (qw(sources modes groups scheduling monitoring)) {
-    for my $example ( slurp_file("docs/$page.md") =~ /^```sql\n(.*?)^```/gmsx ) {
-        $rig->attempt( $example =~ s{\w+://reader:secret\@db1/shop}{$uri}rx );
-        unlike( $rig->messages, qr/ERROR/x, "$page: " . substr( $example, 0, 50 ) =~ tr/\n/ /r );
+my $files = PostgreSQL::Test::Utils::tempdir();
+append_to_file( "$files/prices.csv", "id,price\n1,2.5\n" );
+system_or_bail( qw(ogr2ogr -f XLSX),
+    "$files/prices.xlsx", "$files/prices.csv", qw(-oo AUTODETECT_TYPE=YES) )
+  if $has{ogr_fdw};
+
+sub examples {
+    my ($file) = @_;
+    my $uri = $rig->source->uri;
+    return
+      map { s{\w+://reader:secret\@db1/shop}{$uri}rx =~ s{/srv/data}{$files}grx }
+      slurp_file($file) =~ /^```sql\n(.*?)^```/gmsx;
+}
+
+$node->safe_psql( 'postgres', 'CREATE DATABASE readme; CREATE ROLE etl' );
+my ($shown) = slurp_file('README.md') =~ /^```\n```\n(.*?)^```/msx;
+my $printed = $node->safe_psql( 'readme', join q{}, '\pset format aligned \pset tuples_only off',
+    "\n", examples('README.md') );
+like( $printed =~ s/[ ]+$//gmrx,
+    qr/\Q$shown\E[(]2\srows/x, 'the README shows what its example prints' );
+
+$node->append_conf( 'postgresql.conf',
+    "cron.database_name = '$database'\ncron.launch_active_jobs = off\nshared_preload_libraries = '"
+      . join( q{,}, grep { $has{$_} } qw(citus pg_cron) )
+      . q{'} );
+$node->restart;
+$rig->source->sql('CREATE TABLE audit_log (entry text)');
+
+my @PAGES = qw(sources modes groups scheduling monitoring reference scaling);
+is_deeply(
+    [ sort @PAGES ],
+    [ map { m{docs/(\w+)}x } grep { examples($_) } glob 'docs/*.md' ],
+    'every page with an example is run'
+);
+for my $page (@PAGES) {
+    for my $example ( examples("docs/$page.md") ) {
+      SKIP: {
+            my ($missing) = grep { !$has{$_} && $example =~ $NEEDS{$_} } sort keys %NEEDS;
+            skip "$missing is not installed for this PostgreSQL", 1 if $missing;
+            $rig->attempt($example);
+            unlike( $rig->messages, qr/ERROR/x,
+                "$page: " . substr( $example, 0, 50 ) =~ tr/\n/ /r );
+        }
     }
 }
-is(
-    $rig->run('big_orders') . $rig->run('orders_eu') . $rig->rows( 'sync_runs', 'DISTINCT status' ),
-    '+1 ~0 -0+1 ~0 -0succeeded',
-    'the jobs that they define run'
-);
+$rig->sql('SELECT sync_run(job) FROM sync_jobs');
+is( $rig->rows( 'dw.big_orders', 'id' ) . q{ } . $rig->rows( 'sync_runs', 'DISTINCT status' ),
+    '1 succeeded', 'the jobs that they define run' );
 
 done_testing();
