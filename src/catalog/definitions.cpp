@@ -56,7 +56,9 @@ Definition OpenDefinition(const std::string& typed_name, const std::string& kind
   }
   if (kind == (found->is_group ? "job" : "group")) {
     throw Error(sqlstate::kWrongObjectType, found->Label() + " is not a " + kind,
-                found->is_group ? "Use the function for groups." : "Use the function for jobs.");
+                found->is_group ? "Name one of its jobs, which sync_jobs lists, or use "
+                                  "sync_alter_group or sync_drop_group."
+                                : "Use the function for jobs.");
   }
   return *found;
 }

@@ -37,7 +37,8 @@ void CheckWhatToRead(const JobSpec& spec) {
   RefuseIf(spec.target.empty(), "a job needs a target", "Give target => 'schema.table'.");
   RefuseIf(spec.source.has_value() == spec.query.has_value(),
            "a job needs either a source or a query",
-           "Give source => 'schema.table' or query => 'SELECT ...', but not both.");
+           "Give source => 'schema.table' or query => 'SELECT ...', but not both. To swap them in "
+           "sync_alter_job, list the old one in reset.");
   RefuseIf(spec.server && !spec.query, "server applies only to a query",
            "Leave it out: a source's foreign table names its server.");
   RefuseIf(spec.filter && spec.query, "filter applies only to a source",

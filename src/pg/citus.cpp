@@ -21,6 +21,14 @@ std::optional<Distribution> DistributionOf(Oid table) {
   return Distribution{found.Single().value_or("")};
 }
 
+bool IsDistributedSchema(Oid schema) {
+  return OidIsValid(Call(get_relname_relid, "pg_dist_schema", PG_CATALOG_NAMESPACE)) &&
+         ExecutePrepared(
+             "SELECT FROM pg_catalog.pg_dist_schema WHERE schemaid = $1::pg_catalog.oid",
+             {std::to_string(schema)})
+                 .processed > 0;
+}
+
 core::Options CitusSettings() {
   if (!HasCitus()) return {};
   // After a statement with several connections to one node, Citus refuses to change a reference

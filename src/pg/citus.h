@@ -12,6 +12,9 @@ struct Distribution {
 // Nothing for a table that Citus does not manage.
 std::optional<Distribution> DistributionOf(Oid table);
 
+// Whether Citus places each table of the schema. It does so only for a top-level CREATE TABLE.
+bool IsDistributedSchema(Oid schema);
+
 // The settings that a run needs where Citus is installed.
 core::Options CitusSettings();
 

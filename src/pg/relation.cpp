@@ -75,21 +75,6 @@ core::Names IdentifyingKey(const std::vector<UniqueKey>& keys) {
   return {};
 }
 
-core::Names ForeignPartitionKey(Oid table) {
-  // The dependencies also list the columns within an expression.
-  return ExecutePrepared(R"(
-      WITH part AS (
-        SELECT c.oid, relkind FROM pg_catalog.pg_partition_tree($1::pg_catalog.oid)
-        JOIN pg_catalog.pg_class c ON c.oid = relid)
-      SELECT attname FROM part
-      JOIN pg_catalog.pg_depend ON classid = 'pg_catalog.pg_class'::pg_catalog.regclass
-        AND objid = part.oid AND refobjid = part.oid AND deptype = 'i'
-      JOIN pg_catalog.pg_attribute ON attrelid = part.oid AND attnum = objsubid
-      WHERE EXISTS (SELECT FROM part WHERE relkind = 'f'))",
-                         {std::to_string(table)})
-      .Column();
-}
-
 core::Names SplitName(const std::string& text) {
   // Unlike the parser's own splitter, parse_ident does not cut long names short.
   core::Names parts =

@@ -50,9 +50,6 @@ std::vector<UniqueKey> CollectKeys(
 // The first of `keys` that identifies every row, or nothing.
 core::Names IdentifyingKey(const std::vector<UniqueKey>& keys);
 
-// The columns by which a table is partitioned, if any of its partitions is foreign.
-core::Names ForeignPartitionKey(Oid table);
-
 // Reads a name by SQL rules. An unqualified one that does not exist goes where CREATE would put it.
 core::QualifiedName ResolveName(const std::string& text);
 core::Names SplitName(const std::string& text);

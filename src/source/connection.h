@@ -83,7 +83,8 @@ class Connection : pg::Pinned {
 struct RemoteTable {
   Columns columns;
   std::vector<pg::UniqueKey> keys;
-  bool keys_hold = true;  // false for an inheritance parent, whose children may repeat a key
+  bool keys_hold = true;     // false for an inheritance parent, whose children may repeat a key
+  bool is_one_heap = false;  // PostgreSQL: an ordinary table without heirs
   double row_estimate = -1;
 };
 

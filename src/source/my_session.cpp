@@ -192,8 +192,7 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
     const std::string_view state = SqlState(mysql_errno(connection_), "");
     throw Error(state == sqlstate::kRemoteError ? sqlstate::kCannotConnect : state, failure,
                 state == sqlstate::kInvalidPassword
-                    ? "Check the user and password. sync_add_source(..., replace => true) changes "
-                      "them."
+                    ? kPasswordHint
                     : "Check the host, port, database and sslmode, and the login's grants.",
                 mysql_error(connection_));
   }

@@ -160,7 +160,7 @@ std::vector<Listed> PqConnection::ListTables(const std::string& schema) {
 std::optional<RemoteTable> PqConnection::Describe(const core::QualifiedName& table) {
   const auto rows = session_.Query(R"(
       SELECT c.oid, reltuples, relkind = 'r' AND relhassubclass,
-             attname, atttypid, atttypmod, attnotnull AND relkind <> 'f'
+             attname, atttypid, atttypmod, attnotnull AND relkind <> 'f', relkind
       FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
       WHERE nspname = $1 AND relname = $2 ORDER BY attnum)",
@@ -169,6 +169,7 @@ std::optional<RemoteTable> PqConnection::Describe(const core::QualifiedName& tab
   RemoteTable described;
   described.row_estimate = std::stod(*rows[0][1]);
   described.keys_hold = rows[0][2] == "f";
+  described.is_one_heap = described.keys_hold && rows[0][7] == "r";
   for (const pg::Values& row : rows) {
     if (!row[3]) continue;
     const pg::Type type{static_cast<Oid>(std::stoul(*row[4])), std::stoi(*row[5])};

@@ -39,7 +39,7 @@ Error LoginFailure(const std::string& source, const std::string& reason) {
   return {about_password ? sqlstate::kInvalidPassword : sqlstate::kCannotConnect,
           "could not connect to source " + core::Quoted(source),
           about_password
-              ? "Check the user and password. sync_add_source(..., replace => true) changes them."
+              ? kPasswordHint
               : "Check the host, port, database and sslmode, and that the server lets this one in.",
           reason};
 }

@@ -8,6 +8,10 @@ namespace tablesync::source {
 // Systems wait two hours by default, for which a run would hold its target after a source vanished.
 inline constexpr int kKeepaliveSeconds = 30;
 
+inline constexpr const char* kPasswordHint =
+    "Check the user and password. For an existing source, sync_add_source with replace => true "
+    "changes them.";
+
 // The next step after a source's error that has no hint of its own.
 inline const char* HintFor(std::string_view state) {
   if (state == core::sqlstate::kConnectionFailure) {

@@ -107,13 +107,17 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
 
   source::Sources sources(catalog::NotesOfServer);
   int64 added = 0;
+  int64 elsewhere = 0;
   for (const std::string& table : tables) {
     Options given{{"source", pg::DisplayName({source, table})},
                   {"target", pg::DisplayName({schema[0], table})},
                   {"job_group", group}};
-    if (std::any_of(existing.begin(), existing.end(), [&](const Definition& job) {
-          return job.Option("source") == given["source"];
-        })) {
+    const auto has_it = std::find_if(existing.begin(), existing.end(), [&](const Definition& job) {
+      return job.Option("source") == given["source"];
+    });
+    if (has_it != existing.end()) {
+      elsewhere +=
+          static_cast<int64>(pg::ResolveName(*has_it->Option("target")).schema != schema[0]);
       continue;
     }
     if (options.contains("mode")) given["mode"] = options.at("mode");
@@ -127,6 +131,11 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
       throw;
     }
     ++added;
+  }
+  if (elsewhere > 0) {
+    pg::Warn("group " + Quoted(group) + " already syncs " + std::to_string(elsewhere) +
+                 " of the tables into another schema",
+             "For a second copy, give another job_group.");
   }
   return added;
 }

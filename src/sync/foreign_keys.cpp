@@ -32,19 +32,29 @@ std::vector<Reference> ReferencesTo(Oid table) {
 void RefuseCascade(const Reference& reference, const Target& target, const std::string& doomed,
                    const pg::RowStore* rows) {
   if (!reference.changes_rows) return;
-  const std::string survives =
-      reference.from != target.table.oid
-          ? ""
-          : "NOT EXISTS (SELECT FROM " + target.Sql() + " WHERE " +
-                core::AllOf({"t.tableoid = c.tableoid AND t.ctid = c.ctid", doomed}) + ")";
-  const std::string sql = "SELECT FROM " + reference.from_name + " c, " + target.Sql() + " WHERE " +
-                          core::AllOf({reference.join, doomed, survives}) + " LIMIT 1";
+  std::string referring = reference.from_name;
+  if (reference.from == target.table.oid) {
+    if (doomed.empty()) return;
+    const std::string survives = rows == nullptr ? "(" + doomed + ") IS NOT TRUE" : "NOT " + doomed;
+    referring = "(SELECT * FROM " + target.Sql() + " WHERE " + survives + ")";
+  }
+  const std::string sql = "SELECT FROM " + referring + " c, " + target.Sql() + " WHERE " +
+                          core::AllOf({reference.join, doomed}) + " LIMIT 1";
   if ((rows == nullptr ? pg::Execute(sql) : target.Execute(sql, *rows)).processed == 0) return;
   throw core::Error(
       core::sqlstate::kForeignKeyViolation,
       "deleting from " + pg::DisplayName(target.table.name) + " would change rows of " +
           reference.from_name + " that must stay",
       "Make that foreign key ON DELETE NO ACTION DEFERRABLE INITIALLY DEFERRED, or drop it.");
+}
+
+void RefuseCascadeOfReinsertion(const Target& target, const std::string& condition,
+                                const pg::RowStore& rows) {
+  for (Reference reference : ReferencesTo(target.table.oid)) {
+    reference.from = InvalidOid;  // the target's own rows must stay too
+    RefuseCascade(reference, target, "EXISTS (SELECT FROM _sync_rows s WHERE " + condition + ")",
+                  &rows);
+  }
 }
 
 DeferredConstraints::DeferredConstraints(const std::set<Oid>& tables) {

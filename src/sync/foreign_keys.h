@@ -16,9 +16,14 @@ struct Reference {
 std::vector<Reference> ReferencesTo(Oid table);
 
 // Fails if deleting the target's rows `t` that meet `doomed` would change other rows through
-// `reference`. The condition may use `rows`.
+// `reference`. With `rows`, the condition is an EXISTS on them.
 void RefuseCascade(const Reference& reference, const Target& target, const std::string& doomed,
                    const pg::RowStore* rows = nullptr);
+
+// The same for the rows `t` that meet `condition` with one of `rows`, and are only deleted to be
+// inserted again.
+void RefuseCascadeOfReinsertion(const Target& target, const std::string& condition,
+                                const pg::RowStore& rows);
 
 // Checks the targets' deferred constraints, so that a violation fails the run and not the
 // caller's COMMIT, and leaves them deferred as declared.

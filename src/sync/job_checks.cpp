@@ -1,5 +1,6 @@
 #include "sync/job_checks.h"
 
+#include "sync/far_tables.h"
 #include "sync/scope.h"
 
 namespace tablesync::sync {
@@ -78,10 +79,11 @@ void ProtectHistory(const Definition& before, const Plan& plan) {
                   : "Give the job another target, or drop the table first.");
 }
 
-void Advise(const Definition& job, const Plan& plan) {
+void Advise(const Definition& job, const Plan& plan, bool has_new_cursor) {
   const core::JobSpec& spec = plan.spec;
-  if (spec.cursor_choice == Choice::kAuto ||
-      (spec.cursor_choice == Choice::kDefault && spec.mode == Mode::kUpsert)) {
+  const bool is_detected = spec.cursor_choice == Choice::kAuto ||
+                           (spec.cursor_choice == Choice::kDefault && spec.mode == Mode::kUpsert);
+  if (is_detected && has_new_cursor) {
     pg::Notice(job.Label() +
                (plan.cursor
                     ? " uses column " + Quoted(plan.column(*plan.cursor).name) + " as its cursor"
@@ -120,8 +122,11 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   if (previous) ProtectHistory(*previous, plan);
   CheckNeighbours(job, plan);
   CheckTarget(plan);
+  CheckFarTables(plan, sources);
   CheckDeleteMode(plan.spec, core::ParseDeleteMode(job.table));
-  Advise(definition, plan);
+  Advise(definition, plan,
+         !previous || previous->Option("cursor") != definition.Option("cursor") ||
+             previous->Option("mode") != definition.Option("mode"));
 }
 
 }  // namespace tablesync::sync

@@ -1,5 +1,7 @@
 #include "sync/job_run.h"
 
+#include "sync/far_tables.h"
+
 namespace tablesync::sync {
 namespace {
 
@@ -61,11 +63,13 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
 }
 
 void JobRun::Open(source::Sources& sources, const pg::Value& instance) {
+  sources_ = &sources;
   plan_.emplace(job_.definition.effective, sources, PlanRequest{job_.HasInstances(), instance});
 }
 
 void JobRun::Prepare() {
   change_ = PrepareTarget(*plan_);
+  CheckFarTables(*plan_, *sources_);
   for (const std::string& column : change_.added) catalog::ForgetColumn(job_.target(), column);
 }
 

@@ -80,6 +80,7 @@ class JobRun : pg::Pinned {
   catalog::RunRecord& record_;
   RunOptions options_;
   Progress* progress_ = nullptr;
+  source::Sources* sources_ = nullptr;
 
   std::optional<Plan> plan_;
   SchemaChange change_;

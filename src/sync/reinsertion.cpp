@@ -1,24 +1,53 @@
 #include "sync/reinsertion.h"
 
-#include "core/dialect.h"
+#include "pg/partitions.h"
+#include "sync/foreign_keys.h"
 
 namespace tablesync::sync {
 namespace {
 
-// Inserts the rows `t` of `from`, with `changed` values by column name.
-std::string InsertAgain(const Target& target, const core::Options& changed,
-                        const std::string& from) {
-  core::Names names;
+// A select list of the row `t`, with the `changed` values.
+std::string WholeRow(const Target& target, const core::Options& changed) {
   core::Names values;
   for (const pg::Attribute& column : target.table.attributes) {
     if (column.generated) continue;
-    names.push_back(column.name);
-    values.push_back(
-        core::Find(changed, column.name).value_or("t." + core::Identifier(column.name)));
+    const std::string name = core::Identifier(column.name);
+    values.push_back(core::Find(changed, column.name).value_or("t." + name) + " AS " + name);
+  }
+  return core::Join(values);
+}
+
+std::string InsertAgain(const Target& target, const core::Options& changed,
+                        const std::string& from) {
+  core::Names names;
+  for (const pg::Attribute& column : target.table.attributes) {
+    if (!column.generated) names.push_back(column.name);
   }
   return " INSERT INTO " + target.table.name.Sql() + " (" + core::IdentifierList(names) +
-         ") OVERRIDING SYSTEM VALUE SELECT " + core::Join(values) + " FROM " + from;
+         ") OVERRIDING SYSTEM VALUE SELECT " + WholeRow(target, changed) + " FROM " + from;
 }
+
+// The condition that `values` take the row `t` elsewhere. Empty if an UPDATE can do all there is.
+std::string Leaves(const Target& target, const core::Options& values) {
+  if (target.distribution) {
+    const std::string& column = target.distribution->column;
+    if (!values.contains(column)) return "";
+    return "pg_catalog.record_image_ne(ROW(t." + core::Identifier(column) + "), ROW(" +
+           values.at(column) + "))";
+  }
+  const std::vector<pg::Partition> partitions = pg::PartitionsIfAnyForeign(target.table);
+  if (partitions.empty()) return "";
+  const core::Names key = pg::PartitionKey(target.table);
+  if (std::none_of(key.begin(), key.end(), [&](const auto& name) { return values.contains(name); }))
+    return "";
+  std::string stays = "CASE t.tableoid";
+  for (const pg::Partition& partition : partitions) {
+    stays += " WHEN " + std::to_string(partition.oid) + " THEN " + partition.bounds;
+  }
+  return "NOT (SELECT " + stays + " END FROM (SELECT " + WholeRow(target, values) + ") _sync_new)";
+}
+
+}  // namespace
 
 core::Options StagedValues(const Target& target, const Positions& columns) {
   core::Options values;
@@ -27,17 +56,15 @@ core::Options StagedValues(const Target& target, const Positions& columns) {
   return values;
 }
 
-}  // namespace
-
-int64 MoveRows(const Target& target, const pg::RowStore& rows, const std::string& matches) {
-  if (target.placing.empty()) return 0;
-  core::Options changed = StagedValues(target, target.updated);
-  if (target.ended_at) changed[*target.ended_at] = "NULL";
+int64 MoveRows(const Target& target, const Update& update, const pg::RowStore& rows) {
+  const std::string leaves = Leaves(target, update.values);
+  if (leaves.empty()) return 0;
+  const std::string moves = core::AllOf({update.condition, leaves});
+  RefuseCascadeOfReinsertion(target, moves, rows);
   return target
       .Execute("WITH _sync_old AS (DELETE FROM " + target.Sql() + " USING _sync_rows s WHERE " +
-                   core::AllOf({matches, target.Differs(target.placing)}) + " RETURNING t.*)" +
-                   InsertAgain(target, changed,
-                               "_sync_old t JOIN _sync_rows s ON " + target.KeysMatch()),
+                   moves + " RETURNING " + WholeRow(target, update.values) + ")" +
+                   InsertAgain(target, {}, "_sync_old t"),
                rows)
       .processed;
 }
@@ -48,7 +75,11 @@ void RemoveByContent(const Target& target, const pg::RowStore& absent, const std
       "(SELECT DISTINCT ON (" + content + ") *, dense_rank() OVER (ORDER BY " + content +
       ") AS kind, count(*) OVER (PARTITION BY " + content + ") AS copies FROM _sync_rows s) s";
   core::Options changed;
-  if (target.ended_at) changed[*target.ended_at] = "NULL";
+  if (target.ended_at) {
+    changed[*target.ended_at] = "NULL";
+  } else {
+    RefuseCascadeOfReinsertion(target, target.IsAbsentRow(absent), absent);
+  }
   target.Execute(
       "WITH _sync_old AS (" + action + " " + distinct + " WHERE " + target.IsAbsentRow(absent) +
           " RETURNING t.*, s.kind AS _sync_kind, s.copies AS _sync_absent)" +
@@ -60,6 +91,7 @@ void RemoveByContent(const Target& target, const pg::RowStore& absent, const std
 
 int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positions& columns) {
   const Positions old = target.OtherThan(columns);
+  RefuseCascadeOfReinsertion(target, target.Same(old), rows);
   return target
       .Execute("WITH _sync_old AS (DELETE FROM " + target.Sql() + " USING _sync_rows s WHERE " +
                    target.Same(old) + " RETURNING t.*)" +

@@ -6,9 +6,14 @@
 
 namespace tablesync::sync {
 
-// Updates those rows that `matches` a staged row and must go to another shard or partition.
-// Returns how many.
-int64 MoveRows(const Target& target, const pg::RowStore& rows, const std::string& matches);
+struct Update {
+  core::Options values;   // SQL for each column, by its name
+  std::string condition;  // between the target `t` and the rows `s`
+};
+core::Options StagedValues(const Target& target, const Positions& columns);
+
+// Does the part of an update that takes rows to another shard or partition. Returns how many.
+int64 MoveRows(const Target& target, const Update& update, const pg::RowStore& rows);
 
 // Citus cannot tell equal rows apart. So `action`, a DELETE or UPDATE up to its FROM list, hits
 // every copy of an absent row, and the copies that are not absent are put back.

@@ -36,7 +36,6 @@ Target::Target(const Plan& plan)
       distribution(pg::DistributionOf(table.oid)) {
   LayOut(plan);
   ChooseUpdated(plan);
-  FindPlacing();
   const bool is_history = plan.spec.mode == Mode::kHistory;
   const auto name_of = [&](const std::string& name) -> std::optional<std::string> {
     const pg::Attribute* found = MatchColumn(table, name, {});
@@ -129,14 +128,6 @@ void Target::ChooseUpdated(const Plan& plan) {
       updated.push_back(i);
     }
   }
-}
-
-void Target::FindPlacing() {
-  core::Names names;
-  if (table.kind == RELKIND_PARTITIONED_TABLE) names = pg::ForeignPartitionKey(table.oid);
-  if (distribution) names.push_back(distribution->column);
-  std::copy_if(updated.begin(), updated.end(), std::back_inserter(placing),
-               [&](std::size_t position) { return core::Contains(names, columns[position].name); });
 }
 
 pg::Types Target::Types() const {

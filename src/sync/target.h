@@ -76,7 +76,6 @@ class Target {
   std::size_t first_value = 0;
 
   Positions updated;  // what an update in place writes
-  Positions placing;  // those of them that choose a shard or a foreign partition
   Positions tracked;  // what opens a new version
 
   std::optional<std::string> started_at, ended_at;  // period, or deletion mark
@@ -86,7 +85,6 @@ class Target {
  private:
   void LayOut(const Plan& plan);
   void ChooseUpdated(const Plan& plan);
-  void FindPlacing();
 
   core::Names scope_;  // a condition for each constant
 };

@@ -66,9 +66,9 @@ void RefuseChange(const Plan& plan, const std::string& difference) {
 }
 
 void PlanTypeChange(const Plan& plan, const Wanted& wanted, const pg::Attribute& present,
-                    Evolution& evolution) {
+                    bool is_fixed, Evolution& evolution) {
   const bool may_cut = plan.spec.truncate_text && !wanted.is_required && present.type.IsString();
-  const auto wider = may_cut || plan.spec.on_schema_change == OnSchemaChange::kIgnore
+  const auto wider = may_cut || is_fixed || plan.spec.on_schema_change == OnSchemaChange::kIgnore
                          ? std::nullopt
                          : Widened(present.type, wanted.type);
   if (wider && plan.spec.on_schema_change == OnSchemaChange::kFail) {
@@ -101,11 +101,14 @@ void RefuseOwnerlessRows(const Plan& plan, const Wanted& added) {
 Evolution PlanEvolution(const Plan& plan, const pg::Table& table) {
   Evolution evolution;
   const std::vector<Wanted> columns = WantedColumns(plan);
+  // Citus cannot alter this column, so each value must fit it.
+  const std::string spread_by = pg::DistributionOf(table.oid).value_or(pg::Distribution()).column;
   core::Names names;
   for (const Wanted& wanted : columns) names.push_back(wanted.name);
   for (const Wanted& wanted : columns) {
     if (const pg::Attribute* present = MatchColumn(table, wanted.name, names)) {
-      if (wanted.source && !present->generated) PlanTypeChange(plan, wanted, *present, evolution);
+      if (wanted.source && !present->generated)
+        PlanTypeChange(plan, wanted, *present, present->name == spread_by, evolution);
       if (!wanted.source && wanted.type.oid == TIMESTAMPTZOID &&
           (present->type.Base().oid != TIMESTAMPTZOID || Widened(present->type, wanted.type))) {
         throw Error(sqlstate::kTypeMismatch,
@@ -207,6 +210,11 @@ void CheckTarget(const Plan& plan) {
     return;
   }
   const Oid schema = pg::Call(get_namespace_oid, plan.target.schema.c_str(), true);
+  if (pg::IsDistributedSchema(schema)) {
+    throw Error(sqlstate::kNotSupported,
+                "a run cannot create target " + pg::DisplayName(plan.target) + " in a Citus schema",
+                "Create the table yourself.");
+  }
   if (OidIsValid(schema) ? !pg::Call(pg::compat::MayUseSchema, schema, GetUserId(), ACL_CREATE)
                          : pg::ExecutePrepared("SELECT pg_catalog.has_database_privilege("
                                                "pg_catalog.current_database(), 'CREATE')")
@@ -225,6 +233,7 @@ SchemaChange PrepareTarget(const Plan& plan) {
   }
   const Oid existing = pg::FindRelation(plan.target);
   if (!OidIsValid(existing)) {
+    CheckTarget(plan);
     Create(plan);
     return {true, {}};
   }

@@ -1,7 +1,6 @@
 #include "sync/writer.h"
 
 #include "pg/session.h"
-#include "sync/reinsertion.h"
 
 namespace tablesync::sync {
 namespace {
@@ -10,13 +9,26 @@ using core::AllOf;
 using core::Identifier;
 using core::Join;
 
-// A hash join that spills visits the target's pages once for each of its batches. Index lookups
-// follow the source's order, which is close to the target's.
-int64 RunUpdate(const Target& target, const std::string& sql, const pg::RowStore& rows) {
-  if (sql.empty()) return 0;
+// Empty if there is nothing to set.
+std::string UpdateSql(const Target& target, Update update) {
+  if (target.distribution) update.values.erase(target.distribution->column);  // MoveRows sets it
+  core::Names assignments;
+  for (const auto& [name, value] : update.values)
+    assignments.push_back(Identifier(name) + " = " + value);
+  if (assignments.empty()) return "";
+  return "UPDATE " + target.Sql() + " SET " + Join(assignments) + " FROM _sync_rows s WHERE " +
+         update.condition;
+}
+
+int64 Apply(const Target& target, const Update& update, const pg::RowStore& rows) {
+  const int64 moved = MoveRows(target, update, rows);
+  const std::string sql = UpdateSql(target, update);
+  if (sql.empty()) return moved;
+  // A hash join that spills visits the target's pages once for each of its batches. Index lookups
+  // follow the source's order, which is close to the target's.
   const pg::Settings joins(tuplestore_in_memory(rows.store()) ? core::Options()
                                                               : LookupSettings(target));
-  return target.Execute(sql, rows).processed;
+  return moved + target.Execute(sql, rows).processed;
 }
 
 }  // namespace
@@ -54,24 +66,21 @@ std::string Writer::InsertSql(const std::string& condition) const {
          core::Where(condition);
 }
 
-// Empty if there is nothing to set.
-std::string Writer::UpdateSql(const Positions& columns, bool revives) const {
-  core::Names assignments;
-  for (const std::size_t position : columns) {
-    const pg::Attribute& column = target_.columns[position];
-    if (column.always_identity ||
-        std::count(target_.placing.begin(), target_.placing.end(), position) > 0)
-      continue;
-    assignments.push_back(Identifier(column.name) + " = " + Stored(position));
-  }
+Update Writer::Assigning(const Positions& columns, bool revives) const {
+  Positions assigned = columns;
+  std::erase_if(assigned,
+                [&](std::size_t position) { return target_.columns[position].always_identity; });
+  core::Options values = StagedValues(target_, assigned);
   std::string changed = target_.Differs(columns);
   if (revives) {
-    assignments.push_back(Identifier(*target_.ended_at) + " = NULL");
+    values[*target_.ended_at] = "NULL::timestamptz";
     changed += " OR NOT " + target_.IsOpen();
   }
-  if (assignments.empty()) return "";
-  return "UPDATE " + target_.Sql() + " SET " + Join(assignments) + " FROM _sync_rows s WHERE " +
-         AllOf({Current(), changed});
+  return {values, AllOf({Current(), changed})};
+}
+
+Update Writer::Ending(const std::string& condition) const {
+  return {{{*target_.ended_at, stamp_}}, condition};
 }
 
 void Writer::RefuseIdentityChange(const pg::RowStore& rows) const {
@@ -108,25 +117,20 @@ Written Writer::ReplaceAll(const pg::RowStore& rows) const {
 }
 
 Written Writer::Upsert(const pg::RowStore& rows, bool may_update, bool at_once) const {
-  const std::string update =
-      may_update ? UpdateSql(target_.updated, target_.ended_at.has_value()) : "";
+  const Update update =
+      may_update ? Assigning(target_.updated, target_.ended_at.has_value()) : Update();
   const std::string insert = InsertSql(target_.Lacks(Current()));
+  if (may_update) RefuseIdentityChange(rows);
+  if (const std::string in_place = UpdateSql(target_, update); at_once && !in_place.empty()) {
+    const int64 moved = MoveRows(target_, update, rows);
+    const std::string both =
+        "WITH changed AS (" + in_place + " RETURNING 1), added AS (" + insert +
+        " RETURNING 1) SELECT (SELECT count(*) FROM changed), (SELECT count(*) FROM added)";
+    const pg::Values counts = target_.Execute(both, rows).rows[0];
+    return {std::stoll(*counts[1]), moved + std::stoll(*counts[0])};
+  }
   Written written;
-  if (may_update) {
-    RefuseIdentityChange(rows);
-    written.updated = MoveRows(target_, rows, Current());
-  }
-  if (at_once && !update.empty()) {
-    const pg::Values counts =
-        target_
-            .Execute("WITH changed AS (" + update + " RETURNING 1), added AS (" + insert +
-                         " RETURNING 1) SELECT (SELECT count(*) FROM changed), (SELECT count(*) "
-                         "FROM added)",
-                     rows)
-            .rows[0];
-    return {std::stoll(*counts[1]), written.updated + std::stoll(*counts[0])};
-  }
-  written.updated += RunUpdate(target_, update, rows);
+  if (may_update) written.updated = Apply(target_, update, rows);
   if (written.updated < rows.size() || !target_.enforces_key) {
     written.inserted = target_.Execute(insert, rows).processed;
   }
@@ -134,22 +138,15 @@ Written Writer::Upsert(const pg::RowStore& rows, bool may_update, bool at_once) 
 }
 
 Written Writer::AddVersions(const pg::RowStore& rows) const {
-  const int64 closed = RunUpdate(
-      target_,
-      "UPDATE " + target_.Sql() + " SET " + Identifier(*target_.ended_at) + " = " + stamp_ +
-          " FROM _sync_rows s WHERE " + AllOf({Current(), target_.Differs(target_.tracked)}),
-      rows);
+  const int64 closed =
+      Apply(target_, Ending(AllOf({Current(), target_.Differs(target_.tracked)})), rows);
   const Written rest = Upsert(rows, /*may_update=*/false, /*at_once=*/false);
   RefuseIdentityChange(rows);
-  const int64 moved = MoveRows(target_, rows, Current());
-  return {rest.inserted - closed,
-          closed + moved + RunUpdate(target_, UpdateSql(target_.updated, false), rows)};
+  return {rest.inserted - closed, closed + Apply(target_, Assigning(target_.updated, false), rows)};
 }
 
 int64 Writer::Fill(const pg::RowStore& rows, const Positions& columns) const {
-  if (target_.match_width > 0) {
-    return RunUpdate(target_, UpdateSql(columns, false), rows);
-  }
+  if (target_.match_width > 0) return Apply(target_, Assigning(columns, false), rows);
   if (target_.distribution) return FillByContent(target_, rows, columns);
   // Without a key, the n-th copy of a row in its old columns is the same row on both sides.
   core::Names assignments;
@@ -171,16 +168,17 @@ int64 Writer::Fill(const pg::RowStore& rows, const Positions& columns) const {
 }
 
 int64 Writer::Remove(const pg::RowStore& absent) const {
-  const std::string action = target_.ended_at
-                                 ? "UPDATE " + target_.Sql() + " SET " +
-                                       Identifier(*target_.ended_at) + " = " + stamp_ + " FROM"
-                                 : "DELETE FROM " + target_.Sql() + " USING";
-  if (!target_.FindsRowsByContent()) {
-    return target_.Execute(action + " _sync_rows s WHERE " + target_.IsAbsentRow(absent), absent)
-        .processed;
+  const std::string deletion = "DELETE FROM " + target_.Sql() + " USING";
+  if (target_.FindsRowsByContent()) {
+    RemoveByContent(target_, absent,
+                    target_.ended_at ? "UPDATE " + target_.Sql() + " SET " +
+                                           Identifier(*target_.ended_at) + " = " + stamp_ + " FROM"
+                                     : deletion);
+    return absent.size();
   }
-  RemoveByContent(target_, absent, action);
-  return absent.size();
+  const std::string is_absent = target_.IsAbsentRow(absent);
+  if (target_.ended_at) return Apply(target_, Ending(is_absent), absent);
+  return target_.Execute(deletion + " _sync_rows s WHERE " + is_absent, absent).processed;
 }
 
 }  // namespace tablesync::sync

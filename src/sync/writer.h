@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sync/differences.h"
+#include "sync/reinsertion.h"
 
 namespace tablesync::sync {
 
@@ -37,7 +38,8 @@ class Writer {
 
  private:
   [[nodiscard]] std::string InsertSql(const std::string& condition) const;
-  [[nodiscard]] std::string UpdateSql(const Positions& columns, bool revives) const;
+  [[nodiscard]] Update Assigning(const Positions& columns, bool revives) const;
+  [[nodiscard]] Update Ending(const std::string& condition) const;
   [[nodiscard]] std::string Current() const;
   void RefuseIdentityChange(const pg::RowStore& rows) const;
 

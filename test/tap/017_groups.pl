@@ -91,6 +91,12 @@ sub failures {
         '1|1',
         'new tables are added, and views only when listed'
     );
+    $rig->sql(q{SELECT sync_add_tables('src', 'other')});
+    $rig->has(
+        $rig->messages,
+        ['already syncs 3 of the tables'],
+        'another schema needs another group'
+    );
     $rig->sql('ALTER TABLE loose.z_invoice ADD CHECK (id > 0)');
     my $lines = $rig->rows( 'loose.a_line', 'count(*)' );
     $rig->fails(

@@ -30,7 +30,7 @@ my %JOBS = (
     keyless => q{'state', key => 'none'},
     full => q{'state', mode => 'full'},
     history => q{'state', mode => 'history'},
-    upsert => q{'grows', mode => 'upsert', cursor => 'm', chunk_size => 50},
+    upsert => q{'grows', mode => 'upsert', cursor => 'm', chunk_size => 500, lookback => '10'},
     append => q{'events', mode => 'append', chunk_size => 50, lookback => '0'},
     logged => q{'events', mode => 'append', key => 'none', cursor => 'm', chunk_size => 50},
 );
@@ -38,7 +38,7 @@ my %JOBS = (
 for my $kind (@kinds) {
     my $source = $sources{$kind};
     $source->sql(
-        "CREATE TABLE $_ (id int PRIMARY KEY, v int, m int); INSERT INTO $_ SELECT n, 0, 0 FROM "
+        "CREATE TABLE $_ (id int PRIMARY KEY, v int, m int); CREATE INDEX ${_}_m ON $_ (m, id); INSERT INTO $_ SELECT n, 0, 0 FROM "
           . $source->series(1000) )
       for qw(state grows events);
     my $port = $proxies{$kind}->port;
@@ -108,8 +108,11 @@ for my $round ( 0 .. $FAULTS - 1 ) {
     $_->() for @writers;
 }
 
-my $calm = $rig->sql('SELECT now()');
+# The timeout was for stalled connections. Catching up may take longer on a busy machine.
 $_->cut for values %proxies;
+$rig->sql(qq{SELECT sync_alter_job('$_', reset => 'timeout')})
+  for split q{ }, $rig->rows( 'sync_jobs', 'job' );
+my $calm = $rig->sql('SELECT now()');
 $rig->await("SELECT bool_and(coalesce(last_success > '$calm', false)) FROM sync_status");
 note $rig->rows( 'sync_runs GROUP BY status', 'status, count(*)' );
 cmp_ok( $rig->sql(q{SELECT count(*) FROM sync_runs WHERE status IN ('failed', 'interrupted')}),

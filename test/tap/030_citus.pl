@@ -140,4 +140,31 @@ $rig->job(
 $rig->run('summed');
 is( $rig->rows('summed'), 19, 'a query on a Citus table is a source' );
 
+$source->sql(
+    q{CREATE TABLE staff (id int PRIMARY KEY, team text, boss int); INSERT INTO staff VALUES (1, 'a', NULL), (2, 'a', 1), (3, 'a', 2), (4, 'a', 3)}
+);
+$rig->sql(<<~'SQL');
+    CREATE TABLE staff (id int, team varchar(5), boss int, PRIMARY KEY (team, id),
+      FOREIGN KEY (team, boss) REFERENCES staff ON DELETE CASCADE);
+    SELECT create_distributed_table('staff', 'team');
+    SQL
+$rig->job('staff');
+is( $rig->run('staff'), '+4 ~0 -0', 'a distribution column is not widened' );
+$source->sql('DELETE FROM staff WHERE id = 4');
+is( $rig->run('staff'), '+0 ~0 -1', 'rows are deleted from a table that refers to itself' );
+$source->sql(
+    q{UPDATE staff SET team = 'b' WHERE id = 1; UPDATE staff SET boss = NULL WHERE id = 2});
+$rig->run_fails(
+    'staff',
+    [ '23503', 'that must stay' ],
+    'a move to another shard does not cascade'
+);
+
+$rig->sql('SET citus.enable_schema_based_sharding = on; CREATE SCHEMA tenant');
+$rig->fails(
+    $rig->job_sql( 'tenant', source => 'src.lands', target => 'tenant.lands' ),
+    [ '0A000', 'Create the table yourself' ],
+    'no local table is made in a Citus schema'
+);
+
 done_testing();
