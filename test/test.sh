@@ -22,12 +22,16 @@ install_packages libgtest-dev libipc-run-perl
 # The server is not built for the sanitizers, so their library must be loaded before it. Leaks are
 # left to another test, since the server frees little before it exits.
 preload_sanitizers() {
-  local server
+  local server libraries
   server=$(command -v postgres)
   mv "$server" "$server.real"
+  # If AddressSanitizer misses this function, it asks glibc why, and deadlocks in a TLS library's
+  # constructor.
+  g++ -shared -fPIC -x c - -o "$sandbox/start.so" <<<'char* swift_demangle(void) { return 0; }'
+  libraries="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so) $sandbox/start.so"
   cat >"$server" <<EOF
 #!/bin/sh
-LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" exec $server.real "\$@"
+LD_PRELOAD="$libraries" exec $server.real "\$@"
 EOF
   chmod 755 "$server"
   export ASAN_OPTIONS=detect_leaks=0:log_path=$sandbox/finding UBSAN_OPTIONS=log_path=$sandbox/finding

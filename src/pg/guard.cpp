@@ -7,6 +7,15 @@ namespace {
 
 std::string OrEmpty(const char* text) { return text == nullptr ? "" : text; }
 
+// Not inlined, so that its objects stay out of the frame that a longjmp returns to.
+[[noreturn, gnu::noinline]] void Throw(ErrorData* data) {
+  core::Error error(unpack_sql_state(data->sqlerrcode), OrEmpty(data->message), OrEmpty(data->hint),
+                    OrEmpty(data->detail));
+  error.context = OrEmpty(data->context);
+  FreeErrorData(data);
+  throw core::Error(std::move(error));
+}
+
 char* CopyOrNull(const std::string& text) noexcept {
   if (text.empty()) return nullptr;
   auto* copy = static_cast<char*>(
@@ -49,13 +58,7 @@ void internal::RunGuarded(void (*body)(void*), void* argument) {
   }
   PG_END_TRY();
   if (exception) std::rethrow_exception(exception);
-  if (server_error == nullptr) return;
-
-  core::Error error(unpack_sql_state(server_error->sqlerrcode), OrEmpty(server_error->message),
-                    OrEmpty(server_error->hint), OrEmpty(server_error->detail));
-  error.context = OrEmpty(server_error->context);
-  FreeErrorData(server_error);
-  throw core::Error(std::move(error));
+  if (server_error != nullptr) Throw(server_error);
 }
 
 core::Error CurrentError() {
