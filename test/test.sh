@@ -25,16 +25,15 @@ preload_sanitizers() {
   local server libraries
   server=$(command -v postgres)
   mv "$server" "$server.real"
-  # If AddressSanitizer misses this function, it asks glibc why, and deadlocks in a TLS library's
-  # constructor.
-  g++ -shared -fPIC -x c - -o "$sandbox/start.so" <<<'char* swift_demangle(void) { return 0; }'
-  libraries="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so) $sandbox/start.so"
+  g++ -shared -fPIC test/probe/sanitized.cpp -o "$sandbox/sanitized.so"
+  libraries="$sandbox/sanitized.so $(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
   cat >"$server" <<EOF
-#!/bin/sh
-LD_PRELOAD="$libraries" exec $server.real "\$@"
+#!/bin/bash
+LD_PRELOAD="$libraries" exec -a $server $server.real "\$@"
 EOF
   chmod 755 "$server"
-  export ASAN_OPTIONS=detect_leaks=0:log_path=$sandbox/finding UBSAN_OPTIONS=log_path=$sandbox/finding
+  export ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0:log_path=$sandbox/finding
+  export UBSAN_OPTIONS=log_path=$sandbox/finding
 }
 
 open_sandbox
