@@ -132,6 +132,9 @@ each_reader(
         $leaky->source->sql(
             q{CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')});
         $leaky->job( 't', mode => 'history' );
+
+        # The server itself keeps a kilobyte for each CREATE TABLE that is rolled back.
+        $leaky->sql('CREATE TABLE bad (id int PRIMARY KEY, v text)');
         $leaky->job( 'bad', source => 'src.t', after_sql => 'SELECT 1 / 0' );
         my $round = qq{SELECT FROM sync_run('t', recheck => true);\n} x 9
           . q{DO $$ BEGIN PERFORM sync_run('bad'); EXCEPTION WHEN division_by_zero THEN END $$;};
