@@ -148,6 +148,10 @@ sub odd_times {
 sub collations {
     my ($rig) = @_;
     my $source = $rig->source;
+    if ( !$source->is_mysql && !$source->sql(q{SELECT to_regcollation('"und-x-icu"')}) ) {
+        Test::More->builder->skip('this PostgreSQL has no ICU, for a case-insensitive collation');
+        return;
+    }
     my ( $text, $binary, @ids ) =
       $source->is_mysql
       ? ( 'varchar(9) COLLATE utf8mb4_general_ci', 'binary(16)', map { "unhex(md5('$_'))" } 1 .. 9 )
