@@ -60,16 +60,23 @@ class Digester {
 
 using Flags = std::vector<bool>;
 
-DigestSet Load(DigestFile& entries) {
+template <typename Entries>
+DigestSet Load(Entries& entries) {
   DigestSet set(entries.size());
   ForEach(entries, set, [&](const RowDigest& entry) { set.Add(entry.digest); });
   return set;
 }
 
-void FlagLeftovers(DigestFile& entries, DigestSet& set, Flags& unmatched) {
+template <typename Entries, typename Visit>
+void ForEachLeftover(Entries& entries, DigestSet& set, Visit visit) {
   if (set.empty()) return;
-  ForEach(entries, set,
-          [&](const RowDigest& entry) { unmatched[entry.row] = set.Take(entry.digest); });
+  ForEach(entries, set, [&](const RowDigest& entry) {
+    if (set.Take(entry.digest)) visit(entry);
+  });
+}
+
+void FlagLeftovers(DigestFile& entries, DigestSet& set, Flags& unmatched) {
+  ForEachLeftover(entries, set, [&](const RowDigest& entry) { unmatched[entry.row] = true; });
 }
 
 void CopyFlagged(const pg::RowStore& rows, const Flags& flags, pg::RowStore& out) {
@@ -127,11 +134,7 @@ class NearbyDigests {
 
   void MoveOn() {
     Stretch& passed = stretches_[0];
-    if (!passed.set.empty()) {
-      ForEach(passed.entries, passed.set, [&](const RowDigest& entry) {
-        if (passed.set.Take(entry.digest)) leave_over_(entry);
-      });
-    }
+    ForEachLeftover(passed.entries, passed.set, leave_over_);
     passed = std::exchange(stretches_[1], {});
     likelier_ = 0;
 
@@ -142,8 +145,7 @@ class NearbyDigests {
       next.entries.insert(next.entries.end(), batch.begin(), batch.end());
       if (next.entries.size() >= length) break;
     }
-    next.set = DigestSet(next.entries.size());
-    ForEach(next.entries, next.set, [&](const RowDigest& entry) { next.set.Add(entry.digest); });
+    next.set = Load(next.entries);
     loaded_ += next.entries.size();
   }
 

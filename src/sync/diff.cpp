@@ -34,7 +34,7 @@ void ListAllAsMissing(const Plan& plan, const Emit& emit) {
   source::Tally tally;
   const core::JobSpec& spec = plan.spec;
   source::Request request{named};
-  if (spec.start_value && !spec.StartsAtTarget() && !plan.UsesIncrement()) {
+  if (spec.start_value && !spec.StartsAtTarget() && !spec.uses_increment) {
     request.condition = plan.reader.Beyond(
         {*plan.cursor}, {*spec.start_value},
         spec.Descending() ? core::Side::kBelow : core::Side::kAbove, spec.IncludesWatermark());

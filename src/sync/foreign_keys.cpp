@@ -10,6 +10,19 @@ constexpr const char* kTriggersOfTable = R"(
   FROM (SELECT relid FROM pg_partition_tree($1::oid::regclass) UNION SELECT $1::oid::regclass) part
   JOIN pg_trigger t ON t.tgrelid = part.relid JOIN pg_constraint c ON c.oid = t.tgconstraint )";
 
+void RefuseReferringRows(const Reference& reference, const std::string& referring,
+                         const Target& target, const std::string& doomed,
+                         const pg::RowStore* rows) {
+  const std::string sql = "SELECT FROM " + referring + " c, " + target.Sql() + " WHERE " +
+                          core::AllOf({reference.join, doomed}) + " LIMIT 1";
+  if ((rows == nullptr ? pg::Execute(sql) : target.Execute(sql, *rows)).processed == 0) return;
+  throw core::Error(
+      core::sqlstate::kForeignKeyViolation,
+      "deleting from " + pg::DisplayName(target.table.name) + " would change rows of " +
+          reference.from_name + " that must stay",
+      "Make that foreign key ON DELETE NO ACTION DEFERRABLE INITIALLY DEFERRED, or drop it.");
+}
+
 }  // namespace
 
 std::vector<Reference> ReferencesTo(Oid table) {
@@ -38,22 +51,16 @@ void RefuseCascade(const Reference& reference, const Target& target, const std::
     const std::string survives = rows == nullptr ? "(" + doomed + ") IS NOT TRUE" : "NOT " + doomed;
     referring = "(SELECT * FROM " + target.Sql() + " WHERE " + survives + ")";
   }
-  const std::string sql = "SELECT FROM " + referring + " c, " + target.Sql() + " WHERE " +
-                          core::AllOf({reference.join, doomed}) + " LIMIT 1";
-  if ((rows == nullptr ? pg::Execute(sql) : target.Execute(sql, *rows)).processed == 0) return;
-  throw core::Error(
-      core::sqlstate::kForeignKeyViolation,
-      "deleting from " + pg::DisplayName(target.table.name) + " would change rows of " +
-          reference.from_name + " that must stay",
-      "Make that foreign key ON DELETE NO ACTION DEFERRABLE INITIALLY DEFERRED, or drop it.");
+  RefuseReferringRows(reference, referring, target, doomed, rows);
 }
 
 void RefuseCascadeOfReinsertion(const Target& target, const std::string& condition,
                                 const pg::RowStore& rows) {
-  for (Reference reference : ReferencesTo(target.table.oid)) {
-    reference.from = InvalidOid;  // the target's own rows must stay too
-    RefuseCascade(reference, target, "EXISTS (SELECT FROM _sync_rows s WHERE " + condition + ")",
-                  &rows);
+  // Here the target's own rows must stay too.
+  for (const Reference& reference : ReferencesTo(target.table.oid)) {
+    if (!reference.changes_rows) continue;
+    RefuseReferringRows(reference, reference.from_name, target,
+                        "EXISTS (SELECT FROM _sync_rows s WHERE " + condition + ")", &rows);
   }
 }
 

@@ -19,7 +19,7 @@ void FillDetected(const Plan& plan, Options& options) {
   options["key"] = plan.key.empty() ? "none" : core::FormatList(plan.Names(plan.key));
   options["cursor"] = plan.cursor ? core::FormatList(plan.Names({*plan.cursor})) : "none";
   if (!plan.cursor) return;
-  if (plan.UsesIncrement()) options["uses_increment"] = "true";
+  if (plan.spec.uses_increment) options["uses_increment"] = "true";
   options.erase("lookback");
   if (const pg::Value lookback = EffectiveLookback(plan)) options["lookback"] = *lookback;
   if (plan.spec.StartsAtTarget()) {

@@ -87,17 +87,21 @@ void JobRun::Read(const Directions& directions) {
   }
 }
 
-void JobRun::Stage(const std::string& condition) {
+void JobRun::Stage(pg::RowStream& rows) {
   found_.staged = std::make_unique<pg::RowStore>(target_->Types());
-  Incoming rows(*plan_, *target_, MakeIntake(condition), tally_);
   found_.staged->AddAll(rows);
+}
+
+void JobRun::StageWindow() {
+  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
+  Stage(rows);
 }
 
 void JobRun::Load() {
   if (was_empty_) found_.absent = std::make_unique<pg::RowStore>(pg::Types());
   if (directions_.clears_on_write || !CanBulkLoad(*target_) ||
       plan_->reader.relations().contains(target_->table.oid)) {
-    Stage(window_->condition());
+    StageWindow();
     return;
   }
   Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
@@ -125,10 +129,13 @@ bool JobRun::StageNewTransactions() {
   const int64 changed_before = tally_.values_changed;
   Incoming rows(*plan_, *target_, MakeIntake(shortcut_->ChangedRows()), tally_);
   const bool is_intact = shortcut_->CheckTarget();
-  if (is_intact) progress_->Expect(-1);
-  found_.staged = std::make_unique<pg::RowStore>(target_->Types());
-  found_.staged->AddAll(rows);
-  if (is_intact) return true;
+  if (is_intact) {
+    progress_->Expect(-1);
+    Stage(rows);
+    return true;
+  }
+  while (rows.Next() != nullptr) {  // the connection is free only at the end of a result
+  }
   record_.rows_read = read_before;
   tally_.values_changed = changed_before;
   return false;
@@ -151,7 +158,7 @@ void JobRun::CompareAll() {
 }
 
 void JobRun::StageByCursor() {
-  Stage(window_->condition());
+  StageWindow();
   if (plan_->cursor && !target_->keys_are_unique && position_.watermark) {
     found_.staged = WithoutOutdated(*plan_, *target_, std::move(found_.staged));
   }

@@ -66,7 +66,8 @@ class JobRun : pg::Pinned {
   [[nodiscard]] std::optional<int64> ChunkLimit() const;
   [[nodiscard]] Intake MakeIntake(const std::string& condition);
   void Load();
-  void Stage(const std::string& condition);
+  void Stage(pg::RowStream& rows);
+  void StageWindow();
   bool StageNewTransactions();
   void CompareAll();
   void StageByCursor();

@@ -34,7 +34,6 @@ class Plan : pg::Pinned {
 
   [[nodiscard]] bool KeyIsUnique() const;
   [[nodiscard]] bool CursorIsUnique() const;
-  [[nodiscard]] bool UsesIncrement() const { return spec.uses_increment; }
   // Whether the warehouse orders the cursor's values as the source does, and can count back.
   [[nodiscard]] bool CursorIsArithmetic() const;
 

@@ -60,7 +60,7 @@ Window::Window(const Plan& plan, const Target& target, const catalog::Position& 
     if (floor_) fresh = AllOf({fresh, Past({*floor_}, spec.IncludesWatermark())});
     if (request.resumes) {
       condition_ = fresh;
-    } else if (start_ && !plan.UsesIncrement()) {
+    } else if (start_ && !plan.spec.uses_increment) {
       condition_ =
           AllOf({Past({*start_}, start_inclusive_),
                  floor_ && floor_ != start_ ? Past({*floor_}, spec.IncludesWatermark()) : ""});
@@ -120,7 +120,7 @@ void Window::ChooseStart(bool resumes) {
   start_inclusive_ = spec.IncludesWatermark() || rereads_ties || lookback != "0";
   if (mark_ && lookback != "0") {
     start_ = StepBack(plan_, *mark_, lookback);
-  } else if (mark_ && rereads_ties && plan_.UsesIncrement()) {
+  } else if (mark_ && rereads_ties && plan_.spec.uses_increment) {
     // The query has its own comparison, so ties are only reached from one step back.
     const pg::Value step = SmallestStep(plan_.column(*plan_.cursor).type);
     if (step) start_ = StepBack(plan_, *mark_, *step);
@@ -129,13 +129,14 @@ void Window::ChooseStart(bool resumes) {
     start_ = floor_;
     start_inclusive_ = spec.IncludesWatermark();
   }
-  if (plan_.UsesIncrement()) plan_.reader.SetIncrement(*plan_.cursor, *start_);
+  if (plan_.spec.uses_increment) plan_.reader.SetIncrement(*plan_.cursor, *start_);
 }
 
 void Window::Cut(const std::string& fresh, int64 limit) {
   if (order_.empty()) return;
   // Such a query cannot get back into a tie, so the run finishes it.
-  if (plan_.UsesIncrement() && !SmallestStep(plan_.column(*plan_.cursor).type)) order_.resize(1);
+  if (plan_.spec.uses_increment && !SmallestStep(plan_.column(*plan_.cursor).type))
+    order_.resize(1);
   const std::string not_future =
       watermark_ && plan_.column(*plan_.cursor).type.IsDateOrTimestamp()
           ? plan_.reader.Beyond(order_, {watermark_->LatestUsable()}, Side::kBelow, true)
@@ -152,15 +153,15 @@ void Window::Cut(const std::string& fresh, int64 limit) {
 std::string Window::Covered() const {
   if (plan_.spec.mode == Mode::kFull) return condition_;
   return OrUnordered(
-      AllOf(
-          {floor_ && !plan_.UsesIncrement() ? Past({*floor_}, plan_.spec.IncludesWatermark()) : "",
-           cut_ ? plan_.reader.Beyond(order_, *cut_, Opposite(forward_), true) : ""}),
+      AllOf({floor_ && !plan_.spec.uses_increment ? Past({*floor_}, plan_.spec.IncludesWatermark())
+                                                  : "",
+             cut_ ? plan_.reader.Beyond(order_, *cut_, Opposite(forward_), true) : ""}),
       1);
 }
 
 std::string Window::InTarget() const {
   const auto position = target_.PositionOf(*plan_.cursor);
-  if (!start_ || !watermark_ || plan_.UsesIncrement() || !position) return "";
+  if (!start_ || !watermark_ || plan_.spec.uses_increment || !position) return "";
   const pg::Type type{plan_.column(*plan_.cursor).type.Base().oid};
   if (target_.columns[*position].type.Category() != type.Category()) return "";
   const std::string column = target_.Column(*position);
@@ -170,7 +171,7 @@ std::string Window::InTarget() const {
 }
 
 void Window::WithAllRows(const std::function<void(const std::string&)>& read) const {
-  if (!plan_.UsesIncrement()) {
+  if (!plan_.spec.uses_increment) {
     read(floor_ ? OrUnordered(Past({*floor_}, plan_.spec.IncludesWatermark()), 1) : "");
     return;
   }
@@ -183,9 +184,9 @@ std::string Window::Describe() const {
   std::string words = "read all rows";
   if (plan_.cursor && start_) {
     const std::string sign = forward_ == Side::kAbove ? " >" : " <";
-    words = plan_.UsesIncrement() ? "read the query from " + *start_
-                                  : "read rows with " + plan_.column(*plan_.cursor).name + sign +
-                                        (start_inclusive_ ? "= " : " ") + *start_;
+    words = plan_.spec.uses_increment ? "read the query from " + *start_
+                                      : "read rows with " + plan_.column(*plan_.cursor).name +
+                                            sign + (start_inclusive_ ? "= " : " ") + *start_;
   }
   return words + (cut_ ? " up to (" + core::Join(*cut_) + ")" : "");
 }

@@ -19,7 +19,7 @@ class Window : pg::Pinned {
          const WindowRequest& request);
 
   // Whether the rows read are all that the source has.
-  [[nodiscard]] bool IsComplete() const { return condition_.empty() && !plan_.UsesIncrement(); }
+  [[nodiscard]] bool IsComplete() const { return condition_.empty() && !plan_.spec.uses_increment; }
   [[nodiscard]] bool WasCut() const { return cut_.has_value(); }
   [[nodiscard]] bool HasFloor() const { return floor_.has_value(); }
 

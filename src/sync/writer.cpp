@@ -9,15 +9,18 @@ using core::AllOf;
 using core::Identifier;
 using core::Join;
 
+// An UPDATE, up to its FROM list.
+std::string Setting(const Target& target, const core::Options& values) {
+  core::Names assignments;
+  for (const auto& [name, value] : values) assignments.push_back(Identifier(name) + " = " + value);
+  return "UPDATE " + target.Sql() + " SET " + Join(assignments) + " FROM";
+}
+
 // Empty if there is nothing to set.
 std::string UpdateSql(const Target& target, Update update) {
   if (target.distribution) update.values.erase(target.distribution->column);  // MoveRows sets it
-  core::Names assignments;
-  for (const auto& [name, value] : update.values)
-    assignments.push_back(Identifier(name) + " = " + value);
-  if (assignments.empty()) return "";
-  return "UPDATE " + target.Sql() + " SET " + Join(assignments) + " FROM _sync_rows s WHERE " +
-         update.condition;
+  if (update.values.empty()) return "";
+  return Setting(target, update.values) + " _sync_rows s WHERE " + update.condition;
 }
 
 int64 Apply(const Target& target, const Update& update, const pg::RowStore& rows) {
@@ -149,14 +152,10 @@ int64 Writer::Fill(const pg::RowStore& rows, const Positions& columns) const {
   if (target_.match_width > 0) return Apply(target_, Assigning(columns, false), rows);
   if (target_.distribution) return FillByContent(target_, rows, columns);
   // Without a key, the n-th copy of a row in its old columns is the same row on both sides.
-  core::Names assignments;
-  for (const std::size_t position : columns) {
-    assignments.push_back(Identifier(target_.columns[position].name) + " = " + Stored(position));
-  }
   const Positions old = target_.OtherThan(columns);
   return target_
-      .Execute("UPDATE " + target_.Sql() + " SET " + Join(assignments) +
-                   " FROM (SELECT t.tableoid AS part, t.ctid AS place, " +
+      .Execute(Setting(target_, StagedValues(target_, columns)) +
+                   " (SELECT t.tableoid AS part, t.ctid AS place, " +
                    NumberedCopies(target_.Columns(old)) + " FROM " + target_.Sql() +
                    core::Where(target_.InScope()) + ") o JOIN (SELECT *, " +
                    NumberedCopies(StoredColumns(old)) +
@@ -171,9 +170,7 @@ int64 Writer::Remove(const pg::RowStore& absent) const {
   const std::string deletion = "DELETE FROM " + target_.Sql() + " USING";
   if (target_.FindsRowsByContent()) {
     RemoveByContent(target_, absent,
-                    target_.ended_at ? "UPDATE " + target_.Sql() + " SET " +
-                                           Identifier(*target_.ended_at) + " = " + stamp_ + " FROM"
-                                     : deletion);
+                    target_.ended_at ? Setting(target_, Ending("").values) : deletion);
     return absent.size();
   }
   const std::string is_absent = target_.IsAbsentRow(absent);
