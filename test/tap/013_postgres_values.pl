@@ -165,13 +165,21 @@ $rig->run('t');
 $rig->sql( q{SELECT sync_add_source('src', '} . $other->source->uri . q{', replace => true)} );
 is( $rig->run('t'), '+1 ~0 -0', 'jobs start over when their source becomes another database' );
 
+$other->source->sql(q{CREATE TABLE euro AS SELECT U&'\20AC' AS sign});
+$rig->sql(
+    q{SELECT sync_add_source('latin', '} . $other->source->uri . q{?client_encoding=LATIN1')} );
+$rig->job( 'euro', source => 'latin.euro' );
+$rig->run('euro');
+is( $rig->rows( 'euro', 'ascii(sign)' ), 0x20AC, 'V3: the client_encoding of a URI has no effect' );
+
 $other->source->sql(
     'CREATE SCHEMA sales; CREATE TABLE sales.kept AS SELECT 1 AS id; CREATE TABLE sales.unwanted (id int)'
 );
-$rig->sql(q{SELECT sync_add_source('sales', '}
+$rig->sql( q{SELECT sync_add_source('sales', '}
       . $other->source->uri
-      . q{', remote_schema => 'sales'), sync_add_tables('sales', 'dw', except_tables => 'Unwanted')});
-is($rig->rows(q{sync_run('sales')}, 'job, rows_inserted'),
-    'sales.kept|1', 'remote_schema and except_tables choose the tables');
+      . q{', remote_schema => 'sales'), sync_add_tables('sales', 'dw', except_tables => 'Unwanted')}
+);
+is( $rig->rows( q{sync_run('sales')}, 'job, rows_inserted' ),
+    'sales.kept|1', 'remote_schema and except_tables choose the tables' );
 
 done_testing();

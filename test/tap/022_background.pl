@@ -109,17 +109,18 @@ each_reader(
 );
 my $rig = Rig->new( warehouse => $node );
 $rig->sql(q{CREATE TABLE slow AS SELECT generate_series(1, 11) AS id; ANALYZE slow});
+$rig->sql(q{SELECT sync_create_group('slow')});
 $rig->job(
-    'slow',
+    $_,
     source => 'slow',
-    target => 'slow_copy',
-    filter => q{pg_sleep(id * 0 + 0.95)::text = ''}
-);
+    job_group => 'slow',
+    filter => q{pg_sleep(id / 11 * 5.2)::text = ''}
+) for qw(first second);
 $rig->run('slow');
 $rig->has(
     $rig->messages,
-    [ 'NOTICE', 'job "slow": reading, 11 rows read (99%)' ],
-    'a long sync_run reports its progress'
+    [ 'NOTICE', 'job "second": reading, 11 rows read (99%)' ],
+    'a long sync_run reports its progress, though each of its jobs is short'
 );
 
 done_testing();

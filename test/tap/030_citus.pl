@@ -160,6 +160,17 @@ $rig->run_fails(
     'a move to another shard does not cascade'
 );
 
+$source->sql(
+    q{UPDATE staff SET team = 'a'; INSERT INTO staff SELECT n, 'c' FROM generate_series(10, 509) n}
+);
+is(
+    $rig->sql(
+        q{SET citus.max_intermediate_result_size = '1kB'; SELECT rows_inserted FROM sync_run('staff')}
+    ),
+    500,
+    'the limit on intermediate results does not apply to staged rows'
+);
+
 $rig->sql('SET citus.enable_schema_based_sharding = on; CREATE SCHEMA tenant');
 $rig->fails(
     $rig->job_sql( 'tenant', source => 'src.lands', target => 'tenant.lands' ),
