@@ -111,7 +111,6 @@ run_isolation() {
 
 start_mysql_sources() {
   if ! has_extension mysql_fdw; then return; fi
-  unprivileged env -C "$sandbox" test/lib/certificates.sh
   export TABLESYNC_MYSQL_SERVERS=$sandbox
   start_mysql mysql "$(free_port)" --default-time-zone=+05:30 \
     --ssl-ca="$sandbox/ca.pem" --ssl-cert="$sandbox/server.pem" --ssl-key="$sandbox/server.key"
@@ -124,6 +123,8 @@ run_tap() {
   # Builds without the TAP modules are driven by the distribution's.
   [[ -d $modules ]] || modules=$(echo /usr/lib/postgresql/*/lib/pgxs/src/test/perl | cut -d' ' -f1)
   read -ra tests <<<"${TAP_TESTS:-$(cd test/tap && echo ./*.pl)}"
+  unprivileged env -C "$sandbox" test/lib/certificates.sh
+  export TABLESYNC_CERTIFICATES=$sandbox
   start_mysql_sources
   TABLESYNC_SMALL_DISK=$(mount_small_disk)
   export TABLESYNC_SMALL_DISK

@@ -179,8 +179,8 @@ is( $rig->run('wrapped') . $rig->sql(q{SELECT verify_count FROM sync_jobs WHERE 
 my $uri = $source->uri;
 my $named = $uri =~ s/127[.]0[.]0[.]1/localhost/rx;
 my $plain = Source->mysql( 'plain', 'plain-mysql' )->uri;
-my $ca = "sslrootcert=$ENV{TABLESYNC_MYSQL_SERVERS}/ca.pem";
-my $other = "sslrootcert=$ENV{TABLESYNC_MYSQL_SERVERS}/other.pem";
+my $ca = "sslrootcert=$ENV{TABLESYNC_CERTIFICATES}/ca.pem";
+my $other = "sslrootcert=$ENV{TABLESYNC_CERTIFICATES}/other.pem";
 
 sub add {
     my ($address) = @_;

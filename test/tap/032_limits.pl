@@ -55,6 +55,16 @@ $source->sql( 'ALTER ROLE reader IN DATABASE ' . $rig->database . " SET $_ = '1s
 is( $rig->run('slow'), '+1 ~0 -0', q{a PostgreSQL source's time limits do not end a read} );
 
 SKIP: {
+    skip 'transaction_timeout came with PostgreSQL 17', 1 if @limits == 1;
+    my $database = 'DATABASE ' . $rig->database;
+    $rig->sql("ALTER $database SET transaction_timeout = '1s'");
+    my $run = $rig->sql(q{SET transaction_timeout = 0; SELECT sync_start('slow')});
+    is( $rig->sql("SET transaction_timeout = 0; SELECT status FROM sync_wait($run)"),
+        'succeeded', q{nor does the warehouse's end a background run} );
+    $node->safe_psql( 'postgres', "ALTER $database RESET transaction_timeout" );
+}
+
+SKIP: {
     skip 'mysql_fdw is not installed for this PostgreSQL', 2 if !Source::mysql_is_available();
     my $mysql = Rig->new( reader => 'mysql', warehouse => $node );
     my $user = 'reader_' . $mysql->database . q{@'127.0.0.1'};
