@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Rig;
+use Rig qw(source_sql);
 use Test::More;
 
 sub is_exact {
@@ -162,7 +162,7 @@ $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (90
 $other->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
 $rig->job( 't', mode => 'append' );
 $rig->run('t');
-$rig->sql( q{SELECT sync_add_source('src', '} . $other->source->uri . q{', replace => true)} );
+$rig->sql( source_sql( 'src', $other->source->uri ) );
 is( $rig->run('t'), '+1 ~0 -0', 'jobs start over when their source becomes another database' );
 
 $other->source->sql(q{CREATE TABLE euro AS SELECT U&'\20AC' AS sign});

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Rig qw(literal);
+use Rig qw(literal source_sql);
 use Source;
 use Test::More;
 
@@ -182,15 +182,10 @@ my $plain = Source->mysql( 'plain', 'plain-mysql' )->uri;
 my $ca = "sslrootcert=$ENV{TABLESYNC_CERTIFICATES}/ca.pem";
 my $other = "sslrootcert=$ENV{TABLESYNC_CERTIFICATES}/other.pem";
 
-sub add {
-    my ($address) = @_;
-    return 'SELECT sync_add_source(\'tls\', ' . literal($address) . ', replace => true)';
-}
-
 sub cipher_of {
     my ($address) = @_;
     my $status = $ENV{TABLESYNC_MYSQLD} ? 'performance_schema' : 'information_schema';
-    $rig->sql( add($address) . <<~"SQL" );
+    $rig->sql( source_sql( 'tls', $address ) . <<~"SQL" );
         ; SELECT sync_create_job('cipher', target => 'cipher', mode => 'full', server => 'tls', replace => true,
             query => 'SELECT length(variable_value) > 0 AS tls FROM $status.session_status WHERE variable_name = ''Ssl_cipher''');
         SELECT sync_run('cipher');
@@ -204,17 +199,20 @@ is( cipher_of("$uri?sslmode=verify-ca&$ca"), 1, 'verify-ca accepts a signed cert
 is( cipher_of("$named?sslmode=verify-full&$ca"), 1, 'verify-full accepts the right name' );
 is( cipher_of("$plain?$ca"), 0, 'nor with a certificate to trust' );
 $rig->fails(
-    add( $uri =~ s/:\d+\//:${\ PostgreSQL::Test::Cluster::get_free_port() }\//rx ),
+    source_sql( 'tls', $uri =~ s/:\d+\//:${\ PostgreSQL::Test::Cluster::get_free_port() }\//rx ),
     [ '08001', q{Can't connect} ],
     'a closed port is called that'
 );
-$rig->fails( add("$plain?sslmode=require"), ['08001'], 'require refuses plain text' );
-$rig->fails( add("$uri?sslmode=verify-ca&$other"),
+$rig->fails( source_sql( 'tls', "$plain?sslmode=require" ),
+    ['08001'], 'require refuses plain text' );
+$rig->fails( source_sql( 'tls', "$uri?sslmode=verify-ca&$other" ),
     ['08001'], 'verify-ca refuses another authority' );
-$rig->fails( add("$named?sslmode=verify-full&$other"), ['08001'], 'so does verify-full' );
-$rig->fails( add("$uri?sslmode=verify-full&$ca"), ['08001'], 'verify-full refuses another name' );
+$rig->fails( source_sql( 'tls', "$named?sslmode=verify-full&$other" ),
+    ['08001'], 'so does verify-full' );
+$rig->fails( source_sql( 'tls', "$uri?sslmode=verify-full&$ca" ),
+    ['08001'], 'verify-full refuses another name' );
 $rig->fails(
-    add( $uri =~ s/secret/wrong/rx ),
+    source_sql( 'tls', $uri =~ s/secret/wrong/rx ),
     [ '28P01', 'Check the user and password' ],
     'a wrong password says what to change'
 );

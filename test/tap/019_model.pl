@@ -4,7 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use List::Util qw(sum0);
-use Rig qw(each_reader);
+use Rig qw(each_reader source_sql);
 use Test::More;
 
 # A step is one run of one job, with the check of its counts and rows.
@@ -212,7 +212,7 @@ each_reader(
             'DROP ROLE IF EXISTS trusted; CREATE ROLE trusted LOGIN IN ROLE pg_read_all_data')
           if !$rig->source->is_mysql;
         $uri =~ s/reader:secret/trusted/x;
-        $rig->sql("SELECT sync_add_source('src', '$uri?sslmode=disable', replace => true)");
+        $rig->sql( source_sql( 'src', "$uri?sslmode=disable" ) );
         $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY, v varchar(5), m int NOT NULL)');
         my $may_fail =
           q{SELECT 1 / (current_setting('test.fail', true) IS DISTINCT FROM 'on')::int};

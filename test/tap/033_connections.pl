@@ -5,14 +5,15 @@ use warnings FATAL => 'all';
 
 use POSIX qw(sysconf _SC_CLK_TCK);
 use PostgreSQL::Test::Utils qw(slurp_file);
-use Rig qw(each_reader eventually literal start_node);
+use Rig qw(each_reader eventually source_sql start_node);
 use Source;
 use Test::More;
 
 my $certificates = $ENV{TABLESYNC_CERTIFICATES};
 my $rig = Rig->new(
     source_node => start_node(
-        'encrypted', 'ssl = on',
+        'encrypted',
+        'ssl = on',
         "ssl_cert_file = '$certificates/server.pem'",
         "ssl_key_file = '$certificates/server.key'"
     )
@@ -21,16 +22,11 @@ my $uri = $rig->source->uri;
 my $named = $uri =~ s/127[.]0[.]0[.]1/localhost/rx;
 my $ca = "sslrootcert=$certificates/ca.pem";
 
-sub replace_source {
-    my ($address) = @_;
-    return q{SELECT sync_add_source('src', } . literal($address) . ', replace => true)';
-}
-
 $rig->query_job( 'tls', 'SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()' );
 
 sub is_encrypted {
     my ($address) = @_;
-    $rig->sql( replace_source($address) );
+    $rig->sql( source_sql( 'src', $address ) );
     $rig->run('tls');
     return $rig->rows('tls');
 }
@@ -38,12 +34,12 @@ is( is_encrypted($uri), 't', 'TLS is used if it is offered' );
 is( is_encrypted("$uri?sslmode=disable"), 'f', 'unless it is disabled' );
 is( is_encrypted("$named?sslmode=verify-full&$ca"), 't', 'verify-full accepts the right name' );
 $rig->fails(
-    replace_source("$uri?sslmode=verify-full&$ca"),
+    source_sql( 'src', "$uri?sslmode=verify-full&$ca" ),
     [ '08001', 'does not match' ],
     'and refuses another'
 );
 $rig->fails(
-    replace_source("$uri?sslmode=verify-ca&sslrootcert=$certificates/other.pem"),
+    source_sql( 'src', "$uri?sslmode=verify-ca&sslrootcert=$certificates/other.pem" ),
     [ '08001', 'certificate verify failed' ],
     'verify-ca refuses another authority'
 );

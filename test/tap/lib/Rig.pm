@@ -13,7 +13,7 @@ use Source;
 use Test::More import => [qw(diag note ok skip)];
 use Time::HiRes qw(sleep time);
 
-our @EXPORT_OK = qw(each_reader eventually has_extension literal start_node);
+our @EXPORT_OK = qw(each_reader eventually has_extension literal source_sql start_node);
 
 my ( $warehouse_node, $source_node );
 my $databases = 0;
@@ -102,6 +102,12 @@ sub database { my ($self) = @_; return $self->{database} }
 sub literal {
     my ($text) = @_;
     return q{'} . $text =~ s/'/''/grx . q{'};
+}
+
+# Adds a source, or points it at another address.
+sub source_sql {
+    my ( $name, $uri ) = @_;
+    return "SELECT sync_add_source('$name', " . literal($uri) . ', replace => true)';
 }
 
 # Returns the output, and keeps the messages for `messages`.
