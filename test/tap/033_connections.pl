@@ -74,7 +74,7 @@ sub idle_connections_are_probed {
     $waiting->job('t');
     my $lock = $waiting->source->lock_table('t');
     my $run = $waiting->in_background(q{SELECT sync_run('t')});
-    eventually( sub { $waiting->source->readers }, 'the run to log in' );
+    $waiting->await('SELECT count(*) = 1 FROM sync_progress');
     my $pid = $waiting->sql('SELECT pid FROM sync_progress');
     my $is_soon = sub {
         grep { $_ > 5 && $_ <= 30 } keepalive_delays($pid);
