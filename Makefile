@@ -24,16 +24,17 @@ $(PACKAGES):
 else
 
 # One directory per installation, because make does not notice a change of PG_CONFIG.
-BUILD ?= build/$(shell $(PG_CONFIG) --version --includedir-server | cksum | cut -d' ' -f1)
+BUILD ?= build/$(if $(QUICK),quick-)$(shell $(PG_CONFIG) --version --includedir-server | cksum | cut -d' ' -f1)
 
-SOURCES := $(sort $(wildcard src/*.cpp src/*/*.cpp))
+SOURCES := $(sort $(wildcard src/*.cpp src/*/*.cpp src/*/*/*.cpp))
 MODULE_big = $(EXTENSION)
 OBJS = $(SOURCES:src/%.cpp=$(BUILD)/%.o)
+DATA = $(wildcard sql/$(EXTENSION)--*.sql)
 DATA_built = $(BUILD)/$(EXTENSION)--$(EXTVERSION).sql
 EXTRA_CLEAN = build
 
 WARNINGS = -Wall -Wextra -Wno-missing-field-initializers
-INCLUDES = -Isrc -isystem $(includedir_server) -isystem $(includedir) \
+INCLUDES = -Isrc -DTABLESYNC_VERSION=\"$(EXTVERSION)\" -isystem $(includedir_server) -isystem $(includedir) \
 	$(patsubst -I%,-isystem %,$(shell $(MARIADB_CONFIG) --include))
 PG_CXXFLAGS = -std=c++20 $(WARNINGS) $(WERROR) -fno-semantic-interposition $(EXTRA_FLAGS)
 SHLIB_LINK = $(libpq) $(shell $(MARIADB_CONFIG) --libs) $(EXTRA_FLAGS)
@@ -47,9 +48,29 @@ include $(PGXS)
 
 override COMPILER = $(CXX) $(CXXFLAGS)
 
+COMPILE = $(CXX) $(CXXFLAGS) $(if $(QUICK),-O0 -g1) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP
+
 $(BUILD)/%.o: src/%.cpp
 	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE) $(PRECOMPILED) -c $< -o $@
+
+$(BUILD)/%.o: test/%.cpp
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(BUILD)/catalog/version.o: $(EXTENSION).control
+
+# QUICK=1 skips optimisation, and parses the server's headers only once. They clash with mysql.h.
+ifdef QUICK
+WITHOUT_SERVER := $(shell grep -l '<mysql.h>' $(SOURCES)) $(wildcard src/core/*.cpp)
+WITH_SERVER := $(patsubst src/%.cpp,$(BUILD)/%.o,$(filter-out $(WITHOUT_SERVER),$(SOURCES)))
+$(WITH_SERVER): PRECOMPILED = -include $(BUILD)/server.h
+$(WITH_SERVER): $(BUILD)/server.h.gch
+$(BUILD)/server.h.gch: src/pg/server.h
+	@mkdir -p $(@D)
+	echo '#include "pg/server.h"' >$(BUILD)/server.h
+	$(COMPILE) -x c++-header $(BUILD)/server.h -o $@
+endif
 
 $(DATA_built): $(sort $(wildcard sql/extension/*.sql))
 	@mkdir -p $(@D)
@@ -68,10 +89,6 @@ $(BUILD)/unit-tests: $(patsubst test/%.cpp,$(BUILD)/%.o,$(wildcard test/unit/*.c
 $(BUILD)/tablesync_probe.so: $(BUILD)/probe/probe.o $(BUILD)/pg/guard.o $(BUILD)/pg/session.o
 	$(COMPILER) -shared $^ -o $@
 
-$(BUILD)/%.o: test/%.cpp
-	@mkdir -p $(@D)
-	$(CXX) $(CXXFLAGS) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP -c $< -o $@
-
 .PHONY: FORCE test-programs print-flags
 test-programs: $(BUILD)/unit-tests $(BUILD)/tablesync_probe.so
 
@@ -79,6 +96,6 @@ test-programs: $(BUILD)/unit-tests $(BUILD)/tablesync_probe.so
 print-flags:
 	@echo -std=c++20 -D_GNU_SOURCE $(WARNINGS) $(INCLUDES)
 
--include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d)
+-include $(wildcard $(BUILD)/*.d $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
 
 endif

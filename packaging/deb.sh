@@ -22,7 +22,7 @@ library=$root$("$PG_CONFIG" --pkglibdir)/pg_tablesync.so
 strip --strip-unneeded --remove-section .comment "$library"
 chmod 644 "$library"
 mkdir -p "$documents" "$root/DEBIAN"
-cp -r README.md docs "$documents"
+cp -r README.md CHANGELOG.md docs "$documents"
 cp LICENSE "$documents/copyright"
 
 # dpkg-shlibdeps works only within a source package, of which it needs nothing.

@@ -4,7 +4,8 @@
 CREATE TABLE tablesync.source (
     name text PRIMARY KEY,
     remote_schema text NOT NULL,
-    sslmode text NOT NULL -- for MySQL, whose wrapper has no such option
+    sslmode text NOT NULL, -- for MySQL, whose wrapper has no such option
+    schema_is_given boolean -- and not taken from the URI; NULL if that is not known
 );
 
 CREATE TABLE tablesync.source_table (
@@ -42,6 +43,8 @@ CREATE TABLE tablesync.position (
     starts_over boolean NOT NULL,
     last_success timestamptz,
     horizon jsonb NOT NULL,
+    kept_rows boolean NOT NULL DEFAULT false, -- the last run kept the rows that the source lacked
+    origin text, -- a digest of the remote tables that the watermark came from
     PRIMARY KEY (job, instance)
 );
 
@@ -102,4 +105,12 @@ CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OR DELETE ON tablesync.defi
 EXECUTE FUNCTION tablesync.wake_scheduler();
 CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OR DELETE ON tablesync.table_setting
 EXECUTE FUNCTION tablesync.wake_scheduler();
+
+-- It also notices a restore, which may run with session_replication_role = replica.
+ALTER TABLE tablesync.definition ENABLE ALWAYS TRIGGER wake_scheduler;
+REVOKE EXECUTE ON FUNCTION tablesync.wake_scheduler FROM PUBLIC;
+
+CREATE FUNCTION tablesync.library_version() RETURNS text
+LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_library_version';
+COMMENT ON FUNCTION tablesync.library_version IS 'Internal: the version of the loaded library';
 

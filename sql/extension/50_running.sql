@@ -12,15 +12,20 @@ CREATE TYPE sync_result AS (
 );
 COMMENT ON TYPE sync_result IS 'What a run did for one job';
 
-CREATE FUNCTION sync_run(name text, if_due boolean DEFAULT false, recheck boolean DEFAULT false)
-RETURNS SETOF sync_result LANGUAGE c AS 'MODULE_PATHNAME';
+CREATE FUNCTION sync_run(
+    name text,
+    if_due boolean DEFAULT false,
+    recheck boolean DEFAULT false,
+    allow_deletes boolean DEFAULT false
+) RETURNS SETOF sync_result LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_run IS 'Runs a job or group in this transaction';
 
 CREATE FUNCTION sync_get(job_group text, instance anycompatible, sync_mode text DEFAULT 'on')
 RETURNS SETOF sync_result LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_get IS 'Brings one instance of a group up to date';
 
-CREATE FUNCTION sync_start(name text) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+CREATE FUNCTION sync_start(name text, allow_deletes boolean DEFAULT false)
+RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_start IS 'Starts a job or group in a background worker';
 
 CREATE FUNCTION sync_wait(run_id bigint, timeout interval DEFAULT NULL)

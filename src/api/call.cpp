@@ -1,5 +1,7 @@
 #include "api/call.h"
 
+#include "catalog/restore.h"
+#include "catalog/version.h"
 #include "pg/session.h"
 
 namespace tablesync::api {
@@ -14,6 +16,8 @@ constexpr std::size_t kLongestArgument = std::size_t{1024} * 1024;
 
 void FunctionCall::Admit() {
   catalog::RequireUsage();
+  catalog::RequireCurrent();
+  catalog::EndRestore();
   char** names = nullptr;
   pg::Guard([&] {
     Oid* types = nullptr;

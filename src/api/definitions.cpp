@@ -2,6 +2,7 @@
 
 #include "api/call.h"
 #include "catalog/managed.h"
+#include "catalog/restore.h"
 #include "pg/session.h"
 #include "sync/define_group.h"
 #include "sync/define_job.h"
@@ -35,7 +36,10 @@ TABLESYNC_FUNCTION(sync_create_job) {
   const std::string name = core::Trim(call.Require("job"));
   const auto previous = sync::ClaimName(name, false, call.TakeFlag("replace"));
   source::Sources sources(catalog::NotesOfServer);
-  sync::DefineJob(name, previous, call.options(), call.options(), sources);
+  core::Options given = call.options();
+  if (previous && previous->given.contains("enabled"))
+    given.emplace("enabled", previous->given.at("enabled"));
+  sync::DefineJob(name, previous, std::move(given), call.options(), sources);
   WarnIfNothingSchedules(call.options());
   return kNothing;
 }
@@ -108,6 +112,11 @@ TABLESYNC_FUNCTION(sync_set_table) {
 
 // A trigger on the catalog, so that a restore is noticed as well.
 TABLESYNC_FUNCTION(tablesync_wake_scheduler) {
+  const auto* trigger = reinterpret_cast<TriggerData*>(call.info()->context);
+  if (CALLED_AS_TRIGGER(call.info()) && TRIGGER_FIRED_BY_INSERT(trigger->tg_event) &&
+      std::string_view(RelationGetRelationName(trigger->tg_relation)) == "definition") {
+    catalog::NoteInsertedDefinitions();
+  }
   worker::NoticeChangeAtCommit();
   return kNothing;
 }

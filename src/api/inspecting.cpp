@@ -1,6 +1,7 @@
 // sync_diff, sync_as_of, and the functions behind the views and the engine's SQL.
 
 #include "api/call.h"
+#include "catalog/version.h"
 #include "pg/session.h"
 #include "sync/diff.h"
 #include "sync/progress.h"
@@ -98,7 +99,12 @@ TABLESYNC_FUNCTION(tablesync_is_live) {
   return BoolGetDatum(catalog::IsLive(DatumGetInt64(call.info()->args[0].value)));
 }
 
+TABLESYNC_FUNCTION(tablesync_library_version) {
+  return pg::Type{TEXTOID}.FromText(catalog::LibraryVersion());
+}
+
 TABLESYNC_FUNCTION(tablesync_job_state) {
+  catalog::RequireCurrent();
   call.StartRows();
   const auto job = catalog::FindDefinition(FirstArgument(call));
   if (!job || job->is_group || !catalog::ActsForOwner(job->owner)) return kNothing;

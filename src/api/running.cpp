@@ -55,6 +55,7 @@ TABLESYNC_FUNCTION(sync_run) {
   sync::RunOptions options;
   options.if_due = call.TakeFlag("if_due");
   options.recheck = call.TakeFlag("recheck");
+  options.allow_deletes = call.TakeFlag("allow_deletes");
   options.sync_mode = options.if_due ? "on" : "force";
   return call.ReturnRuns(
       RunHere(sync::UnitsOf(sync::JobsOf(named)), options, named.Option("atomic") == "false"));
@@ -94,6 +95,7 @@ TABLESYNC_FUNCTION(sync_start) {
   }
   pg::Call(PreventCommandIfReadOnly, "a sync");
   worker::Task task{catalog::NextRunId(), {}, pg::RoleName(GetUserId())};
+  task.allow_deletes = call.TakeFlag("allow_deletes");
   for (const sync::Job& job : jobs) task.jobs.push_back(job.name());
   try {
     worker::StartTask(task, named.owner, [] { return true; });

@@ -6,6 +6,13 @@
 namespace tablesync::catalog {
 namespace {
 
+int running_queries = 0;
+
+struct RunningQuery : pg::Pinned {
+  RunningQuery() { ++running_queries; }
+  ~RunningQuery() { --running_queries; }
+};
+
 Oid Schema() { return pg::Call(get_namespace_oid, "tablesync", false); }
 
 }  // namespace
@@ -18,10 +25,11 @@ pg::Result Query(const std::string& sql, const pg::Values& parameters) {
   const pg::Settings pinned({{"search_path", "pg_catalog, pg_temp"},
                              {"DateStyle", "ISO, MDY"},
                              {"IntervalStyle", "postgres"}});
+  const RunningQuery running;
   return pg::ExecutePrepared(sql, parameters);
 }
 
-bool IsInstalled() { return OidIsValid(pg::Call(get_extension_oid, "pg_tablesync", true)); }
+bool IsInQuery() { return running_queries > 0; }
 
 bool HasUsage() { return pg::Call(pg::compat::MayUseSchema, Schema(), GetUserId(), ACL_USAGE); }
 

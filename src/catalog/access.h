@@ -7,7 +7,9 @@ namespace tablesync::catalog {
 
 pg::Result Query(const std::string& sql, const pg::Values& parameters = {});
 
-bool IsInstalled();
+// Whether a statement of Query is running, as when it fires a trigger.
+bool IsInQuery();
+
 bool HasUsage();
 void RequireUsage();
 

@@ -1,5 +1,6 @@
 #include "catalog/definitions.h"
 
+#include "catalog/positions.h"
 #include "pg/session.h"
 
 namespace tablesync::catalog {
@@ -85,8 +86,12 @@ void SaveDefinition(const Definition& definition) {
 }
 
 void DeleteDefinition(const std::string& name) {
-  Query("DELETE FROM tablesync.position WHERE job = $1", {name});
-  Query("DELETE FROM tablesync.definition WHERE name = $1", {name});
+  DeletePosition(name, std::nullopt);
+  const pg::Value target =
+      Query("DELETE FROM tablesync.definition WHERE name = $1 RETURNING effective ->> 'target'",
+            {name})
+          .Single();
+  if (target) ForgetUnusedTurns(*target, std::nullopt);
 }
 
 std::optional<TableSetting> FindTableSetting(const std::string& target) {

@@ -4,9 +4,14 @@ namespace tablesync::catalog {
 
 std::optional<source::ServerNotes> FindSource(const std::string& name) {
   const pg::Result found =
-      Query("SELECT remote_schema, sslmode FROM tablesync.source WHERE name = $1", {name});
+      Query("SELECT remote_schema, sslmode, schema_is_given FROM tablesync.source WHERE name = $1",
+            {name});
   if (found.rows.empty()) return std::nullopt;
-  return source::ServerNotes{*found.rows[0][0], *found.rows[0][1]};
+  const pg::Values& row = found.rows[0];
+  return source::ServerNotes{
+      .remote_schema = *row[0],
+      .sslmode = *row[1],
+      .schema_is_given = row[2] ? std::optional(row[2] == "t") : std::nullopt};
 }
 
 source::ServerNotes NotesOfServer(const std::string& name) {
@@ -15,9 +20,11 @@ source::ServerNotes NotesOfServer(const std::string& name) {
 
 void SaveSource(const std::string& name, const source::ServerNotes& notes) {
   Query(R"(
-      INSERT INTO tablesync.source VALUES ($1, $2, $3) ON CONFLICT (name)
-      DO UPDATE SET remote_schema = excluded.remote_schema, sslmode = excluded.sslmode)",
-        {name, notes.remote_schema, notes.sslmode});
+      INSERT INTO tablesync.source VALUES ($1, $2, $3, $4::boolean) ON CONFLICT (name)
+      DO UPDATE SET remote_schema = excluded.remote_schema, sslmode = excluded.sslmode,
+                    schema_is_given = excluded.schema_is_given)",
+        {name, notes.remote_schema, notes.sslmode,
+         notes.schema_is_given ? pg::Value(*notes.schema_is_given ? "t" : "f") : std::nullopt});
 }
 
 void DeleteSource(const std::string& name) {

@@ -4,7 +4,8 @@ namespace tablesync::catalog {
 
 Position LoadPosition(const std::string& job, const std::string& instance) {
   const pg::Result found = Query(R"(
-      SELECT watermark, bookmark, columns, had_rows, starts_over, last_success, horizon
+      SELECT watermark, bookmark, columns, had_rows, starts_over, last_success, horizon,
+             kept_rows, origin
       FROM tablesync.position WHERE job = $1 AND instance = $2)",
                                  {job, instance});
   if (found.rows.empty()) return {};
@@ -15,22 +16,26 @@ Position LoadPosition(const std::string& job, const std::string& instance) {
           row[3] == "t",
           row[4] == "t",
           ToTime(row[5]),
-          pg::FromJson(*row[6])};
+          pg::FromJson(*row[6]),
+          row[7] == "t",
+          row[8]};
 }
 
 void SavePosition(const std::string& job, const std::string& instance, const Position& position) {
   Query(R"(
       INSERT INTO tablesync.position
-      VALUES ($1, $2, $3, $4, $5, $6::boolean, $7::boolean, $8::timestamptz, $9::jsonb)
+      VALUES ($1, $2, $3, $4, $5, $6::boolean, $7::boolean, $8::timestamptz, $9::jsonb,
+              $10::boolean, $11)
       ON CONFLICT (job, instance) DO UPDATE
       SET watermark = excluded.watermark, bookmark = excluded.bookmark, columns = excluded.columns,
           had_rows = excluded.had_rows, starts_over = excluded.starts_over,
-          last_success = excluded.last_success, horizon = excluded.horizon)",
+          last_success = excluded.last_success, horizon = excluded.horizon,
+          kept_rows = excluded.kept_rows, origin = excluded.origin)",
         {job, instance, position.watermark, core::FormatList(position.bookmark),
          core::FormatList(position.columns), position.had_rows ? "t" : "f",
          position.starts_over ? "t" : "f",
          position.last_success ? pg::TimeText(*position.last_success) : pg::Value(),
-         pg::ToJson(position.horizon)});
+         pg::ToJson(position.horizon), position.kept_rows ? "t" : "f", position.origin});
 }
 
 void ForgetHorizon(const std::string& job) {
@@ -73,6 +78,10 @@ core::Names StoredInstances(const std::string& group) {
 }
 
 TimestampTz TakeTurn(const std::string& target, const std::string& instance, TimestampTz at_least) {
+  if (IsolationUsesXactSnapshot()) {  // fails too if the last run removed the turn
+    Query("SELECT FROM tablesync.turn WHERE target = $1 AND instance = $2 FOR UPDATE",
+          {target, instance});
+  }
   return *ToTime(Query(R"(
       INSERT INTO tablesync.turn AS t VALUES ($1, $2, $3::timestamptz)
       ON CONFLICT (target, instance) DO UPDATE
@@ -80,6 +89,17 @@ TimestampTz TakeTurn(const std::string& target, const std::string& instance, Tim
       RETURNING taken_at)",
                        {target, instance, pg::TimeText(at_least)})
                      .Single());
+}
+
+void ForgetUnusedTurns(const std::string& target, const pg::Value& instance) {
+  Query(std::string(R"(
+      DELETE FROM tablesync.turn WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM tablesync.turn t
+        WHERE target = $1 AND NOT EXISTS (
+          SELECT FROM tablesync.definition JOIN tablesync.position p ON job = name
+          WHERE effective ->> 'target' = $1 AND p.instance = t.instance))") +
+            (instance ? " AND instance = $2" : "") + " FOR UPDATE SKIP LOCKED))",
+        {target, instance});
 }
 
 }  // namespace tablesync::catalog

@@ -12,7 +12,9 @@ struct Position {
   bool had_rows = false;
   bool starts_over = false;  // read everything, whatever the target holds
   std::optional<TimestampTz> last_success;
-  core::Options horizon;  // what the transaction-id shortcut needs to know of the last run
+  core::Options horizon;   // what the transaction-id shortcut needs to know of the last run
+  bool kept_rows = false;  // the last run kept the rows that the source lacked
+  pg::Value origin;  // where the rows up to the watermark came from, as Reader::Origin tells it
 };
 
 Position LoadPosition(const std::string& job, const std::string& instance);
@@ -31,5 +33,8 @@ core::Names StoredInstances(const std::string& group);
 // Notes that a run is writing this target, and returns a time later than any earlier run got. In
 // REPEATABLE READ it fails if another run has committed since the snapshot.
 TimestampTz TakeTurn(const std::string& target, const std::string& instance, TimestampTz at_least);
+
+// Forgets the turns of a target, or of one instance of it, that no job has a position for.
+void ForgetUnusedTurns(const std::string& target, const pg::Value& instance);
 
 }  // namespace tablesync::catalog

@@ -66,7 +66,7 @@ void LogRun(const std::string& record_json) {
         {fields.at("job"), fields.at("run_id"), std::to_string(log_retention_minutes)});
 }
 
-RunRecords LoadRun(int64 run_id) {
+RunRecords LoadRun(int64 run_id, const pg::Value& instance) {
   RunRecords records;
   for (const pg::Values& row : Query(R"(
       SELECT job, owner, CASE WHEN status <> 'running' OR tablesync.is_live(worker) THEN status
@@ -74,9 +74,10 @@ RunRecords LoadRun(int64 run_id) {
              rows_read, rows_inserted, rows_updated, rows_deleted,
              values_changed, watermark,
              (extract(epoch FROM coalesce(duration, clock_timestamp() - started_at)) * 1e6)::bigint,
-             instance
-      FROM tablesync.run WHERE run_id = $1::bigint ORDER BY finished_at, job)",
-                                     {std::to_string(run_id)})
+             instance, strategy
+      FROM tablesync.run WHERE run_id = $1::bigint AND instance = coalesce($2, instance)
+      ORDER BY finished_at, job)",
+                                     {std::to_string(run_id), instance})
                                    .rows) {
     RunRecord& record = records.emplace_back();
     record.run_id = run_id;
@@ -91,6 +92,7 @@ RunRecords LoadRun(int64 run_id) {
     record.watermark = row[8];
     record.microseconds = std::stoll(*row[9]);
     record.instance = *row[10];
+    record.strategy = row[11].value_or("");
   }
   return records;
 }

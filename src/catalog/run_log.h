@@ -44,7 +44,8 @@ int64 NextRunId();
 // Replaces the run's earlier record. A finished run is announced, and expires the job's old ones.
 void LogRun(const std::string& record_json);
 
-RunRecords LoadRun(int64 run_id);
+// Of all instances, if none is given.
+RunRecords LoadRun(int64 run_id, const pg::Value& instance = {});
 
 // A record that says `running` is true only while its worker holds a lock, which no crash leaves
 // behind.

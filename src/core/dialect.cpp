@@ -36,7 +36,7 @@ std::string IdentifierList(const Names& names) {
 std::string Literal(std::string_view value, Dialect dialect) {
   const bool has_backslash = value.find('\\') != std::string_view::npos;
   if (dialect == Dialect::kPostgres) return (has_backslash ? "E" : "") + Enclose(value, '\'', "\\");
-  if (has_backslash || value.find('\0') != std::string_view::npos) {
+  if (has_backslash || value.empty() || value.find('\0') != std::string_view::npos) {
     return "_utf8mb4 " + MySqlBinaryLiteral(value);
   }
   return Enclose(value, '\'');

@@ -13,8 +13,7 @@ enum class Dialect { kPostgres, kMySql };
 std::string Identifier(std::string_view name, Dialect dialect = Dialect::kPostgres);
 std::string IdentifierList(const Names& names);
 
-// Safe whatever standard_conforming_strings or NO_BACKSLASH_ESCAPES say. For MySQL, `value` is
-// UTF-8.
+// Safe whatever standard_conforming_strings or sql_mode say. For MySQL, `value` is UTF-8.
 std::string Literal(std::string_view value, Dialect dialect = Dialect::kPostgres);
 std::string MySqlBinaryLiteral(std::string_view bytes);
 std::string MySqlNumberLiteral(std::string_view number);

@@ -11,7 +11,7 @@ namespace {
 Names Modes() { return {"mirror", "full", "append", "upsert", "history"}; }
 Names Transports() { return {"auto", "fdw"}; }
 Names Comparators() { return {">", ">=", "<", "<="}; }
-Names Cleanups() { return {"truncate", "delete", "drop"}; }
+Names Cleanups() { return {"delete", "truncate", "drop"}; }
 Names DeleteActions() { return {"delete", "mark", "keep"}; }
 Names SchemaActions() { return {"evolve", "fail", "ignore"}; }
 Names DeleteModes() { return {"off", "nonupdated", "all"}; }
@@ -75,13 +75,13 @@ void CheckFitsMode(const JobSpec& spec, const Options& options) {
            "max_rows does not fit mode full, which removes rows", "Use mode append or upsert.");
 }
 
-void CheckHowToWrite(const JobSpec& spec, const Options& options) {
+void CheckHowToWrite(const JobSpec& spec) {
   RefuseIf(spec.invert_update_columns && spec.update_columns.empty(),
            "invert_update_columns needs update_columns",
            "List the columns that are to be left alone in update_columns.");
   RefuseIf(spec.period_columns.size() != 2 || spec.period_columns[0] == spec.period_columns[1],
            "period_columns needs two different names", "Write it as 'valid_from, valid_to'.");
-  RefuseIf(spec.constants && options.contains("cleanup") && spec.cleanup != Cleanup::kDelete,
+  RefuseIf(spec.constants && spec.cleanup != Cleanup::kDelete,
            "a job with constants can only clean up with delete",
            "Leave cleanup out: truncate and drop would remove the rows of other jobs.");
   const double percent = spec.max_delete_percent.value_or(0);
@@ -127,14 +127,16 @@ JobSpec::JobSpec(const Options& options)
              "Give one column; the key breaks its ties.");
     cursor = names[0];
   }
+  const bool asks_for_cursor =
+      start_value || lookback || max_rows || options.contains("comparator");
+  if (cursor_choice == Choice::kDefault && asks_for_cursor) cursor_choice = Choice::kAuto;
   if (options.contains("period_columns")) period_columns = List(options, "period_columns");
   if (const auto percent = Find(options, "max_delete_percent")) {
     max_delete_percent = std::strtod(percent->c_str(), nullptr);
   }
   CheckWhatToRead(*this);
   CheckFitsMode(*this, options);
-  CheckHowToWrite(*this, options);
-  if (constants) cleanup = Cleanup::kDelete;
+  CheckHowToWrite(*this);
 }
 
 void JobSpec::CheckAgainstSource(bool has_key, bool has_cursor) const {
@@ -144,6 +146,10 @@ void JobSpec::CheckAgainstSource(bool has_key, bool has_cursor) const {
              "Name the columns that identify a row, as in key => 'id'.");
   };
   needs_key(mode == Mode::kUpsert || mode == Mode::kHistory, "mode " + name);
+  RefuseIf(mode == Mode::kAppend && !has_key && cursor_choice == Choice::kDefault,
+           "mode append needs a key or a cursor, to tell which rows are new",
+           "Give key, or a cursor that grows with each new row. To add every row on every run, "
+           "give cursor => 'none'.");
   needs_key(mode == Mode::kMirror && has_cursor, "mode mirror with a cursor");
   needs_key(on_delete == OnDelete::kMark, "on_delete => 'mark'");
   needs_key(!update_columns.empty(), "update_columns");
@@ -193,7 +199,7 @@ bool JobSpec::RemovesAbsentRows() const {
 }
 
 bool JobSpec::StartsAtTarget() const {
-  return start_value ? Lower(Trim(*start_value)) == "target" : mode == Mode::kAppend;
+  return start_value && Lower(Trim(*start_value)) == "target";
 }
 
 DeleteMode ParseDeleteMode(const Options& table_options) {

@@ -12,7 +12,7 @@ namespace tablesync::core {
 enum class Mode { kMirror, kFull, kAppend, kUpsert, kHistory };
 enum class Transport { kAuto, kFdw };
 enum class Comparator { kAbove, kAtOrAbove, kBelow, kAtOrBelow };
-enum class Cleanup { kTruncate, kDelete, kDrop };
+enum class Cleanup { kDelete, kTruncate, kDrop };
 enum class OnDelete { kDelete, kMark, kKeep };
 enum class OnSchemaChange { kEvolve, kFail, kIgnore };
 enum class DeleteMode { kOff, kNonUpdated, kAll };  // weakest first

@@ -83,13 +83,44 @@ std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMyDateTime(
          std::chrono::microseconds(part(20, 6));
 }
 
-std::string BitDigits(std::string_view bytes, int bits) {
+std::string BitDigits(std::uint64_t value, int bits) {
   std::string digits(bits, '0');
-  for (std::size_t bit = 0; bit < digits.size() && bit / 8 < bytes.size(); ++bit) {
-    const unsigned byte = static_cast<unsigned char>(bytes[bytes.size() - 1 - bit / 8]);
-    if (((byte >> (bit % 8)) & 1U) != 0) digits[digits.size() - 1 - bit] = '1';
+  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit, value >>= 1U) {
+    if ((value & 1U) != 0) *digit = '1';
   }
   return digits;
+}
+
+std::string BitBytes(std::uint64_t value, int bits) {
+  std::string bytes((bits + 7) / 8, '\0');
+  for (auto byte = bytes.rbegin(); byte != bytes.rend(); ++byte, value >>= 8U) {
+    *byte = static_cast<char>(value & 0xffU);
+  }
+  return bytes;
+}
+
+bool AlwaysConverts(std::string_view character_set) {
+  return character_set.starts_with("utf") || character_set == "latin1" || character_set == "binary";
+}
+
+std::string EscapeSql(const std::string& column) {
+  return "REPLACE(REPLACE(" + column + ", '!', '!!'), '?', '!q')";
+}
+
+bool Unescape(std::string_view escaped, std::string_view replacement, std::string& text) {
+  bool has_lost = false;
+  text.clear();
+  for (std::size_t at = 0; at < escaped.size(); ++at) {
+    if (escaped[at] == '?') {
+      text += replacement;
+      has_lost = true;
+    } else if (escaped[at] == '!' && at + 1 < escaped.size()) {
+      text += escaped[++at] == 'q' ? '?' : '!';
+    } else {
+      text += escaped[at];
+    }
+  }
+  return has_lost;
 }
 
 bool ReplaceJsonNul(std::string& json, std::string_view replacement) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +15,8 @@ enum class MyKind { kPlain, kNumber, kFloat, kDate, kTimestamp, kTime, kBit, kBi
 struct MyType {
   std::string warehouse_type;
   MyKind kind;
-  int bits = 0;  // for kBit
+  int bits = 0;             // for kBit
+  bool is_escaped = false;  // its character set has characters that the server cannot convert
 };
 
 // `column_type` is as in information_schema.COLUMNS, such as "int(10) unsigned".
@@ -25,8 +27,17 @@ MyType MapMyType(std::string_view column_type);
 std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMyDateTime(
     std::string_view text);
 
-// The last `bits` bits of a big-endian BIT value, as zeros and ones.
-std::string BitDigits(std::string_view bytes, int bits);
+// A BIT value, as `bits` zeros and ones, or as big-endian bytes.
+std::string BitDigits(std::uint64_t value, int bits);
+std::string BitBytes(std::uint64_t value, int bits);
+
+// The server sends a question mark for a character that it cannot convert to UTF-8, and gives no
+// warning. So a column whose character set has such characters is fetched with its own question
+// marks escaped. Any that arrives then stands for a lost character.
+bool AlwaysConverts(std::string_view character_set);
+std::string EscapeSql(const std::string& column);
+// Returns whether a character was lost, and so replaced.
+bool Unescape(std::string_view escaped, std::string_view replacement, std::string& text);
 
 // Replaces each \u0000 escape in JSON text. `replacement` is already escaped for JSON.
 bool ReplaceJsonNul(std::string& json, std::string_view replacement);

@@ -79,7 +79,7 @@ Token NextPostgresToken(std::string_view text) {
   return WordOrCharacter(text);
 }
 
-Token NextMySqlToken(std::string_view text) {
+Token NextMySqlToken(std::string_view text, Quoting quoting) {
   const bool dashes = text.starts_with("--") && Trim(text.substr(2, 1)).empty();
   if (dashes || text[0] == '#') return LineComment(text);
   if (text.starts_with("/*")) {
@@ -87,18 +87,22 @@ Token NextMySqlToken(std::string_view text) {
     const bool kept = text.starts_with("/*+") || text.starts_with("/*!");
     return {kept ? Kind::kOther : Kind::kComment, LengthThrough(text, "*/", 2)};
   }
-  if (text[0] == '\'' || text[0] == '"') return {Kind::kString, QuotedLength(text, 0, true)};
-  if (text[0] == '`') return {Kind::kOther, QuotedLength(text, 0, false)};
+  if (text[0] == '`' || (text[0] == '"' && quoting.ansi_quotes)) {
+    return {Kind::kOther, QuotedLength(text, 0, false)};
+  }
+  if (text[0] == '\'' || text[0] == '"') {
+    return {Kind::kString, QuotedLength(text, 0, quoting.backslash_escapes)};
+  }
   return WordOrCharacter(text);
 }
 
-Token NextToken(std::string_view text, Dialect dialect) {
+Token NextToken(std::string_view text, Dialect dialect, Quoting quoting) {
   for (const std::string_view name : {kIncrementValue, kInstance}) {
     if (text[0] == '{' && Lower(text.substr(0, name.size())) == name) {
       return {Kind::kOther, name.size()};
     }
   }
-  return dialect == Dialect::kMySql ? NextMySqlToken(text) : NextPostgresToken(text);
+  return dialect == Dialect::kMySql ? NextMySqlToken(text, quoting) : NextPostgresToken(text);
 }
 
 // People often write a placeholder in quotes, as other tools require.
@@ -117,7 +121,8 @@ bool MentionsPlaceholder(std::string_view text) {
 
 }  // namespace
 
-UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argument) {
+UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argument,
+                 Quoting quoting) {
   const auto refusal = [&](const char* problem, const char* hint) {
     return Error(sqlstate::kSyntaxError, std::string(argument) + " " + problem, hint);
   };
@@ -125,7 +130,7 @@ UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argume
   bool ended = false;
   bool blank = true;
   while (!text.empty() && depth >= 0) {
-    const Token token = NextToken(text, dialect);
+    const Token token = NextToken(text, dialect, quoting);
     if (token.length == kUnclosed) {
       throw refusal("has a quote or comment that is not closed", "Close it.");
     }

@@ -12,10 +12,16 @@ namespace tablesync::core {
 
 enum class Placeholder { kIncrementValue, kInstance };
 
+// How a MySQL session reads quoted text, which its sql_mode decides.
+struct Quoting {
+  bool backslash_escapes = true;
+  bool ansi_quotes = false;  // double quotes enclose a name
+};
+
 class UserSql {
  public:
   // Drops comments and a closing semicolon. Refuses unbalanced text and second statements.
-  UserSql(std::string_view text, Dialect dialect, std::string_view argument);
+  UserSql(std::string_view text, Dialect dialect, std::string_view argument, Quoting quoting = {});
 
   [[nodiscard]] bool Uses(Placeholder placeholder) const;
 

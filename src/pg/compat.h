@@ -29,6 +29,38 @@ inline void ParseType(const char* text, Oid* type, int32* typmod) {
 #endif
 }
 
+inline bool HoldsLock(const LOCKTAG* tag, LOCKMODE mode) {
+#if PG_VERSION_NUM >= 170000
+  return LockHeldByMe(tag, mode, false);
+#else
+  return LockHeldByMe(tag, mode);
+#endif
+}
+
+// The role whose rights a query reads this relation with. Invalid for the current one.
+inline Oid ReadsAs([[maybe_unused]] const Query* query, RangeTblEntry* relation) {
+#if PG_VERSION_NUM >= 160000
+  return relation->perminfoindex == 0
+             ? InvalidOid
+             : getRTEPermissionInfo(query->rteperminfos, relation)->checkAsUser;
+#else
+  return relation->checkAsUser;
+#endif
+}
+
+using Walker = bool (*)(Node*, void*);
+
+// Calls `walker` for the expressions and subqueries directly under a node.
+inline bool WalkChildren(Node* node, Walker walker, void* context) {
+#if PG_VERSION_NUM >= 160000
+  const Walker callback = walker;
+#else
+  const auto callback = reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker));
+#endif
+  return IsA(node, Query) ? query_tree_walker(castNode(Query, node), callback, context, 0)
+                          : expression_tree_walker(node, callback, context);
+}
+
 // With a range table, which the executor needs to word a constraint violation.
 inline void InitInsert(EState* state, ResultRelInfo* result, Relation table) {
   ParseState* parse = make_parsestate(nullptr);

@@ -9,7 +9,8 @@ using core::Error;
 namespace sqlstate = core::sqlstate;
 
 const char* const kUniqueKeysSql = R"(
-  SELECT i.indexrelid, a.attname, i.indisprimary, a.attnotnull, i.indpred IS NOT NULL
+  SELECT i.indexrelid, a.attname, i.indisprimary, a.attnotnull,
+    pg_catalog.pg_get_expr(i.indpred, i.indrelid)
   FROM pg_catalog.pg_index i
   CROSS JOIN pg_catalog.unnest(i.indkey) WITH ORDINALITY k (attnum, place)
   JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
@@ -56,7 +57,7 @@ std::vector<UniqueKey> CollectKeys(const std::vector<Values>& rows) {
   std::vector<UniqueKey> keys;
   Value index;
   for (const Values& row : rows) {
-    if (row[0] != index) keys.push_back({{}, row[2] == "t", true, row[4] == "t"});
+    if (row[0] != index) keys.push_back({{}, row[2] == "t", true, row[4].value_or("")});
     index = row[0];
     keys.back().columns.push_back(row[1].value_or(""));
     keys.back().not_null &= row[3] == "t";
@@ -70,7 +71,7 @@ std::vector<UniqueKey> UniqueKeys(Oid table) {
 
 core::Names IdentifyingKey(const std::vector<UniqueKey>& keys) {
   for (const UniqueKey& key : keys) {
-    if (key.not_null && !key.partial) return key.columns;
+    if (key.not_null && key.predicate.empty()) return key.columns;
   }
   return {};
 }

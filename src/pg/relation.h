@@ -36,13 +36,13 @@ struct UniqueKey {
   core::Names columns;
   bool primary;
   bool not_null;
-  bool partial;
+  std::string predicate;  // empty unless the index is partial
 };
 
 // The primary key first, then the narrowest.
 std::vector<UniqueKey> UniqueKeys(Oid table);
 
-// The same for a remote server: rows of (index, column, primary, not null, partial) for table $1.
+// The same for a remote server: rows of (index, column, primary, not null, predicate) for table $1.
 extern const char* const kUniqueKeysSql;
 std::vector<UniqueKey> CollectKeys(
     const std::vector<std::vector<std::optional<std::string>>>& rows);

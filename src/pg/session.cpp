@@ -1,5 +1,6 @@
 #include "pg/session.h"
 
+#include "pg/compat.h"
 #include "pg/memory.h"
 
 namespace tablesync::pg {
@@ -119,6 +120,13 @@ void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode) {
 void LockForSession(LockSpace space, const std::string& name) {
   const LOCKTAG tag = TagOf(space, name);
   Call(LockAcquire, &tag, ExclusiveLock, true, false);
+}
+
+void UnlockForSession(LockSpace space, const std::string& name) {
+  const LOCKTAG tag = TagOf(space, name);
+  // DISCARD ALL and pg_advisory_unlock_all may have released it.
+  if (pg::Call(compat::HoldsLock, &tag, ExclusiveLock))
+    Call(LockRelease, &tag, ExclusiveLock, true);
 }
 
 bool IsLockedExclusively(LockSpace space, const std::string& name) {

@@ -59,9 +59,18 @@ Oid FindRole(const std::string& name);
 bool ActsFor(Oid role);
 
 // Locks on names, which also work for tables that do not exist yet.
-enum class LockSpace : uint16 { kDefinition = 0x7401, kTarget, kInstance, kCreation, kRun };
+enum class LockSpace : uint16 {
+  kDefinition = 0x7401,
+  kTarget,
+  kInstance,
+  kCreation,
+  kRun,
+  kRestore,
+  kSharing
+};
 void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode);
 void LockForSession(LockSpace space, const std::string& name);
+void UnlockForSession(LockSpace space, const std::string& name);
 bool IsLockedExclusively(LockSpace space, const std::string& name);
 
 // Both act on cancel requests. They return the events that occurred; a negative time is for ever.

@@ -52,6 +52,27 @@ Query* AnalyzeSelect(const char* sql, QueryEnvironment* environment) {
   return query;
 }
 
+// Call inside a guard.
+bool CollectRelations(Node* node, void* context) {
+  if (node == nullptr) return false;
+  auto& shape = *static_cast<QueryShape*>(context);
+  const Query* query = IsA(node, Query) ? castNode(Query, node) : nullptr;
+  for (int i = 0; query != nullptr && i < list_length(query->rtable); ++i) {
+    auto* entry = list_nth_node(RangeTblEntry, query->rtable, i);
+    if (!OidIsValid(entry->relid)) continue;
+    const Oid role = compat::ReadsAs(query, entry);
+    List* tables = entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, nullptr)
+                              : lappend_oid(NIL, entry->relid);
+    for (int j = 0; j < list_length(tables); ++j) {
+      const Oid table = list_nth_oid(tables, j);
+      shape.relations.insert(table);
+      if (get_rel_relkind(table) != RELKIND_FOREIGN_TABLE) continue;
+      shape.foreign_tables.insert({table, OidIsValid(role) ? role : GetUserId()});
+    }
+  }
+  return compat::WalkChildren(node, CollectRelations, context);
+}
+
 struct Bound {
   explicit Bound(const Values& parameters) : types(parameters.size(), TEXTOID) {
     for (const Value& value : parameters) {
@@ -205,15 +226,21 @@ QueryShape DescribeQuery(const std::string& sql) {
     shape.names.emplace_back(NameStr(column->attname));
     shape.types.push_back({column->atttypid, column->atttypmod});
   }
-  List* relations = NIL;
-  List* other_objects = NIL;
-  bool has_row_security = false;
-  Call(extract_query_dependencies, reinterpret_cast<Node*>(query), &relations, &other_objects,
-       &has_row_security);
-  for (int i = 0; i < list_length(relations); ++i) {
-    shape.relations.insert(list_nth_oid(relations, i));
-  }
+  Guard([&] { CollectRelations(reinterpret_cast<Node*>(query), &shape); });
   return shape;
+}
+
+bool HasPlainInsert(const std::string& table_sql) {
+  const ScratchMemory memory;
+  const std::string sql = "INSERT INTO " + table_sql + " DEFAULT VALUES";
+  return Guard([&] {
+    RawStmt* parsed = linitial_node(RawStmt, pg_parse_query(sql.c_str()));
+    List* queries = pg_analyze_and_rewrite_fixedparams(parsed, sql.c_str(), nullptr, 0, nullptr);
+    if (list_length(queries) != 1) return false;
+    const Plan* plan =
+        pg_plan_query(linitial_node(Query, queries), sql.c_str(), 0, nullptr)->planTree;
+    return IsA(plan, ModifyTable) && IsA(outerPlan(plan), Result);
+  });
 }
 
 void CheckSyntax(const std::string& sql) { Call(pg_parse_query, sql.c_str()); }

@@ -33,12 +33,23 @@ Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapsh
 void Drop(const std::string& kind, const std::string& name,
           const std::string& hint = "Drop or move those objects first.");
 
+struct ForeignRead {
+  Oid table;
+  Oid role;  // whose user mapping the wrapper uses: under a view, that is the view's owner
+  auto operator<=>(const ForeignRead&) const = default;
+};
+
 struct QueryShape {
   core::Names names;
   Types types;
-  std::set<Oid> relations;  // all that it reads, through views too
+  std::set<Oid> relations;  // all that it reads, through views and partitions too
+  std::set<ForeignRead> foreign_tables;
 };
+// Locks all of those relations until commit.
 QueryShape DescribeQuery(const std::string& sql);
+
+// False if an extension plans an INSERT into the table its own way, as TimescaleDB does.
+bool HasPlainInsert(const std::string& table_sql);
 
 void CheckSyntax(const std::string& sql);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/my_types.h"
+#include "core/user_sql.h"
 #include "pg/relation.h"
 #include "pg/spi.h"
 
@@ -17,6 +18,9 @@ struct Column {
   core::MyType my_type{{}, core::MyKind::kPlain};
   bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
   bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
+  bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
+  core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them
+  bool stamps_updates = false;  // MySQL: the server sets it whenever the row changes
 };
 
 using Columns = std::vector<Column>;
@@ -49,6 +53,7 @@ class Connection : pg::Pinned {
   virtual ~Connection() = default;
 
   [[nodiscard]] virtual core::Dialect dialect() const { return core::Dialect::kPostgres; }
+  [[nodiscard]] virtual core::Quoting quoting() const { return {}; }
   [[nodiscard]] virtual std::string Method() const = 0;
 
   // A column as SQL: in the select list, in comparisons, where letter case must count, and tested
@@ -66,7 +71,16 @@ class Connection : pg::Pinned {
     return core::Literal(text);
   }
 
-  virtual Columns DescribeQuery(const std::string& sql) = 0;
+  // A snapshot covers rows, but not names and columns: a table that is truncated, or swapped for
+  // another, after the snapshot shows rows that it never had. Each kind of source rules that out
+  // with one of these two.
+  //
+  // LockBeforeSnapshot is called for all of a run's sources before any is described or read.
+  // `from` is a FROM clause, with its WHERE.
+  virtual void LockBeforeSnapshot(const std::string& /*from*/) {}
+  // CheckSnapshot is called once they are described, and again once they are read. It raises a
+  // serialization failure, which is worth a new try.
+  virtual void CheckSnapshot() {}
 
   // One stream at a time, and each is read to its end.
   virtual pg::Stream Stream(Fetch fetch) = 0;
@@ -85,6 +99,7 @@ struct RemoteTable {
   std::vector<pg::UniqueKey> keys;
   bool keys_hold = true;     // false for an inheritance parent, whose children may repeat a key
   bool is_one_heap = false;  // PostgreSQL: an ordinary table without heirs
+  bool lengths_hold = true;  // false for a MySQL view, whose column lengths are estimates
   double row_estimate = -1;
 };
 
@@ -111,8 +126,16 @@ class RemoteConnection : public Connection {
   virtual std::vector<Listed> ListTables(const std::string& schema) = 0;
   virtual std::optional<RemoteTable> Describe(const core::QualifiedName& table) = 0;
 
-  // Fails if `select` would miss rows that exist. A serialization failure is worth a new try.
-  virtual void CheckComplete(const std::string& /*select*/) {}
+  virtual Columns DescribeQuery(const std::string& sql) = 0;
+
+  // Comes before any rows of `from` are read over this connection. Fails if some would be hidden,
+  // or differ from those that the foreign table shows. `has_user_sql`: it may call functions.
+  virtual void PrepareToRead(const std::string& from, bool has_user_sql) = 0;
+
+  // Whether the source measures a text's length as the warehouse does.
+  [[nodiscard]] virtual bool CountsAsWarehouse() const {
+    return GetDatabaseEncoding() != PG_SQL_ASCII;
+  }
 };
 
 // Adds the column and the row's key to an error about one value. Other errors pass unchanged.

@@ -46,7 +46,7 @@ std::string_view Transcode(std::string_view utf8, std::string_view replacement, 
                     hex == "00" ? "text cannot hold a NUL character"
                                 : "encoding " + std::string(GetDatabaseEncodingName()) +
                                       " cannot hold the character 0x" + hex,
-                    "Set invalid_char => '?' to replace such characters, or '' to strip them.");
+                    kInvalidCharHint);
 }
 
 }  // namespace

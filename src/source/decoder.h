@@ -9,6 +9,9 @@ namespace tablesync::source {
 std::string ToUtf8(const std::string& text);
 std::string FromUtf8(std::string_view text);  // for names and messages: never fails
 
+inline constexpr const char* kInvalidCharHint =
+    "Set invalid_char => '?' to replace such characters, or '' to strip them.";
+
 class DecodingStream : public pg::RowStream {
  public:
   const pg::Row* Next() final;

@@ -1,6 +1,7 @@
 #include "source/foreign_server.h"
 
 #include "pg/compat.h"
+#include "pg/foreign_scans.h"
 
 namespace tablesync::source {
 
@@ -19,10 +20,7 @@ core::Options OptionsOf(List* definitions) {
 Server DescribeServer(Oid oid) {
   const ForeignServer* found = pg::Call(GetForeignServer, oid);
   Server server{oid, found->servername, std::nullopt, OptionsOf(found->options)};
-  // A wrapper can be renamed, but its handler still tells what it is.
-  const char* handler =
-      pg::Guard([&] { return get_func_name(GetForeignDataWrapper(found->fdwid)->fdwhandler); });
-  const std::string name = handler == nullptr ? "" : handler;
+  const std::string name = pg::HandlerOfServer(oid);
   if (name == "postgres_fdw_handler") server.dialect = core::Dialect::kPostgres;
   if (name == "mysql_fdw_handler") server.dialect = core::Dialect::kMySql;
   return server;

@@ -12,6 +12,7 @@ inline constexpr const char* kMyWrapper = "mysql_fdw";
 struct ServerNotes {
   std::string remote_schema;
   std::string sslmode;
+  std::optional<bool> schema_is_given;  // and not taken from the URI
 };
 
 struct Server {

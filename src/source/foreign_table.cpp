@@ -1,6 +1,7 @@
 #include "source/foreign_table.h"
 
 #include "pg/session.h"
+#include "source/pq_types.h"
 
 namespace tablesync::source {
 namespace {
@@ -33,9 +34,10 @@ core::Names Differences(const pg::Table& table, const RemoteTable& remote) {
   }
   for (const Column& column : wanted) {
     if (!present.contains(column.name)) {
-      actions.push_back("ADD COLUMN " + Identifier(column.name) + " " + column.type.Sql());
-    } else if (present[column.name] != column.type) {
-      actions.push_back("ALTER COLUMN " + Identifier(column.name) + " TYPE " + column.type.Sql());
+      actions.push_back("ADD COLUMN " + Identifier(column.name) + " " + column.declared.Sql());
+    } else if (present[column.name] != column.declared) {
+      actions.push_back("ALTER COLUMN " + Identifier(column.name) + " TYPE " +
+                        column.declared.Sql());
     }
   }
   return actions;
@@ -45,8 +47,10 @@ core::Names Differences(const pg::Table& table, const RemoteTable& remote) {
 // day. The conversion to the target's type then checks each value.
 void Declare(Column& column, const pg::Attribute& attribute) {
   column.name = attribute.name;
+  if (!HasSameFields(column, attribute.type)) return;
+  const bool is_declared_so = attribute.type.Base() == column.declared;
   column.declared = attribute.type.Base();
-  const bool keep_remote_type = column.declared.oid == column.type.oid ||
+  const bool keep_remote_type = is_declared_so || column.declared.oid == column.type.oid ||
                                 (column.declared.IsNumber() && column.type.IsNumber()) ||
                                 (column.declared.oid == DATEOID && column.type.IsDateOrTimestamp());
   if (keep_remote_type) return;
@@ -92,7 +96,7 @@ void CreateForeignTable(const core::QualifiedName& name, const Server& server,
                         const core::QualifiedName& remote_name, const RemoteTable& remote) {
   core::Names columns;
   for (const Column& column : WithLocalNames(remote.columns)) {
-    columns.push_back(Identifier(column.name) + " " + column.type.Sql());
+    columns.push_back(Identifier(column.name) + " " + column.declared.Sql());
   }
   pg::Execute("CREATE FOREIGN TABLE " + name.Sql() + " (" + core::Join(columns) + ") SERVER " +
               Identifier(server.name) + " OPTIONS (" +

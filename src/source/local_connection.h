@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/connection.h"
+#include "source/snapshot_check.h"
 
 namespace tablesync::source {
 
@@ -10,13 +11,21 @@ class LocalConnection : public Connection {
   ~LocalConnection() override;
 
   [[nodiscard]] std::string Method() const override { return "through the warehouse"; }
-  Columns DescribeQuery(const std::string& sql) override;
   pg::Stream Stream(Fetch fetch) override;
   Clock Now() override;
+  void CheckSnapshot() override;
+
+  // Also locks the relations, which comes before the snapshot unless the caller has one already.
+  pg::QueryShape Describe(const std::string& sql, bool has_user_sql);
+
+  // The foreign tables that no description has shown, since only a function reads them.
+  [[nodiscard]] std::set<Oid> HiddenForeignTables() const;
 
  private:
   ResourceOwner owner_ = CurrentResourceOwner;
   Snapshot snapshot_ = nullptr;
+  SnapshotCheck check_;
+  std::set<Oid> known_foreign_tables_;
 };
 
 }  // namespace tablesync::source

@@ -1,9 +1,9 @@
 #include "source/my_connection.h"
 
+#include "core/my_session_rules.h"
 #include "pg/session.h"
 #include "source/decoder.h"
 #include "source/login_watch.h"
-#include "source/my_rows.h"
 
 namespace tablesync::source {
 namespace {
@@ -11,21 +11,37 @@ namespace {
 using core::Error;
 using core::MyKind;
 
-// Of the source's sql_mode, only the parts that decide how a user's query is spelled stay. The
-// long timeouts cover the pauses in which we write. Each kind of server skips the other's comment.
+// The long timeouts cover the pauses in which we write. Each kind of server skips the other's
+// comment.
 constexpr const char* kSessionSetup = R"(
   SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615,
-      net_write_timeout = 86400, wait_timeout = 86400, sql_big_selects = 1,
+      net_write_timeout = 86400, wait_timeout = 86400, sql_big_selects = 1, sql_notes = 0,
       /*!50708 max_execution_time = 0, */
       /*M!100300 max_statement_time = 0, idle_transaction_timeout = 0,
                  idle_readonly_transaction_timeout = 0, */
-      sql_mode = CONCAT_WS(',', IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
-        IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL)))";
+      sql_mode = )";
 
-Column MakeColumn(const std::string& name, const std::string& column_type, bool not_null) {
-  const core::MyType my_type = core::MapMyType(column_type);
+Column MakeColumn(const std::string& name, const std::string& column_type,
+                  const std::string& character_set) {
+  core::MyType my_type = core::MapMyType(column_type);
   const pg::Type type = pg::Type::Parse(my_type.warehouse_type);
-  return {name, name, type, type, not_null, false, my_type};
+  my_type.is_escaped = type.IsString() && !core::AlwaysConverts(character_set);
+  return {.name = name, .remote_name = name, .declared = type, .type = type, .my_type = my_type};
+}
+
+// The option of mysql_fdw, if any, under which its foreign tables show other text or other rows
+// than our own session would read.
+pg::Value OptionThatChangesRows(const Server& server) {
+  const std::string character_set =
+      core::Lower(core::Trim(core::Find(server.options, "character_set").value_or("auto")));
+  if (character_set != "auto" && !character_set.starts_with("utf8") &&
+      character_set != core::Lower(GetDatabaseEncodingName())) {
+    return "character_set";
+  }
+  if (!core::Trim(core::Find(server.options, "init_command").value_or("")).empty())
+    return "init_command";
+  const std::string sql_mode = core::Lower(core::Find(server.options, "sql_mode").value_or(""));
+  return sql_mode.find("pad_char") == std::string::npos ? pg::Value() : "sql_mode";
 }
 
 bool IsDate(const Column& column) {
@@ -47,15 +63,54 @@ std::string UtcDigits(const std::string& instant) {
 }  // namespace
 
 MyConnection::MyConnection(const Server& server, const ServerNotes& notes)
-    : name_(server.name), session_(ToUtf8(name_), Wait) {
+    : name_(server.name),
+      foreign_option_(OptionThatChangesRows(server)),
+      session_(ToUtf8(name_), Wait) {
   LogIn(server, notes);
-  Query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
-  Query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
-  const pg::Values now = Query("SELECT UTC_TIMESTAMP(6), NOW(6)").at(0);
+  // LIMIT overrides the server's sql_select_limit.
+  const pg::Values found = Query("SELECT UTC_TIMESTAMP(6), NOW(6), @@sql_mode LIMIT 1").at(0);
   const pg::Type timestamp{TIMESTAMPOID};
-  clock_ = {DatumGetTimestamp(timestamp.FromText(*now[0])),
-            DatumGetTimestamp(timestamp.FromText(*now[1]))};
-  Query(kSessionSetup);
+  connected_at_ = locked_at_ = GetCurrentTimestamp();
+  clock_ = {.instant = DatumGetTimestamp(timestamp.FromText(*found[0])),
+            .wall_time = DatumGetTimestamp(timestamp.FromText(*found[1]))};
+  const std::string sql_mode = core::ReadingSqlMode(found[2].value_or(""));
+  quoting_ = core::QuotingOf(sql_mode);
+  Query(kSessionSetup + TextLiteral(sql_mode));
+  Query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+  Query("START TRANSACTION READ ONLY");  // its first read takes the snapshot
+}
+
+// InnoDB does not notice that RENAME TABLE has put other rows behind a name, and nothing tells a
+// plain login that it happened. So the metadata locks, which last until our transaction ends, are
+// taken before its snapshot. A statement that fails keeps the locks that it took. We use one,
+// because even under LIMIT 0 the optimizer may read rows, and so take the snapshot too early.
+void MyConnection::LockBeforeSnapshot(const std::string& from) {
+  try {
+    Query("SELECT `pg_tablesync only takes its locks`" + from);
+  } catch (const Error& error) {
+    // A login with column grants is told that it lacks one. Real faults show again in the read.
+    if (error.sqlstate != core::sqlstate::kUndefinedColumn &&
+        error.sqlstate != core::sqlstate::kNoPrivilege)
+      throw;
+  }
+  locked_at_ = GetCurrentTimestamp();
+}
+
+void MyConnection::PrepareToRead(const std::string& /*from*/, bool /*has_user_sql*/) {
+  if (foreign_option_) {
+    throw Error(core::sqlstate::kNotSupported,
+                "server " + core::Quoted(name_) + " has the option " + *foreign_option_ +
+                    ", so a direct read could differ from its foreign tables",
+                "Drop that option with ALTER SERVER, or give the job transport => 'fdw'.");
+  }
+  // Take the snapshot now where that costs nothing, since the run may yet wait for its target.
+  if (!innodb_table_ || std::exchange(has_snapshot_, true)) return;
+  Query("SELECT 1 FROM " + innodb_table_->Sql(dialect()) + " LIMIT 1");
+}
+
+Clock MyConnection::Now() {
+  const int64 waited = locked_at_ - connected_at_;
+  return {.instant = clock_.instant + waited, .wall_time = clock_.wall_time + waited};
 }
 
 void MyConnection::LogIn(const Server& server, const ServerNotes& notes) {
@@ -74,20 +129,10 @@ void MyConnection::LogIn(const Server& server, const ServerNotes& notes) {
   }
 }
 
-std::vector<pg::Values> MyConnection::Query(const std::string& sql) {
-  std::vector<pg::Values> rows;
-  std::vector<std::optional<std::string_view>> fields;
-  const std::string utf8 = ToUtf8(sql);
-  InLocalEncoding([&] {
-    for (session_.Start(utf8); session_.Next(fields);) {
-      pg::Values& row = rows.emplace_back();
-      for (const auto& field : fields) row.push_back(field ? FromUtf8(*field) : pg::Value());
-    }
-  });
-  return rows;
-}
-
 std::string MyConnection::Fetched(const Column& column) const {
+  if (column.my_type.is_escaped) return core::EscapeSql(Named(column));
+  // A BIT column comes as bytes, but an expression of that type as digits. A number is unambiguous.
+  if (column.my_type.kind == MyKind::kBit) return "CAST(" + Named(column) + " AS UNSIGNED)";
   // As text, a FLOAT has six digits and a DOUBLE(m,d) has d decimals. A product has them all.
   return Named(column) + (column.my_type.kind == MyKind::kFloat ? " * 1e0" : "");
 }
@@ -134,15 +179,17 @@ std::string MyConnection::Literal(const Column& column, const std::string& text)
 Columns MyConnection::DescribeQuery(const std::string& sql) {
   const std::string utf8 = ToUtf8(sql + " LIMIT 0");
   std::vector<MySession::Field> fields;
+  Query("SET character_set_results = NULL");  // so that each field shows its own
   InLocalEncoding([&] {
     session_.Start(utf8);
     fields = session_.Fields();
     std::vector<std::optional<std::string_view>> no_row;
     session_.Next(no_row);
   });
+  Query("SET character_set_results = utf8mb4");
   Columns columns;
   for (const auto& field : fields) {
-    columns.push_back(MakeColumn(FromUtf8(field.name), field.column_type, false));
+    columns.push_back(MakeColumn(FromUtf8(field.name), field.column_type, field.character_set));
   }
   return columns;
 }
@@ -163,20 +210,27 @@ std::optional<RemoteTable> MyConnection::Describe(const core::QualifiedName& tab
                             " AND TABLE_NAME = " + TextLiteral(table.name);
   RemoteTable described;
   for (const pg::Values& row :
-       Query("SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE FROM information_schema.COLUMNS" +
+       Query("SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, CHARACTER_SET_NAME, EXTRA"
+             " FROM information_schema.COLUMNS" +
              where + " ORDER BY ORDINAL_POSITION")) {
-    described.columns.push_back(MakeColumn(*row[0], *row[1], row[2] == "NO"));
+    Column& column =
+        described.columns.emplace_back(MakeColumn(*row[0], *row[1], row[3].value_or("binary")));
+    column.not_null = row[2] == "NO";
+    column.stamps_updates = core::Lower(row[4].value_or("")).find("on update") != std::string::npos;
   }
   if (described.columns.empty()) return std::nullopt;
 
   // An index on an expression has a part without a column, so it identifies no row.
   described.keys = pg::CollectKeys(Query(
       "SELECT INDEX_NAME, COLUMN_NAME, IF(INDEX_NAME = 'PRIMARY', 't', 'f'),"
-      " IF(NULLABLE = 'YES' OR COLUMN_NAME IS NULL, 'f', 't'), 'f'"
+      " IF(NULLABLE = 'YES' OR COLUMN_NAME IS NULL, 'f', 't'), NULL"
       " FROM information_schema.STATISTICS" +
       where + " AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX"));
-  for (const pg::Values& row : Query("SELECT TABLE_ROWS FROM information_schema.TABLES" + where)) {
+  for (const pg::Values& row :
+       Query("SELECT TABLE_ROWS, ENGINE FROM information_schema.TABLES" + where)) {
     described.row_estimate = std::stod(row[0].value_or("-1"));
+    described.lengths_hold = row[1].has_value();  // a view has no engine
+    if (row[1] == "InnoDB") innodb_table_ = table;
   }
   return described;
 }

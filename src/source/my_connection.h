@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/foreign_server.h"
-#include "source/my_session.h"
+#include "source/my_rows.h"
 
 namespace tablesync::source {
 
@@ -11,6 +11,7 @@ class MyConnection : public RemoteConnection {
   MyConnection(const Server& server, const ServerNotes& notes);
 
   [[nodiscard]] core::Dialect dialect() const override { return core::Dialect::kMySql; }
+  [[nodiscard]] core::Quoting quoting() const override { return quoting_; }
   [[nodiscard]] std::string Method() const override { return "by a MySQL stream"; }
   [[nodiscard]] std::string Fetched(const Column& column) const override;
   [[nodiscard]] std::string Compared(const Column& column) const override;
@@ -19,20 +20,27 @@ class MyConnection : public RemoteConnection {
   [[nodiscard]] std::string Literal(const Column& column, const std::string& text) const override;
   Columns DescribeQuery(const std::string& sql) override;
   pg::Stream Stream(Fetch fetch) override;
-  Clock Now() override { return clock_; }
+  Clock Now() override;
+  void LockBeforeSnapshot(const std::string& from) override;
+  void PrepareToRead(const std::string& from, bool has_user_sql) override;
 
   std::vector<Listed> ListTables(const std::string& schema) override;
   std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
 
  private:
   void LogIn(const Server& server, const ServerNotes& notes);
-  std::vector<pg::Values> Query(const std::string& sql);
+  std::vector<pg::Values> Query(const std::string& sql) { return QueryMyServer(session_, sql); }
   [[nodiscard]] std::string TextLiteral(const std::string& text) const { return Literal({}, text); }
 
   std::string name_;
+  pg::Value foreign_option_;
   SocketReservation reservation_;
   MySession session_;
-  Clock clock_{};
+  core::Quoting quoting_;
+  Clock clock_{};                                    // the source's, when we connected
+  TimestampTz connected_at_ = 0, locked_at_ = 0;     // by our own
+  std::optional<core::QualifiedName> innodb_table_;  // the last one described
+  bool has_snapshot_ = false;
 };
 
 }  // namespace tablesync::source

@@ -1,6 +1,9 @@
 #include "source/my_rows.h"
 
+#include <bit>
 #include <charconv>
+
+#include "core/my_session_rules.h"
 
 namespace tablesync::source {
 namespace {
@@ -14,6 +17,27 @@ bool ParseWhole(std::string_view text, Number& number) {
   return problem == std::errc() && stop == end;
 }
 
+// The server cuts a recursive query short, or takes '1x' for 1, with no more than a warning.
+void RefuseWarnings(MySession& session) {
+  const unsigned count = session.WarningCount();
+  if (count == 0) return;
+  const auto refuse = [&](const std::string& warning, const std::string& detail) {
+    throw core::Error(
+        core::sqlstate::kDataException,
+        "source " + core::Quoted(FromUtf8(session.name())) +
+            " warned that it cut or changed data: " + warning,
+        "Mend the query, filter, view or instance, or raise that limit at the source.", detail);
+  };
+  const std::vector<pg::Values> warnings = QueryMyServer(session, "SHOW WARNINGS");
+  for (const pg::Values& warning : warnings) {
+    if (warning[0] != "Note" && !core::IsHarmlessWarning(std::stoi(*warning[1]))) {
+      refuse(warning[2].value_or(""), "MySQL warning " + *warning[1] + ".");
+    }
+  }
+  if (warnings.size() < count)
+    refuse("it gave more warnings than max_error_count lets it list", "");
+}
+
 class MyStream : public DecodingStream {
  public:
   MyStream(MySession& session, Fetch request)
@@ -24,7 +48,10 @@ class MyStream : public DecodingStream {
 
  private:
   bool Receive(std::vector<Field>& fields) override {
-    if (!InLocalEncoding([&] { return session_.Next(fields); })) return false;
+    if (!InLocalEncoding([&] { return session_.Next(fields); })) {
+      RefuseWarnings(session_);
+      return false;
+    }
     for (const Field& field : fields) {
       fetch().tally->bytes_read += 1 + static_cast<int64>(field ? field->size() : 0);
     }
@@ -34,6 +61,7 @@ class MyStream : public DecodingStream {
   bool Decode(std::size_t column, std::string_view field, Datum& value) override {
     const Column& described = fetch().columns[column];
     const Oid type = described.type.oid;
+    if (described.my_type.is_escaped) field = Unescaped(field);
     switch (described.my_type.kind) {
       case MyKind::kDate:
       case MyKind::kTimestamp:
@@ -76,21 +104,50 @@ class MyStream : public DecodingStream {
     return true;
   }
 
+  // `field` is the value as a number.
   Datum DecodeBits(std::size_t column, std::string_view field) {
     const Column& described = fetch().columns[column];
-    if (described.type.oid == BYTEAOID) return Varlena(field);
-    scratch_ = core::BitDigits(field, described.my_type.bits);
-    if (described.type.oid != BITOID && described.type.oid != VARBITOID) {
-      scratch_ = std::to_string(std::stoull(scratch_, nullptr, 2));
+    const Oid type = described.type.oid;
+    if (type != BYTEAOID && type != BITOID && type != VARBITOID) return FromText(column, field);
+    const int bits = described.my_type.bits;
+    uint64 number = 0;
+    if (!ParseWhole(field, number) || static_cast<int>(std::bit_width(number)) > bits) {
+      throw core::Error(core::sqlstate::kDataException, "the value has more bits than its type",
+                        "Cast it to UNSIGNED in a query.");
     }
-    return FromText(column, scratch_);
+    scratch_ = type == BYTEAOID ? core::BitBytes(number, bits) : core::BitDigits(number, bits);
+    return type == BYTEAOID ? Varlena(scratch_) : FromText(column, scratch_);
+  }
+
+  std::string_view Unescaped(std::string_view field) {
+    if (!core::Unescape(field, invalid_char_, scratch_)) return scratch_;
+    if (!fetch().invalid_char) {
+      throw core::Error(core::sqlstate::kBadCharacter,
+                        "the source cannot convert a character to Unicode", kInvalidCharHint);
+    }
+    ++fetch().tally->values_changed;
+    return scratch_;
   }
 
   MySession& session_;
+  std::string invalid_char_ = ToUtf8(fetch().invalid_char.value_or(""));
   std::string scratch_;
 };
 
 }  // namespace
+
+std::vector<pg::Values> QueryMyServer(MySession& session, const std::string& sql) {
+  std::vector<pg::Values> rows;
+  std::vector<std::optional<std::string_view>> fields;
+  const std::string utf8 = ToUtf8(sql);
+  InLocalEncoding([&] {
+    for (session.Start(utf8); session.Next(fields);) {
+      pg::Values& row = rows.emplace_back();
+      for (const auto& field : fields) row.push_back(field ? FromUtf8(*field) : pg::Value());
+    }
+  });
+  return rows;
+}
 
 pg::Stream StreamMyRows(MySession& session, Fetch fetch) {
   return std::make_unique<MyStream>(session, std::move(fetch));

@@ -6,7 +6,11 @@
 
 namespace tablesync::source {
 
+// The stream fails at its end if the server warned that it cut or changed data.
 pg::Stream StreamMyRows(MySession& session, Fetch fetch);
+
+// For small results of our own statements.
+std::vector<pg::Values> QueryMyServer(MySession& session, const std::string& sql);
 
 // Calls into a MySession, whose errors are in UTF-8.
 template <typename Body>

@@ -225,10 +225,14 @@ std::vector<MySession::Field> MySession::Fields() const {
   std::vector<Field> fields;
   for (unsigned i = 0; i < mysql_num_fields(result_); ++i) {
     const MYSQL_FIELD& field = *mysql_fetch_field_direct(result_, i);
-    fields.push_back({field.name, ColumnType(field)});
+    const MARIADB_CHARSET_INFO* character_set = mariadb_get_charset_by_nr(field.charsetnr);
+    fields.push_back(
+        {field.name, ColumnType(field), character_set == nullptr ? "" : character_set->csname});
   }
   return fields;
 }
+
+unsigned MySession::WarningCount() const { return mysql_warning_count(connection_); }
 
 bool MySession::Next(std::vector<std::optional<std::string_view>>& fields) {
   if (result_ == nullptr) return false;

@@ -33,7 +33,8 @@ class MySession {
 
   struct Field {
     std::string name;
-    std::string column_type;  // as information_schema would spell it
+    std::string column_type;    // as information_schema would spell it
+    std::string character_set;  // empty if the library does not know it
   };
 
   MySession(std::string source_name, Wait wait);
@@ -49,6 +50,10 @@ class MySession {
 
   // False once the server has confirmed the end of the rows. They last until the next call.
   bool Next(std::vector<std::optional<std::string_view>>& fields);
+
+  // Those of the last statement, once its rows are read.
+  [[nodiscard]] unsigned WarningCount() const;
+  [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
   template <typename Resume>

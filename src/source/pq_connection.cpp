@@ -1,8 +1,10 @@
 #include "source/pq_connection.h"
 
 #include "source/decoder.h"
+#include "source/foreign_table.h"
 #include "source/pq_copy.h"
 #include "source/pq_horizon.h"
+#include "source/pq_types.h"
 
 namespace tablesync::source {
 namespace {
@@ -10,48 +12,15 @@ namespace {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
-// For each given type, what is left after peeling off domains and array levels.
-constexpr const char* kInnermostTypes = R"(
-  WITH RECURSIVE peeled (place, type, typmod, arrays, depth, domain_in_array) AS (
-    SELECT place, type, typmod, 0, 0, false
-    FROM unnest($1::oid[], $2::int4[]) WITH ORDINALITY given (type, typmod, place)
-    UNION ALL
-    SELECT place, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
-           CASE WHEN typtype = 'd' AND typmod < 0 THEN typtypmod ELSE typmod END,
-           arrays + (typtype <> 'd')::int4, depth + 1,
-           domain_in_array OR (typtype = 'd' AND arrays > 0)
-    FROM peeled JOIN pg_type t ON t.oid = type
-    WHERE typtype = 'd' OR (typinput = 'array_in'::regproc))
-  SELECT DISTINCT ON (place) nspname, typname, typtype, typmod, arrays, domain_in_array
-  FROM peeled JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace
-  ORDER BY place, depth DESC)";
-
-// A table that was truncated, rewritten or swapped after our snapshot looks empty in it.
-constexpr const char* kRewrittenTables = R"(
-  SELECT l.relation::regclass FROM pg_locks l LEFT JOIN pg_class c ON c.oid = l.relation
-  WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation'
-    AND (c.oid IS NULL AND pg_get_indexdef(l.relation) IS NULL
-         OR c.relkind IN ('r', 'm') AND c.relfilenode NOT IN (0, pg_relation_filenode(c.oid))))";
-
-bool NamesObjects(const std::string& schema, const std::string& type) {
-  return schema == "pg_catalog" &&
-         (type.starts_with("reg") || type.starts_with("pg_n") || type == "aclitem");
-}
-
-Oid WarehouseType(const std::string& schema, const std::string& name, const std::string& kind) {
-  if (kind == "e" || kind == "p" || NamesObjects(schema, name)) return InvalidOid;
-  return pg::Guard([&] {
-    const Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(name.c_str()),
-                                     ObjectIdGetDatum(get_namespace_oid(schema.c_str(), true)));
-    return OidIsValid(type) && get_typtype(type) == kind[0] ? type : InvalidOid;
-  });
-}
-
 std::string SessionSetup(const ServerNotes& notes, int version) {
-  std::string script = "SET search_path = pg_catalog, ";
-  if (!notes.remote_schema.empty()) script += core::Identifier(notes.remote_schema) + ", ";
+  // The login's own path comes last. It often has the schema of extensions, and so their operators.
+  const std::string schema =
+      notes.remote_schema.empty() ? "" : core::Identifier(notes.remote_schema) + ", ";
+  std::string script = "SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', " +
+                       core::Literal("pg_catalog, " + schema + "public") +
+                       ", nullif(pg_catalog.current_setting('search_path'), '')), false);";
   script +=
-      "public; SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
+      "SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
       "SET extra_float_digits = 3; SET bytea_output = hex; SET standard_conforming_strings = on;"
       "SET row_security = off; SET synchronize_seqscans = off; SET statement_timeout = 0;"
       "SET idle_in_transaction_session_timeout = 0; SET jit = off;";
@@ -70,9 +39,9 @@ std::string SessionSetup(const ServerNotes& notes, int version) {
 PqConnection::PqConnection(const Server& server, const ServerNotes& notes)
     : name_(server.name), session_(server) {
   if (session_.version() < 110000) {
-    throw Error(sqlstate::kNotSupported,
-                "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
-                "Make foreign tables with postgres_fdw, and give each job a query on them.");
+    throw TooOld(sqlstate::kNotSupported,
+                 "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
+                 "Make foreign tables with postgres_fdw, and give each job a query on them.");
   }
   // Such a server would only refuse its own invalid bytes; here, invalid_char can mend them.
   const bool has_no_encoding = session_.Parameter("server_encoding") == "SQL_ASCII";
@@ -89,36 +58,21 @@ PqConnection::PqConnection(const Server& server, const ServerNotes& notes)
 }
 
 std::string PqConnection::Fetched(const Column& column) const {
-  if (column.binary) return Named(column);
+  if (column.binary) return Compared(column);
   // format() prints as the type's output function does, which a cast to text need not; and
   // IS NULL would also hold for a composite whose fields are all NULL.
   return "CASE num_nulls(" + Named(column) + ") WHEN 0 THEN format('%s', " + Named(column) +
          ") END";
 }
 
-void PqConnection::MapTypes(Columns& columns) {
-  core::Names types;
-  core::Names typmods;
-  for (const Column& column : columns) {
-    types.push_back(std::to_string(column.type.oid));
-    typmods.push_back(std::to_string(column.type.typmod));
-  }
-  const auto rows = session_.Query(
-      kInnermostTypes, {"{" + core::Join(types) + "}", "{" + core::Join(typmods) + "}"});
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const pg::Values& row = rows.at(i);
-    const int arrays = std::stoi(*row[4]);
-    pg::Type type{arrays > 1 ? InvalidOid : WarehouseType(*row[0], *row[1], *row[2]),
-                  std::stoi(*row[3])};
-    if (arrays > 0 && OidIsValid(type.oid)) type.oid = pg::Call(get_array_type, type.oid);
-    const bool has_same = OidIsValid(type.oid);
-    if (!has_same) type = {static_cast<Oid>(arrays > 0 ? TEXTARRAYOID : TEXTOID)};
-    // A composite or a user's range may hold anything.
-    columns[i].names_objects = NamesObjects(*row[0], *row[1]) || row[2] == "c" ||
-                               (row[0] != "pg_catalog" && row[2] != "b" && row[2] != "e");
-    columns[i].type = columns[i].declared = type;
-    columns[i].binary = has_same && row[5] == "f" && HasPortableBinaryForm(type.oid);
-  }
+std::string PqConnection::Compared(const Column& column) const {
+  return column.is_money && column.binary ? Named(column) + "::" + column.type.Sql()
+                                          : Named(column);
+}
+
+bool PqConnection::CountsAsWarehouse() const {
+  return RemoteConnection::CountsAsWarehouse() &&
+         session_.Parameter("server_encoding") != "SQL_ASCII";
 }
 
 Columns PqConnection::DescribeQuery(const std::string& sql) {
@@ -128,7 +82,7 @@ Columns PqConnection::DescribeQuery(const std::string& sql) {
     const std::string name = FromUtf8(PQfname(result.get(), i));
     columns.push_back({name, name, {}, {PQftype(result.get(), i), PQfmod(result.get(), i)}});
   }
-  MapTypes(columns);
+  MapTypes(session_, columns);
   return columns;
 }
 
@@ -175,19 +129,62 @@ std::optional<RemoteTable> PqConnection::Describe(const core::QualifiedName& tab
     const pg::Type type{static_cast<Oid>(std::stoul(*row[4])), std::stoi(*row[5])};
     described.columns.push_back({*row[3], *row[3], {}, type, row[6] == "t"});
   }
-  MapTypes(described.columns);
+  MapTypes(session_, described.columns);
   described.keys = pg::CollectKeys(session_.Query(pg::kUniqueKeysSql, {*rows[0][0]}));
   return described;
 }
 
-void PqConnection::CheckComplete(const std::string& select) {
-  session_.Query(select + " LIMIT 0");  // takes the locks, and trips over row security
-  const auto rewritten = session_.Query(kRewrittenTables);
-  if (rewritten.empty()) return;
-  throw Error(sqlstate::kSerializationFailure,
-              "source " + core::Quoted(name_) + ": table " + *rewritten[0][0] +
-                  " was rewritten after the run took its snapshot",
-              "Run the job again.");
+void PqConnection::PrepareToRead(const std::string& from, bool has_user_sql) {
+  session_.Query("SELECT" + from + " LIMIT 0");  // takes the locks, and trips over row security
+  check_.has_user_sql |= has_user_sql;
+  has_read_ = true;
+}
+
+void PqConnection::CheckSnapshot() {
+  if (!has_read_) return;
+  // Rolling back frees the locks of the check itself. The next check then takes them anew, which
+  // is what makes a session look at the latest catalog.
+  const auto replaced = session_.RunScript("SAVEPOINT checking; SELECT pg_stat_clear_snapshot();" +
+                                           check_.Sql() + "; ROLLBACK TO checking");
+  if (!replaced.empty()) RefuseReplaced(name_, *replaced[0][0]);
+}
+
+void PqConnection::WatchWrapper(const Server& server, const std::vector<pg::Table>& tables) {
+  // Our locks are given up again. Otherwise DDL could wait for us, the wrapper behind the DDL, and
+  // we for the wrapper: a deadlock that neither server sees. If the wrapper has locks already, the
+  // same could happen the other way round, so then we wait only briefly.
+  std::string script =
+      "SAVEPOINT watching; SELECT pg_stat_clear_snapshot();"
+      "SELECT set_config('lock_timeout', '5s', true)" +
+      WrapperSessionsSql() + ";";
+  bool has_money = false;
+  for (const pg::Table& table : tables) {
+    script += "SELECT FROM " + RemoteNameOf(table, server).Sql() + " LIMIT 0;";
+    for (const pg::Attribute& column : table.attributes) {
+      const Oid type = column.type.Base().oid;
+      has_money |= type == MONEYOID || type == MONEYARRAYOID;
+    }
+  }
+  for (const pg::Values& row : session_.RunScript(script + R"(
+      SELECT relation FROM pg_locks
+      WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384;
+      ROLLBACK TO watching)")) {
+    check_.wrapped.insert(static_cast<Oid>(std::stoul(*row[0])));
+  }
+  has_read_ = true;
+  if (has_money) RefuseOtherMoneyFormat();
+}
+
+void PqConnection::RefuseOtherMoneyFormat() {
+  constexpr const char* kSample = "SELECT (-1234.5)::pg_catalog.money";
+  const std::string theirs = *session_.Query(kSample).at(0).at(0);
+  const std::string ours = *pg::Execute(kSample).Single();
+  if (theirs == ours) return;
+  throw Error(sqlstate::kTypeMismatch,
+              "source " + core::Quoted(name_) + " writes money as " + theirs +
+                  ", and the warehouse as " + ours,
+              "Name the foreign table itself as source, and leave out transport.",
+              "The wrapper would misread the amounts.");
 }
 
 }  // namespace tablesync::source

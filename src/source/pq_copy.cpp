@@ -105,8 +105,8 @@ class CopyStream : public DecodingStream {
 
 bool HasPortableBinaryForm(Oid type) {
   if (type == TEXTOID || type == VARCHAROID || type == BPCHAROID) return true;
-  constexpr std::array<Oid, 15> kPortable{
-      BOOLOID, INT2OID, INT4OID,   INT8OID, FLOAT4OID, FLOAT8OID,    NUMERICOID,    MONEYOID,
+  constexpr std::array<Oid, 14> kPortable{
+      BOOLOID, INT2OID, INT4OID,   INT8OID, FLOAT4OID, FLOAT8OID,    NUMERICOID,
       DATEOID, TIMEOID, TIMETZOID, UUIDOID, BYTEAOID,  TIMESTAMPOID, TIMESTAMPTZOID};
   const Oid element = pg::Call(get_element_type, type);
   const Oid scalar = OidIsValid(element) ? element : type;

@@ -1,5 +1,6 @@
 #include "source/reader.h"
 
+#include "pg/foreign_scans.h"
 #include "source/foreign_table.h"
 
 namespace tablesync::source {
@@ -11,101 +12,134 @@ namespace {
 
 Column CountColumn() { return {"count", "count", {INT8OID}, {INT8OID}, true, true}; }
 
+// The options that say where rows come from, in the spelling of the common wrappers.
+std::string AddressOf(const core::Options& options) {
+  std::string address;
+  for (const char* name :
+       {"service", "host", "hostaddr", "servername", "dbserver", "datasource", "port", "dbname",
+        "database", "schema_name", "table_name", "schema", "table"}) {
+    if (options.contains(name)) address += std::string(name) + "=" + options.at(name) + " ";
+  }
+  return address;
+}
+
 }  // namespace
 
-Reader::Reader(const core::JobSpec& spec, Sources& sources, const Opening& opening)
-    : instance_(opening.instance), invalid_char_(spec.invalid_char) {
+Reader::Reader(const core::JobSpec& spec, Sources& sources, pg::Value instance)
+    : sources_(sources), instance_(std::move(instance)), invalid_char_(spec.invalid_char) {
   if (spec.source) {
-    OpenRelation(spec, sources, opening);
+    OpenRelation(spec);
+  } else if (spec.server) {
+    server_ = RequireServer(*spec.server);
+    RequireUsage(*server_, "send it a query");
+    remote_ = &sources.Remote(*server_);
+    Use(*remote_, spec);
   } else {
-    OpenQuery(spec, sources);
+    Use(sources.Local(), spec);
+  }
+  try {
+    connection_->LockBeforeSnapshot(From({}));
+  } catch (const Error& error) {
+    if (error.sqlstate == sqlstate::kUndefinedTable && table_) DescribeRemoteTable();  // says more
+    throw;
   }
 }
 
 void Reader::Use(Connection& connection, const core::JobSpec& spec) {
   connection_ = &connection;
-  if (spec.query) query_.emplace(*spec.query, connection.dialect(), "query");
-  if (spec.filter) filter_.emplace(*spec.filter, connection.dialect(), "filter");
+  if (spec.query) query_.emplace(*spec.query, connection.dialect(), "query", connection.quoting());
+  if (spec.filter)
+    filter_.emplace(*spec.filter, connection.dialect(), "filter", connection.quoting());
   const bool has_value = spec.start_value && !spec.StartsAtTarget();
   increment_ = has_value ? connection.Literal({}, *spec.start_value) : "NULL";
 }
 
-void Reader::DescribeLocally() {
-  const std::string select = "SELECT *" + From({});
-  shape_.columns = connection_->DescribeQuery(select);
-  relations_ = pg::DescribeQuery(select).relations;
-}
-
-void Reader::OpenRelation(const core::JobSpec& spec, Sources& sources, const Opening& opening) {
-  const Oid oid = pg::RequireRelation(pg::ResolveName(*spec.source));
-  pg::Table table = pg::DescribeTable(oid, NoLock);
-  const std::optional<Server> server = table.has_children ? std::nullopt : ServerOf(table);
-  if (!server) {
-    table_sql_ = table.name.Sql();
-    Use(sources.Local(), spec);
-    DescribeLocally();
-    shape_.keys = pg::UniqueKeys(oid);
-    shape_.keys_hold = !table.has_children || table.kind == RELKIND_PARTITIONED_TABLE;
-    shape_.row_estimate = table.row_estimate;
+void Reader::OpenRelation(const core::JobSpec& spec) {
+  table_ = pg::DescribeTable(pg::RequireRelation(pg::ResolveName(*spec.source)), NoLock);
+  if (!table_->has_children) server_ = ServerOf(*table_);
+  if (server_) {
+    // Before connecting, so that a role without any right learns nothing about the source.
+    if (pg::Call(pg_attribute_aclcheck_all, table_->oid, GetUserId(), ACL_SELECT, ACLMASK_ANY) !=
+        ACLCHECK_OK) {
+      RequireSelect({});
+    }
+    remote_ = &sources_.Remote(*server_);
+  }
+  if (!server_ || spec.transport == core::Transport::kFdw) {
+    table_sql_ = table_->name.Sql();
+    Use(sources_.Local(), spec);
     return;
   }
-
-  // Before connecting, so that a role without any right learns nothing about the source.
-  bypassed_ = table;
-  if (pg::Call(pg_attribute_aclcheck_all, oid, GetUserId(), ACL_SELECT, ACLMASK_ANY) !=
-      ACLCHECK_OK) {
-    RequireSelect({});
-  }
-  RemoteConnection& remote = sources.Remote(*server);
-  const core::QualifiedName remote_name = RemoteNameOf(table, *server);
-  const std::optional<RemoteTable> described = remote.Describe(remote_name);
-  if (!described) {
-    throw Error(
-        sqlstate::kUndefinedTable,
-        "source " + core::Quoted(server->name) + " has no table " + pg::DisplayName(remote_name),
-        "If it was renamed, call sync_refresh_source and alter the job's source. If it is gone, "
-        "drop the job.");
-  }
-  const RemoteTable& remote_table = *described;
-  RefuseClashingNames(NamesOf(remote_table.columns));
-  if (opening.should_follow(table.name)) FollowRemoteTable(oid, remote_table);
-  bypassed_ = table = pg::DescribeTable(oid, AccessShareLock);
-  shape_ = AsDeclared(table, remote_table);
-  table_sql_ = remote_name.Sql(remote.dialect());
-
-  if (spec.transport == core::Transport::kFdw) {
-    remote.CheckComplete("SELECT FROM " + table_sql_);  // the wrapper would not notice a policy
-    bypassed_.reset();
-    table_sql_ = table.name.Sql();
-    Use(sources.Local(), spec);
-    DescribeLocally();
-    return;
-  }
-  if (spec.filter) RequireUsage(*server, "send it a filter");
-  remote_table_ = remote_name;
-  Use(remote, spec);
-  remote.CheckComplete("SELECT" + From({}));
+  if (spec.filter) RequireUsage(*server_, "send it a filter");
+  table_sql_ = RemoteNameOf(*table_, *server_).Sql(remote_->dialect());
+  Use(*remote_, spec);
 }
 
-void Reader::OpenQuery(const core::JobSpec& spec, Sources& sources) {
-  if (spec.server) {
-    const Server server = RequireServer(*spec.server);
-    RequireUsage(server, "send it a query");
-    RemoteConnection& remote = sources.Remote(server);
-    Use(remote, spec);
-    shape_.columns = remote.DescribeQuery("SELECT *" + From({}));
-    remote.CheckComplete("SELECT" + From({}));
+void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& should_follow) {
+  if (table_ && server_) {
+    const RemoteTable remote_table = DescribeRemoteTable();
+    RefuseClashingNames(NamesOf(remote_table.columns));
+    if (should_follow(table_->name)) FollowRemoteTable(table_->oid, remote_table);
+    table_ = pg::DescribeTable(table_->oid, AccessShareLock);
+    shape_ = AsDeclared(*table_, remote_table);
+  } else if (server_) {
+    shape_.columns = remote_->DescribeQuery("SELECT *" + From({}));
+  }
+  if (connection_ == remote_) {
+    remote_->PrepareToRead(From({}), HasUserSql());
+    DistrustLengths();
   } else {
-    Use(sources.Local(), spec);
     DescribeLocally();
   }
+  if (!query_) return;
   RefuseClashingNames(NamesOf(shape_.columns));
   for (Column& column : shape_.columns) column.name = LocalName(column.name);
 }
 
+RemoteTable Reader::DescribeRemoteTable() {
+  const core::QualifiedName name = RemoteNameOf(*table_, *server_);
+  if (std::optional<RemoteTable> described = remote_->Describe(name)) return *described;
+  throw Error(
+      sqlstate::kUndefinedTable,
+      "source " + core::Quoted(server_->name) + " has no table " + pg::DisplayName(name),
+      "If it was renamed, call sync_refresh_source and alter the job's source. If it is gone, "
+      "drop the job.");
+}
+
+void Reader::DescribeLocally() {
+  const pg::QueryShape query = sources_.Local().Describe("SELECT *" + From({}), HasUserSql());
+  const Columns remote = std::exchange(shape_.columns, {});
+  for (std::size_t i = 0; i < query.names.size(); ++i) {
+    shape_.columns.push_back({.name = query.names[i],
+                              .remote_name = query.names[i],
+                              .declared = query.types[i].Base(),
+                              .type = query.types[i],
+                              .stamps_updates = i < remote.size() && remote[i].stamps_updates});
+  }
+  relations_ = query.relations;
+  sources_.WatchWrapper(query.foreign_tables);
+  if (!table_ || server_) return;
+  // Anew: while we waited for its lock, another table may have been given the name.
+  table_ = pg::DescribeTable(pg::RequireRelation(table_->name), NoLock);
+  shape_.keys = pg::UniqueKeys(table_->oid);
+  shape_.keys_hold = !table_->has_children || table_->kind == RELKIND_PARTITIONED_TABLE;
+  shape_.row_estimate = table_->row_estimate;
+}
+
+// A value whose type has the target's limit is stored unchecked. So where a value may arrive
+// longer than the source's column allows, its type must not claim that limit.
+void Reader::DistrustLengths() {
+  const bool text_keeps_length = !invalid_char_ && remote_->CountsAsWarehouse();
+  for (Column& column : shape_.columns) {
+    const Oid element = pg::Call(get_element_type, column.type.oid);
+    const bool is_text = pg::Type{OidIsValid(element) ? element : column.type.oid}.IsString();
+    if (!shape_.lengths_hold || (is_text && !text_keeps_length)) column.type.typmod = -1;
+  }
+}
+
 bool Reader::IsUnique(const core::Names& columns) const {
   const auto is_covered = [&](const pg::UniqueKey& key) {
-    return !key.partial &&
+    return key.predicate.empty() &&
            std::all_of(key.columns.begin(), key.columns.end(),
                        [&](const auto& name) { return core::Contains(columns, name); });
   };
@@ -116,11 +150,29 @@ bool Reader::Uses(core::Placeholder placeholder) const {
   return (query_ && query_->Uses(placeholder)) || (filter_ && filter_->Uses(placeholder));
 }
 
-bool Reader::ReadsThroughMyWrapper() const {
-  return std::any_of(relations_.begin(), relations_.end(), [](Oid relation) {
-    const auto server = ServerOf(pg::DescribeTable(relation, NoLock));
-    return server && server->dialect == core::Dialect::kMySql;
+bool Reader::ReadsThrough(const std::string& wrapper) const {
+  return std::any_of(relations_.begin(), relations_.end(), [&](Oid relation) {
+    return pg::Call(get_rel_relkind, relation) == RELKIND_FOREIGN_TABLE &&
+           pg::HandlerOfServer(pg::Call(GetForeignTable, relation)->serverid) ==
+               wrapper + "_handler";
   });
+}
+
+std::string Reader::Origin() const {
+  std::set<std::string> origins;
+  std::set<Oid> tables = relations_;
+  if (table_) tables.insert(table_->oid);
+  if (server_ && query_) origins.insert(AddressOf(server_->options));
+  for (const Oid relation : tables) {
+    if (pg::Call(get_rel_relkind, relation) != RELKIND_FOREIGN_TABLE) continue;
+    const ForeignTable* table = pg::Call(GetForeignTable, relation);
+    origins.insert(AddressOf(DescribeServer(table->serverid).options) +
+                   AddressOf(OptionsOf(table->options)));
+  }
+  // Only a digest, since a wrapper's address may hold a password.
+  const std::string all = core::Join({origins.begin(), origins.end()});
+  return std::to_string(hash_bytes_extended(reinterpret_cast<const unsigned char*>(all.data()),
+                                            static_cast<int>(all.size()), 0));
 }
 
 void Reader::SetIncrement(std::size_t cursor, const std::string& value) {
@@ -153,9 +205,11 @@ std::string Reader::From(const std::string& condition) const {
 void Reader::RequireSelect(const Positions& columns) const {
   core::Names names;
   for (const std::size_t column : columns) names.push_back(shape_.columns[column].name);
-  if (!bypassed_ || pg::MayAccess(*bypassed_, ACL_SELECT, names)) return;
+  // A direct read bypasses the foreign table, so only we can check its privileges.
+  if (!table_ || connection_ == &sources_.Local() || pg::MayAccess(*table_, ACL_SELECT, names))
+    return;
   throw Error(sqlstate::kNoPrivilege,
-              "permission denied for foreign table " + pg::DisplayName(bypassed_->name),
+              "permission denied for foreign table " + pg::DisplayName(table_->name),
               "The job's owner needs SELECT on it, or on each column that the job reads.");
 }
 
@@ -229,14 +283,14 @@ pg::Stream Reader::CountBy(const std::string& expression, Tally& tally) {
 }
 
 Horizon Reader::ReadHorizon(const Positions& columns) {
-  if (query_ || filter_) return {"a query or filter can change without a write"};
-  if (!remote_table_) return {"the source is not read directly"};
+  if (HasUserSql()) return {"a query or filter can change without a write"};
+  if (connection_ != remote_) return {"the source is not read directly"};
   for (const std::size_t position : columns) {
     const Column& column = shape_.columns[position];
     if (column.names_objects)
       return {"column " + core::Quoted(column.name) + " can change without a write"};
   }
-  return static_cast<RemoteConnection*>(connection_)->ReadHorizon(*remote_table_);
+  return remote_->ReadHorizon(RemoteNameOf(*table_, *server_));
 }
 
 }  // namespace tablesync::source

@@ -20,14 +20,16 @@ struct Request {
   int64 offset = 0;
 };
 
-struct Opening {
-  std::optional<std::string> instance;
-  std::function<bool(const core::QualifiedName&)> should_follow;  // of a foreign table
-};
-
+// Opening takes two steps, because MySQL must lock the sources of all of a run's jobs before it
+// describes any.
 class Reader : pg::Pinned {
  public:
-  Reader(const core::JobSpec& spec, Sources& sources, const Opening& opening);
+  // Connects and locks.
+  Reader(const core::JobSpec& spec, Sources& sources, pg::Value instance);
+
+  // Everything below needs this first. `should_follow` says whether to bring the columns of a
+  // foreign table up to date.
+  void Describe(const std::function<bool(const core::QualifiedName&)>& should_follow);
 
   [[nodiscard]] const Columns& columns() const { return shape_.columns; }
   [[nodiscard]] core::Names DetectKey() const { return pg::IdentifyingKey(shape_.keys); }
@@ -37,7 +39,11 @@ class Reader : pg::Pinned {
 
   // The warehouse's relations that reading involves.
   [[nodiscard]] const std::set<Oid>& relations() const { return relations_; }
-  [[nodiscard]] bool ReadsThroughMyWrapper() const;
+  // Whether a foreign table of this wrapper is among them.
+  [[nodiscard]] bool ReadsThrough(const std::string& wrapper) const;
+  // A digest of the addresses and names of the remote tables. A watermark is valid only while these
+  // stay.
+  [[nodiscard]] std::string Origin() const;
   [[nodiscard]] std::string Method() const { return connection_->Method(); }
   Clock Now() { return connection_->Now(); }
 
@@ -62,18 +68,22 @@ class Reader : pg::Pinned {
   Horizon ReadHorizon(const Positions& columns);
 
  private:
-  void OpenRelation(const core::JobSpec& spec, Sources& sources, const Opening& opening);
-  void OpenQuery(const core::JobSpec& spec, Sources& sources);
+  void OpenRelation(const core::JobSpec& spec);
   void Use(Connection& connection, const core::JobSpec& spec);
+  RemoteTable DescribeRemoteTable();
   void DescribeLocally();
+  void DistrustLengths();
+  [[nodiscard]] bool HasUserSql() const { return query_ || filter_; }
   void RequireSelect(const Positions& columns) const;
   [[nodiscard]] std::string From(const std::string& condition) const;
 
-  Connection* connection_ = nullptr;
+  Sources& sources_;
+  Connection* connection_ = nullptr;    // what the rows are read over
+  RemoteConnection* remote_ = nullptr;  // what describes them, also for transport => 'fdw'
+  std::optional<Server> server_;        // that of `remote_`
+  std::optional<pg::Table> table_;      // the relation that the job names
   RemoteTable shape_;
   std::set<Oid> relations_;
-  std::optional<pg::Table> bypassed_;  // the foreign table whose privileges only we can check
-  std::optional<core::QualifiedName> remote_table_;  // if it is read directly
   std::string table_sql_;
   std::optional<core::UserSql> query_, filter_;
   std::optional<std::string> instance_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/foreign_server.h"
+#include "source/local_connection.h"
 
 namespace tablesync::source {
 
@@ -11,13 +12,20 @@ class Sources : pg::Pinned {
 
   explicit Sources(FindNotes find_notes) : find_notes_(std::move(find_notes)) {}
 
-  Connection& Local();
+  LocalConnection& Local() { return local_; }
   RemoteConnection& Remote(const Server& server);
+
+  // For foreign tables that a local query reads. postgres_fdw notices neither row security nor a
+  // table that is replaced under its snapshot, so a connection of ours looks out for both.
+  void WatchWrapper(const std::set<pg::ForeignRead>& reads);
+
+  // See Connection::CheckSnapshot.
+  void CheckSnapshots();
 
  private:
   FindNotes find_notes_;
-  std::unique_ptr<Connection> local_;
-  std::map<Oid, std::unique_ptr<RemoteConnection>> remote_;
+  LocalConnection local_;
+  std::map<std::pair<Oid, Oid>, std::unique_ptr<RemoteConnection>> remote_;  // by server and role
 };
 
 }  // namespace tablesync::source

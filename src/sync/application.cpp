@@ -3,6 +3,7 @@
 #include "core/graph.h"
 #include "sync/foreign_keys.h"
 #include "sync/scope.h"
+#include "sync/scope_key.h"
 
 namespace tablesync::sync {
 namespace {
@@ -15,10 +16,9 @@ class Application {
  public:
   explicit Application(const std::vector<JobRun*>& jobs) {
     std::vector<std::vector<JobRun*>> members;
-    std::map<std::string, std::size_t> by_name;
+    std::map<ScopeKey, std::size_t> by_key;
     for (JobRun* run : jobs) {
-      const auto [found, is_new] =
-          by_name.emplace(ScopeName(run->job().definition), members.size());
+      const auto [found, is_new] = by_key.emplace(ScopeKey(run->job().definition), members.size());
       if (is_new) members.emplace_back();
       members[found->second].push_back(run);
     }
@@ -51,6 +51,9 @@ class Application {
       scopes_[index].Apply(directions, is_referenced ? make_room : std::function<void()>());
     }
     RemoveAbsent({order_.begin(), order_.end()}, stamp, false);
+    // Before the guards, which would take the loss of a replaced table's rows for real.
+    JobRun& any = scopes_.front().leader();
+    any.Phase("verifying", [&] { any.sources().CheckSnapshots(); });
     for (Scope& scope : scopes_) scope.Conclude();
     for (const std::size_t index : order_) {
       for (JobRun* run : scopes_[index].jobs()) run->Phase("finishing", [&] { run->Finish(); });

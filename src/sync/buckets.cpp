@@ -93,31 +93,35 @@ class Buckets {
 
 }  // namespace
 
-Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowStore& changed,
-                          Counts counts, bool hashes_alike, source::Tally& tally) {
+Surplus CountSurplus(const Plan& plan, const Target& target, const pg::RowStore& changed,
+                     int64 live_in_target) {
   pg::Types key_types = target.Types();
   key_types.resize(target.match_width);
-  pg::RowStore new_keys(key_types);
+  auto new_keys = std::make_unique<pg::RowStore>(key_types);
   target.ForEach("SELECT " + core::Join(StoredColumns(FirstPositions(target.match_width))) +
                      " FROM _sync_rows s WHERE " +
                      target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen()})),
-                 changed, [&](const pg::Row& row) { new_keys.Add(row); });
+                 changed, [&](const pg::Row& row) { new_keys->Add(row); });
+  const int64 rows = live_in_target + new_keys->size() - plan.reader.Count({}, {});
+  return {.new_keys = std::move(new_keys), .live_in_target = live_in_target, .rows = rows};
+}
 
-  const int64 expected = counts.live_in_target + new_keys.size() - counts.in_source;
-  if (expected == 0) return std::make_unique<pg::RowStore>(key_types);
-
-  const Buckets buckets(plan, target, BucketCount(counts.live_in_target, std::abs(expected)));
-  const bool is_worth_it = expected > 0 && static_cast<uint64>(expected) < kMostBuckets / 4;
+Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowStore& changed,
+                          const Surplus& surplus, bool hashes_alike, source::Tally& tally) {
+  if (surplus.rows == 0) return std::make_unique<pg::RowStore>(surplus.new_keys->types());
+  const Buckets buckets(plan, target, BucketCount(surplus.live_in_target, surplus.rows));
+  const bool is_worth_it = static_cast<uint64>(surplus.rows) < kMostBuckets / 4;
   if (is_worth_it && hashes_alike && buckets.AreComputable()) {
-    const std::string among = " = ANY (" + buckets.Differing(new_keys, tally) + ")";
+    const std::string among = " = ANY (" + buckets.Differing(*surplus.new_keys, tally) + ")";
     Absent absent = WithKeysNotIn(
         target,
         *CompareKeys(plan, target, tally, buckets.InSource() + among, buckets.InTarget() + among)
              .absent,
         changed);
-    if (absent->size() == expected) return absent;
+    if (absent->size() == surplus.rows) return absent;
   }
-  return WithKeysNotIn(target, *CompareKeys(plan, target, tally).absent, changed);
+  Absent absent = WithKeysNotIn(target, *CompareKeys(plan, target, tally).absent, changed);
+  return absent->size() == surplus.rows ? std::move(absent) : nullptr;
 }
 
 }  // namespace tablesync::sync

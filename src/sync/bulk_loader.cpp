@@ -135,7 +135,7 @@ bool CanBulkLoad(const Target& target) {
     is_plain = is_plain && (is_given || stays_null);
   }
   pg::Call(table_close, relation, NoLock);
-  return is_plain;
+  return is_plain && pg::HasPlainInsert(target.table.name.Sql());
 }
 
 Loaded BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp) {

@@ -6,7 +6,7 @@
 namespace tablesync::sync {
 
 // False wherever an INSERT would do more than store the row: triggers, rules, policies,
-// partitions, shards, defaults, or a privilege that is missing.
+// partitions, shards, defaults, another extension's hooks, or a privilege that is missing.
 bool CanBulkLoad(const Target& target);
 
 struct Loaded {

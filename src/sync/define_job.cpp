@@ -34,7 +34,7 @@ bool KeepsPosition(const Definition& before, const Definition& after) {
                       "mode",
                       "key",
                       "comparator",
-                      "start_value",
+                      "on_delete",
                       "constants",
                       "cursor",
                       "time_zone",
@@ -42,7 +42,12 @@ bool KeepsPosition(const Definition& before, const Definition& after) {
                       "invert_update_columns",
                       "truncate_text",
                       "invalid_char"};
-  return std::all_of(names.begin(), names.end(),
+  // The default start_value comes and goes with the target's other jobs.
+  const auto start_of = [](const Definition& job) {
+    return job.given.contains("start_value") ? job.Option("start_value") : std::nullopt;
+  };
+  return start_of(before) == start_of(after) &&
+         std::all_of(names.begin(), names.end(),
                      [&](const char* name) { return before.Option(name) == after.Option(name); });
 }
 
@@ -153,6 +158,7 @@ void DefineJob(const std::string& name, const std::optional<Definition>& previou
   if (!previous) return;
   if (previous->Option("target") != job.Option("target")) {
     catalog::DeletePosition(name, std::nullopt);
+    catalog::ForgetUnusedTurns(*previous->Option("target"), std::nullopt);
   } else if (!KeepsPosition(*previous, job)) {
     catalog::StartOver(name, std::nullopt);
   }
@@ -182,12 +188,14 @@ void MovePosition(const Job& job, const pg::Value& watermark, const pg::Value& i
   position.watermark.reset();
   position.bookmark.clear();
   position.horizon.clear();
+  position.origin.reset();
   position.starts_over = !watermark;
   if (watermark) {
     const pg::RoleSwitch owner(OwnerOf(job.definition));
     const pg::Settings settings(PinnedSettings(job.definition));
     source::Sources sources(catalog::NotesOfServer);
-    const Plan plan(job.definition.effective, sources, {job.HasInstances(), instance, false});
+    source::Reader reader(core::JobSpec(job.definition.effective), sources, instance);
+    const Plan plan(job.definition.effective, reader, {job.HasInstances(), instance, false});
     position.watermark = CursorValue(plan.column(*plan.cursor).type, *watermark, "watermark");
     position.had_rows = false;  // the watermark holds even if the target was emptied for it
   }

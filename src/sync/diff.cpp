@@ -128,13 +128,15 @@ void ListDifferences(const Job& job, const Emit& emit) {
   const pg::Settings settings(PinnedSettings(job.definition));
   source::Sources sources(catalog::NotesOfServer);
   for (const pg::Value& instance : instances) {
-    const Plan plan(job.definition.effective, sources, {job.HasInstances(), instance, false});
+    source::Reader reader(core::JobSpec(job.definition.effective), sources, instance);
+    const Plan plan(job.definition.effective, reader, {job.HasInstances(), instance, false});
     if (OidIsValid(pg::FindRelation(plan.target))) {
       ListAgainstTarget(plan, emit);
     } else {
       ListAllAsMissing(plan, emit);
     }
   }
+  sources.CheckSnapshots();
 }
 
 }  // namespace tablesync::sync

@@ -23,7 +23,7 @@ void CheckFarTable(const pg::Table& partition, const source::Server& server,
   }
   for (const source::Column& column : source::AsDeclared(partition, *far).columns) {
     const auto stored = core::FindName(source::NamesOf(far->columns), column.remote_name);
-    if (stored && !Widened(far->columns[*stored].type, column.declared)) continue;
+    if (stored && !Widened(far->columns[*stored].declared, column.declared)) continue;
     throw Error(sqlstate::kTypeMismatch,
                 label + " needs column " + core::Quoted(column.remote_name) + " as " +
                     column.declared.Sql(),

@@ -24,12 +24,6 @@ std::string Job::Origin(const std::string& option) const {
   return group ? "group " + group->name : "job " + name();
 }
 
-std::string ScopeName(const catalog::Definition& job) {
-  std::string constants = job.Option("constants").value_or("");
-  std::erase(constants, '"');  // 1 and "1" are the same in a column
-  return *job.Option("target") + " " + constants;
-}
-
 Oid OwnerOf(const catalog::Definition& job) {
   const Oid owner = pg::FindRole(job.owner);
   if (OidIsValid(owner)) return owner;

@@ -26,9 +26,6 @@ struct Job {
 
 using Jobs = std::vector<Job>;
 
-// The same for all jobs that share a target and constants.
-std::string ScopeName(const catalog::Definition& job);
-
 Oid OwnerOf(const catalog::Definition& job);
 
 // The jobs that a name stands for.

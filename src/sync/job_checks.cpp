@@ -2,6 +2,7 @@
 
 #include "sync/far_tables.h"
 #include "sync/scope.h"
+#include "sync/scope_key.h"
 
 namespace tablesync::sync {
 namespace {
@@ -14,7 +15,8 @@ using core::Options;
 using core::Quoted;
 namespace sqlstate = core::sqlstate;
 
-void FillDetected(const Plan& plan, Options& options) {
+void FillDetected(const Plan& plan, Definition& job) {
+  Options& options = job.effective;
   plan.spec.Spell(options);
   options["key"] = plan.key.empty() ? "none" : core::FormatList(plan.Names(plan.key));
   options["cursor"] = plan.cursor ? core::FormatList(plan.Names({*plan.cursor})) : "none";
@@ -22,11 +24,52 @@ void FillDetected(const Plan& plan, Options& options) {
   if (plan.spec.uses_increment) options["uses_increment"] = "true";
   options.erase("lookback");
   if (const pg::Value lookback = EffectiveLookback(plan)) options["lookback"] = *lookback;
-  if (plan.spec.StartsAtTarget()) {
+  if (plan.spec.StartsAtTarget() ||
+      (!plan.spec.start_value && plan.spec.mode == Mode::kAppend && JobsSharingRows(job).empty())) {
     options["start_value"] = "target";
   } else if (plan.spec.start_value) {
     options["start_value"] =
         CursorValue(plan.column(*plan.cursor).type, *plan.spec.start_value, "start_value");
+  }
+}
+
+[[noreturn]] void RefuseSharedHistory(const std::string& both) {
+  throw Error(sqlstate::kInvalidParameter, both + " cannot share a history table",
+              "Only history jobs with different constants can.");
+}
+
+bool AgreeIn(const Definition& left, const Definition& right,
+             std::initializer_list<const char*> options) {
+  return std::all_of(options.begin(), options.end(),
+                     [&](const char* name) { return left.Option(name) == right.Option(name); });
+}
+
+bool ReadSameRows(const Definition& left, const Definition& right) {
+  return AgreeIn(left, right, {"source", "query", "server", "filter"});
+}
+
+// Two sources that fill the same rows overwrite each other where their keys meet.
+void CheckSharing(const Job& job, const Plan& plan, const std::optional<Definition>& previous) {
+  const Definition& ours = job.definition;
+  const bool shared_before = previous && ReadSameRows(*previous, ours) &&
+                             AgreeIn(*previous, ours, {"target", "constants"});
+  for (const Definition& other : JobsSharingRows(ours)) {
+    const std::string both = ours.Label() + " and " + other.Label();
+    if (plan.spec.mode == Mode::kHistory) RefuseSharedHistory(both);
+    if (ReadSameRows(ours, other)) continue;
+    if (!shared_before && !job.table.contains("delete_mode")) {
+      throw Error(
+          sqlstate::kInvalidParameter,
+          both + " would fill the same rows of " + job.target() + " from different sources",
+          R"(Give each job its own constants, as in constants => '{"tenant": "a"}', or its own target. To let them share rows, first call sync_set_table()" +
+              core::Literal(job.target()) + ", delete_mode => 'off').");
+    }
+    if (std::max({plan.spec.ImpliedDeleteMode(), core::JobSpec(other.effective).ImpliedDeleteMode(),
+                  core::ParseDeleteMode(job.table)}) != core::DeleteMode::kOff) {
+      pg::Warn(
+          both + " share " + job.target() + ", and one that runs alone may remove the other's rows",
+          "Give them different constants, or always run them together in a group.");
+    }
   }
 }
 
@@ -41,25 +84,14 @@ void CheckNeighbours(const Job& job, const Plan& plan) {
   };
   for (const Definition& other : catalog::JobsOfTarget(job.target())) {
     if (other.name == job.name()) continue;
-    const core::JobSpec other_spec(other.effective);
     const std::string both = job.definition.Label() + " and " + other.Label();
-    const bool shares_rows = ScopeName(other) == ScopeName(job.definition);
-    const bool is_history = plan.spec.mode == Mode::kHistory;
     if (constant_names(JobsOf(other).front()) != constant_names(job)) {
       throw Error(sqlstate::kInvalidParameter,
                   both + " share a target, but not its constant columns",
                   "All jobs of a target name the same columns in constants.");
     }
-    if (is_history != (other_spec.mode == Mode::kHistory) || (is_history && shares_rows)) {
-      throw Error(sqlstate::kInvalidParameter, both + " cannot share a history table",
-                  "Only history jobs with different constants can.");
-    }
-    if (shares_rows && std::max({plan.spec.ImpliedDeleteMode(), other_spec.ImpliedDeleteMode(),
-                                 core::ParseDeleteMode(job.table)}) != core::DeleteMode::kOff) {
-      pg::Warn(
-          both + " share " + job.target() + ", and one that runs alone may remove the other's rows",
-          "Give them different constants, or always run them together in a group.");
-    }
+    if ((plan.spec.mode == Mode::kHistory) != (other.Option("mode") == "history"))
+      RefuseSharedHistory(both);
   }
 }
 
@@ -80,10 +112,7 @@ void ProtectHistory(const Definition& before, const Plan& plan) {
 }
 
 void Advise(const Definition& job, const Plan& plan, bool has_new_cursor) {
-  const core::JobSpec& spec = plan.spec;
-  const bool is_detected = spec.cursor_choice == Choice::kAuto ||
-                           (spec.cursor_choice == Choice::kDefault && spec.mode == Mode::kUpsert);
-  if (is_detected && has_new_cursor) {
+  if (plan.spec.cursor_choice == Choice::kAuto && has_new_cursor) {
     pg::Notice(job.Label() +
                (plan.cursor
                     ? " uses column " + Quoted(plan.column(*plan.cursor).name) + " as its cursor"
@@ -96,11 +125,17 @@ void Advise(const Definition& job, const Plan& plan, bool has_new_cursor) {
         "A row that commits late, or sorts before the watermark, is missed. Prefer a number or "
         "a timestamp.");
   }
-  if (plan.reader.ReadsThroughMyWrapper()) {
+  if (plan.reader.ReadsThrough(source::kMyWrapper)) {
     pg::Warn(
         job.Label() +
             " reads through mysql_fdw, which can cut values and take a broken read for a whole one",
         "Name the foreign table itself as source, or send the query to the server.");
+  }
+  if (plan.reader.ReadsThrough("ogr_fdw")) {
+    pg::Warn(job.Label() +
+                 " reads through ogr_fdw, which cuts a number to fit the column's type before the "
+                 "job sees it",
+             "Export the data as CSV, and read that with file_fdw.");
   }
 }
 
@@ -110,9 +145,12 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
                         const std::optional<Definition>& group, source::Sources& sources) {
   const bool has_instances = group && group->Option("root");
   const pg::Settings settings(PinnedSettings(definition));
-  const Plan plan(definition.effective, sources, {has_instances});
-  FillDetected(plan, definition.effective);
-  if (!definition.given.contains("verify_count") && plan.reader.ReadsThroughMyWrapper()) {
+  source::Reader reader(core::JobSpec(definition.effective), sources, std::nullopt);
+  const Plan plan(definition.effective, reader, {has_instances});
+  // So that two new jobs of one target cannot miss each other.
+  pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
+  FillDetected(plan, definition);
+  if (!definition.given.contains("verify_count") && plan.reader.ReadsThrough(source::kMyWrapper)) {
     definition.effective["verify_count"] = "true";
   }
   plan.reader.ReadOne(
@@ -121,6 +159,7 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   const Job job(definition, group);
   if (previous) ProtectHistory(*previous, plan);
   CheckNeighbours(job, plan);
+  CheckSharing(job, plan, previous);
   CheckTarget(plan);
   CheckFarTables(plan, sources);
   CheckDeleteMode(plan.spec, core::ParseDeleteMode(job.table));

@@ -2,6 +2,7 @@
 #include "sync/buckets.h"
 #include "sync/bulk_loader.h"
 #include "sync/job_run.h"
+#include "sync/scope_key.h"
 
 namespace tablesync::sync {
 
@@ -27,10 +28,17 @@ void JobRun::ChooseWindow() {
   const bool lost_rows = spec.mode == Mode::kFull ? directions_.was_found_empty : was_empty_;
   if (lost_rows) StartOthersOver({});  // once we write, they cannot tell
   const bool was_cleared = directions_.is_cleared && spec.mode != Mode::kFull;
-  if (options_.recheck || was_cleared || (lost_rows && position_.had_rows)) {
+  const bool has_moved = position_.origin && position_.origin != reader_->Origin();
+  if (options_.recheck || was_cleared || has_moved || (lost_rows && position_.had_rows)) {
     position_.watermark.reset();
     position_.bookmark.clear();
     position_.horizon.clear();
+    position_.starts_over = true;
+  }
+
+  // The furthest value in the target may be that of another job's source.
+  if (!position_.watermark && spec.StartsAtTarget() &&
+      !job_.definition.given.contains("start_value") && !JobsSharingRows(job_.definition).empty()) {
     position_.starts_over = true;
   }
 
@@ -43,6 +51,10 @@ void JobRun::ChooseWindow() {
                   WindowRequest{limit, options_.resumes && !position_.starts_over});
   has_more_ = stops_early && window_->WasCut();
   if (has_more_) record_.rows_counted += *chunk;
+  // Each chunk had a snapshot of its own. Without a cursor, the last one therefore compares all
+  // rows, so that the run leaves what the source held at one moment.
+  is_last_chunk_ = !plan_->cursor && !has_more_ && !window_->IsComplete();
+  if (is_last_chunk_) window_.emplace(*plan_, *target_, position_, WindowRequest{});
 
   record_.strategy = window_->Describe() + " " + plan_->reader.Method();
   if (!position_.watermark || options_.in_chunks) {
@@ -67,8 +79,7 @@ void JobRun::Read(const Directions& directions) {
   // Before the new rows come, or they would look changed for what the old ones lack.
   if (spec.mode == Mode::kAppend || spec.mode == Mode::kHistory) FillNewColumns();
 
-  const bool keeps_in_step = spec.mode != Mode::kFull && spec.mode != Mode::kAppend;
-  if (keeps_in_step && !plan_->cursor && !plan_->key.empty() && window_->IsComplete() &&
+  if (spec.mode != Mode::kFull && !plan_->cursor && !plan_->key.empty() && window_->IsComplete() &&
       directions_.is_alone && !directions_.is_cleared) {
     shortcut_.emplace(*plan_, *target_, position_.horizon);
   }
@@ -79,7 +90,9 @@ void JobRun::Read(const Directions& directions) {
   if (was_empty_ || adds_every_row) {
     Load();
   } else if (window_->IsComplete()) {
+    const int64 read_before = record_.rows_read;
     CompareAll();
+    if (is_last_chunk_) record_.rows_read = read_before + found_.staged->size();  // each row once
   } else if (plan_->key.empty()) {
     Compare(window_->condition(), window_->InTarget());
   } else {
@@ -132,13 +145,25 @@ bool JobRun::StageNewTransactions() {
   if (is_intact) {
     progress_->Expect(-1);
     Stage(rows);
-    return true;
-  }
-  while (rows.Next() != nullptr) {  // the connection is free only at the end of a result
+    if (CheckCounts()) return true;
+    shortcut_->Distrust();
+  } else {
+    while (rows.Next() != nullptr) {  // the connection is free only at the end of a result
+    }
   }
   record_.rows_read = read_before;
   tally_.values_changed = changed_before;
   return false;
+}
+
+// Also finds the absent rows. Returns false if the counts cannot be true.
+bool JobRun::CheckCounts() {
+  const Surplus surplus = CountSurplus(*plan_, *target_, *found_.staged, shortcut_->live_rows());
+  if (surplus.rows < 0) return false;
+  if (!directions_.finds_absent) return true;
+  found_.absent = FindAbsentByCounts(*plan_, *target_, *found_.staged, surplus,
+                                     shortcut_->hashes_alike(), tally_);
+  return found_.absent != nullptr;
 }
 
 void JobRun::CompareAll() {
@@ -150,11 +175,7 @@ void JobRun::CompareAll() {
     return;
   }
   record_.strategy = "read the rows of new transactions " + plan_->reader.Method();
-  if (!directions_.finds_absent) return;
-  record_.strategy += ", and found deleted rows by counts";
-  found_.absent = FindAbsentByCounts(*plan_, *target_, *found_.staged,
-                                     {plan_->reader.Count({}, {}), shortcut_->live_rows()},
-                                     shortcut_->hashes_alike(), tally_);
+  if (directions_.finds_absent) record_.strategy += ", and found deleted rows by counts";
 }
 
 void JobRun::StageByCursor() {

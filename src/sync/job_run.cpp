@@ -1,6 +1,7 @@
 #include "sync/job_run.h"
 
 #include "sync/far_tables.h"
+#include "sync/scope_key.h"
 
 namespace tablesync::sync {
 namespace {
@@ -32,9 +33,11 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
   // A group's timeout is for the whole run; any other is for the time spent on this job.
   const pg::Value timeout = job_.Inherited("timeout");
   const TimestampTz counts_from =
-      job_.Origin("timeout").starts_with("group") ? record_.started_at : job_start;
-  const pg::Deadline deadline(timeout ? std::optional(pg::AddInterval(counts_from, *timeout))
-                                      : std::nullopt);
+      job_.Origin("timeout").starts_with("group") ? options_.started_at : job_start;
+  const std::optional<TimestampTz> limit =
+      timeout ? std::optional(pg::AddInterval(counts_from, *timeout)) : std::nullopt;
+  const bool is_late = limit && *limit <= GetCurrentTimestamp();
+  const pg::Deadline deadline(is_late ? std::nullopt : limit);
   Progress progress(record_, job_start);
   progress.SetPhase(name);
   if (MyBgworkerEntry != nullptr) {
@@ -47,10 +50,11 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
     record_.microseconds = GetCurrentTimestamp() - job_start;
   };
   try {
+    if (is_late) throw Error(sqlstate::kCanceled, "");
     body();
   } catch (Error& error) {
     account();
-    if (error.sqlstate == sqlstate::kCanceled && deadline.Fired()) {
+    if (error.sqlstate == sqlstate::kCanceled && (is_late || deadline.Fired())) {
       error = Error(sqlstate::kCanceled, "timed out after " + *timeout,
                     "Raise the timeout, or find what the run waited for.");
       error.ends_only_job = true;
@@ -62,9 +66,15 @@ void JobRun::Phase(const char* name, const std::function<void()>& body) {
   account();
 }
 
-void JobRun::Open(source::Sources& sources, const pg::Value& instance) {
+void JobRun::Connect(source::Sources& sources, const pg::Value& instance) {
   sources_ = &sources;
-  plan_.emplace(job_.definition.effective, sources, PlanRequest{job_.HasInstances(), instance});
+  instance_ = instance;
+  reader_.emplace(core::JobSpec(job_.definition.effective), sources, instance);
+}
+
+void JobRun::Describe() {
+  plan_.emplace(job_.definition.effective, *reader_, PlanRequest{job_.HasInstances(), instance_});
+  position_ = catalog::LoadPosition(job_.name(), record_.instance);
 }
 
 void JobRun::Prepare() {
@@ -79,9 +89,8 @@ const Target& JobRun::target() {
 }
 
 void JobRun::StartOthersOver(const std::set<std::string>& except) const {
-  for (const catalog::Definition& other : catalog::JobsOfTarget(job_.target())) {
-    if (other.name != job_.name() && !except.contains(other.name) &&
-        ScopeName(other) == ScopeName(job_.definition) &&
+  for (const catalog::Definition& other : JobsSharingRows(job_.definition)) {
+    if (!except.contains(other.name) &&
         catalog::LoadPosition(other.name, record_.instance).had_rows) {
       catalog::StartOver(other.name, record_.instance);
     }
@@ -137,22 +146,34 @@ Written JobRun::WriteStaged() const {
   if (directions_.clears_on_write) return writer.ReplaceAll(rows);
   if (was_empty_ || plan_->key.empty()) return writer.InsertAll(rows);
   if (mode == Mode::kHistory) return writer.AddVersions(rows);
-  return writer.Upsert(rows, found_.may_update && mode != Mode::kAppend,
+  return writer.Upsert(rows,
+                       found_.may_update && (mode != Mode::kAppend || !target_->updated.empty()),
                        directions_.refers_to_itself);
 }
 
+// A failure leaves this object as it was, so that the write can be tried again.
 void JobRun::Write() {
-  Written written;
-  if (directions_.clears_on_write) {
-    written = WriteStaged();
-  } else if (found_.staged) {
-    Track(*found_.staged, [&] { written = WriteStaged(); });
+  const catalog::RunRecord record_before = record_;
+  const source::Tally tally_before = tally_;
+  const Seal::Reading reading_before = shortcut_ ? shortcut_->reading() : Seal::Reading();
+  try {
+    Written written;
+    if (directions_.clears_on_write) {
+      written = WriteStaged();
+    } else if (found_.staged) {
+      Track(*found_.staged, [&] { written = WriteStaged(); });
+    }
+    record_.rows_inserted += written.inserted;
+    record_.rows_updated += written.updated;
+    const Mode mode = plan_->spec.mode;
+    if (mode != Mode::kAppend && mode != Mode::kHistory) FillNewColumns();
+  } catch (const Error&) {
+    record_ = record_before;
+    tally_ = tally_before;
+    if (shortcut_) shortcut_->RollBackTo(reading_before);
+    throw;
   }
-  record_.rows_inserted += written.inserted;
-  record_.rows_updated += written.updated;
   found_.staged.reset();
-  const Mode mode = plan_->spec.mode;
-  if (mode != Mode::kAppend && mode != Mode::kHistory) FillNewColumns();
 }
 
 Absent JobRun::TakeAbsent() {
@@ -190,6 +211,9 @@ void JobRun::Finish() {
   position_.columns = plan_->Names(target_->sources);
   position_.had_rows = target_->HasRows();
   position_.starts_over = false;
+  position_.origin = reader_->Origin();
+  const bool removes = directions_.removes_absent || directions_.is_cleared;
+  position_.kept_rows = !removes || plan_->spec.on_delete == core::OnDelete::kMark;
   position_.horizon = shortcut_ ? shortcut_->Facts() : core::Options();
   if (!has_more_) position_.last_success = record_.started_at;
   catalog::SavePosition(job_.name(), record_.instance, position_);

@@ -14,6 +14,8 @@ namespace tablesync::sync {
 struct RunOptions {
   bool if_due = false;
   bool recheck = false;
+  bool allow_deletes = false;
+  TimestampTz started_at = GetCurrentTimestamp();  // of the whole run, for a group's timeout
   std::string sync_mode = "force";
   bool in_chunks = false;  // stop after a chunk if possible, so that the caller can commit
   bool resumes = false;    // after such a commit
@@ -39,7 +41,8 @@ class JobRun : pg::Pinned {
   void Phase(const char* name, const std::function<void()>& body);
 
   // The phases, in their order. Each is called within Phase.
-  void Open(source::Sources& sources, const pg::Value& instance);
+  void Connect(source::Sources& sources, const pg::Value& instance);
+  void Describe();
   void Prepare();
   void Read(const Directions& directions);
   void Write();
@@ -57,6 +60,9 @@ class JobRun : pg::Pinned {
 
   [[nodiscard]] const Job& job() const { return job_; }
   [[nodiscard]] const Plan& plan() const { return *plan_; }
+  [[nodiscard]] const RunOptions& options() const { return options_; }
+  [[nodiscard]] source::Sources& sources() const { return *sources_; }
+  [[nodiscard]] const catalog::Position& position() const { return position_; }
   [[nodiscard]] catalog::RunRecord& record() { return record_; }
   [[nodiscard]] bool has_more() const { return has_more_; }
   const Target& target();
@@ -69,6 +75,7 @@ class JobRun : pg::Pinned {
   void Stage(pg::RowStream& rows);
   void StageWindow();
   bool StageNewTransactions();
+  bool CheckCounts();
   void CompareAll();
   void StageByCursor();
   void Compare(const std::string& in_source = {}, const std::string& in_target = {});
@@ -83,6 +90,8 @@ class JobRun : pg::Pinned {
   Progress* progress_ = nullptr;
   source::Sources* sources_ = nullptr;
 
+  pg::Value instance_;
+  std::optional<source::Reader> reader_;
   std::optional<Plan> plan_;
   SchemaChange change_;
   std::optional<Target> target_;
@@ -92,6 +101,7 @@ class JobRun : pg::Pinned {
   std::optional<Shortcut> shortcut_;
   bool was_empty_ = false;
   bool has_more_ = false;
+  bool is_last_chunk_ = false;
   int64 count_before_ = 0;
   source::Tally tally_;
   Differences found_;

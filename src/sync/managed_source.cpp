@@ -7,6 +7,7 @@
 #include "source/foreign_table.h"
 #include "source/sources.h"
 #include "source/uri.h"
+#include "sync/source_users.h"
 
 namespace tablesync::sync {
 namespace {
@@ -92,37 +93,46 @@ source::Server RequireOwnSource(const std::string& name) {
   return server;
 }
 
-// The jobs that read each relation of the source, and under "" those that send it a query.
-std::multimap<std::string, std::string> UsersOf(const source::Server& server) {
-  std::multimap<std::string, std::string> users;
-  for (const pg::Values& row : catalog::Query(R"(
-      SELECT coalesce(c.relname, ''), d.name FROM tablesync.definition d
-      LEFT JOIN (pg_foreign_table f JOIN pg_class c ON c.oid = f.ftrelid)
-        ON f.ftserver = $2::oid
-       AND format('%s.%I', c.relnamespace::regnamespace, c.relname) = d.effective ->> 'source'
-      WHERE c.oid IS NOT NULL OR d.effective ->> 'server' = $1
-         OR NOT d.effective ? 'server' AND EXISTS (
-              SELECT FROM tablesync.source_table t WHERE t.source = $1 AND strpos(
-                lower(translate(d.effective ->> 'query', '"', '')), lower(t.source || '.' || t.name)) > 0))",
-                                              {server.name, std::to_string(server.oid)})
-                                   .rows) {
-    users.emplace(*row[0], *row[1]);
-  }
-  return users;
-}
-
-// Another host may be a replica, but another database or schema has other rows.
+// Nothing tells whether another address has the same rows, so no watermark is trusted there.
 void NoteMove(const source::Server& server, const source::Address& address) {
   const auto differs = [&](const char* option) {
     return core::Find(server.options, option) != core::Find(address.server_options, option);
   };
+  const std::array<const char*, 5> parts{"service", "host", "hostaddr", "port", "dbname"};
+  if (std::none_of(parts.begin(), parts.end(), differs) &&
+      catalog::NotesOfServer(server.name).remote_schema == address.notes.remote_schema) {
+    return;
+  }
   const auto users = UsersOf(server);
-  if (differs("dbname") ||
-      catalog::NotesOfServer(server.name).remote_schema != address.notes.remote_schema) {
-    for (const auto& [table, job] : users) catalog::StartOver(job, std::nullopt);
-  } else if (!users.empty() && (differs("host") || differs("port"))) {
-    pg::Warn("the jobs of source " + Quoted(server.name) + " keep their watermarks",
-             "If the new server has other data, call sync_reset for each.");
+  for (const auto& [table, job] : users) catalog::StartOver(job, std::nullopt);
+  if (!users.empty()) {
+    pg::Notice("source " + Quoted(server.name) + " has moved, so its jobs start over");
+  }
+}
+
+// A new password or host must not point the jobs at other tables.
+void ChooseRemoteSchema(const pg::Value& given, const std::optional<source::ServerNotes>& stored,
+                        source::Address& address) {
+  source::ServerNotes& notes = address.notes;
+  notes.schema_is_given = given.has_value();
+  if (given) {
+    notes.remote_schema = core::Trim(*given);
+  } else if (stored) {
+    // In a MySQL URI, the database is the schema unless remote_schema named another.
+    const bool uri_names_another = address.dialect == Dialect::kMySql &&
+                                   !notes.remote_schema.empty() &&
+                                   notes.remote_schema != stored->remote_schema;
+    if (uri_names_another && !stored->schema_is_given.has_value()) {
+      throw Error(sqlstate::kInvalidParameter,
+                  "the source reads database " + Quoted(stored->remote_schema) +
+                      ", and the URI names " + Quoted(notes.remote_schema),
+                  "Say which of them to read, with remote_schema.");
+    }
+    notes.schema_is_given = stored->schema_is_given;
+    if (!uri_names_another || *stored->schema_is_given) notes.remote_schema = stored->remote_schema;
+  }
+  if (notes.remote_schema.empty()) {
+    throw Error(sqlstate::kInvalidParameter, "the URI names no database", "End it with /database.");
   }
 }
 
@@ -173,15 +183,16 @@ int64 RefreshSource(const std::string& name) {
   std::erase_if(tables, [](const source::Listed& table) { return table.name.empty(); });
   const auto count = static_cast<int64>(tables.size());
 
-  const auto users = UsersOf(server);
+  std::optional<std::multimap<std::string, std::string>> users;
   for (const source::Listed& old : catalog::ManagedTables(name)) {
     if (std::any_of(tables.begin(), tables.end(),
                     [&](const auto& table) { return table.name == old.name; })) {
       continue;
     }
-    if (users.contains(old.name)) {
+    if (!users) users = UsersOf(server);
+    if (users->contains(old.name)) {
       pg::Warn("source " + Quoted(name) + " no longer has table " + Quoted(old.name),
-               "Alter or drop job " + Quoted(users.find(old.name)->second) + ", which reads it.");
+               "Alter or drop job " + Quoted(users->find(old.name)->second) + ", which reads it.");
       tables.push_back(old);
     } else {
       pg::Drop("FOREIGN TABLE", core::QualifiedName{name, old.name}.Sql());
@@ -205,16 +216,17 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
     throw Error(sqlstate::kInvalidParameter, "invalid source name",
                 "Give a name of 1 to 63 bytes, which also names the source's schema.");
   }
-  if (remote_schema) address.notes.remote_schema = core::Trim(*remote_schema);
-  if (address.notes.remote_schema.empty()) {
-    throw Error(sqlstate::kInvalidParameter, "the URI names no database", "End it with /database.");
-  }
+  const bool exists = OidIsValid(pg::Call(get_foreign_server_oid, name.c_str(), true));
+  ChooseRemoteSchema(remote_schema,
+                     exists && replace && RequireOwnSource(name).dialect == address.dialect
+                         ? catalog::FindSource(name)
+                         : std::nullopt,
+                     address);
   const std::string wrapper =
       address.dialect == Dialect::kMySql ? source::kMyWrapper : source::kPostgresWrapper;
-  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
   InstallWrapper(wrapper);
 
-  if (!OidIsValid(pg::Call(get_foreign_server_oid, name.c_str(), true))) {
+  if (!exists) {
     if (OidIsValid(pg::Call(get_namespace_oid, name.c_str(), true))) {
       throw Error(sqlstate::kDuplicateObject, "schema " + Quoted(name) + " already exists",
                   "A source gets a schema of its own name: choose another.");
@@ -230,7 +242,8 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
                 "source " + Quoted(name) + " is of another kind of database",
                 "Drop it with sync_drop_source first.");
   }
-  NoteMove(source::RequireServer(name), address);
+  if (exists) NoteMove(source::RequireServer(name), address);
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
   SetServerOptions(source::RequireServer(name), address.server_options);
   CreateMapping(name, address.mapping_options);
   catalog::SaveSource(name, address.notes);

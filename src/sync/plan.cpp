@@ -1,6 +1,7 @@
 #include "sync/plan.h"
 
 #include "catalog/managed.h"
+#include "core/auto_cursor.h"
 #include "pg/citus.h"
 
 namespace tablesync::sync {
@@ -14,6 +15,11 @@ namespace sqlstate = core::sqlstate;
 
 bool Has(const Positions& positions, std::size_t position) {
   return std::find(positions.begin(), positions.end(), position) != positions.end();
+}
+
+// MySQL's bigint unsigned is a numeric without decimals here.
+bool IsWholeNumber(pg::Type type) {
+  return type.IsInteger() || (type.oid == NUMERICOID && type.Sql().ends_with(",0)"));
 }
 
 Positions Locate(const source::Columns& columns, const core::Names& names,
@@ -84,25 +90,27 @@ core::Options PinnedSettings(const catalog::Definition& job) {
       {"row_security", "on"},
       {"synchronize_seqscans", "off"},  // a comparison is fastest in the order of storage
       {"jit", "off"}};
+  // A stored amount of money has the decimals of this locale, so a caller's SET must not count.
+  const std::string monetary = pg::Call(GetConfigOptionResetString, "lc_monetary");
+  if (monetary != pg::Call(GetConfigOption, "lc_monetary", false, false))
+    settings["lc_monetary"] = monetary;
   settings.merge(pg::CitusSettings());
   return settings;
 }
 
-Plan::Plan(const core::Options& options, source::Sources& sources, const PlanRequest& request)
+Plan::Plan(const core::Options& options, source::Reader& connected, const PlanRequest& request)
     : spec(options),
       target(pg::ResolveName(spec.target)),
-      reader(
-          spec, sources,
-          {request.instance,
-           [&](const auto& table) { return request.follows_source && catalog::IsManaged(table); }}),
+      reader(connected),
       constants(ParseConstants(spec.constants)) {
+  reader.Describe(
+      [&](const auto& table) { return request.follows_source && catalog::IsManaged(table); });
   if (request.has_instances) {
     constants.push_back({core::kInstanceColumn, {TEXTOID}, request.instance.value_or("")});
-    if (options.contains("cleanup") && spec.cleanup != core::Cleanup::kDelete) {
+    if (spec.cleanup != core::Cleanup::kDelete) {
       throw Error(sqlstate::kInvalidParameter, "a job with instances can only clean up with delete",
                   "Leave cleanup out: truncate and drop would remove the other instances.");
     }
-    spec.cleanup = core::Cleanup::kDelete;
   }
   spec.uses_increment = reader.Uses(core::Placeholder::kIncrementValue);
   ChooseColumns();
@@ -180,25 +188,34 @@ void Plan::ChooseKey() {
   }
 }
 
-void Plan::ChooseCursor() {
-  const bool is_default = spec.cursor_choice == Choice::kDefault;
-  if (spec.cursor_choice == Choice::kNamed) {
-    cursor = Find({spec.cursor}, "cursor")[0];
-  } else if (is_default && spec.mode == Mode::kAppend) {
-    if (key.size() != 1) {
-      throw Error(sqlstate::kInvalidParameter,
-                  "mode append needs a cursor, since the key is not one column",
-                  "Name a column that grows with each new row, or give cursor => 'none'.");
-    }
-    cursor = key[0];
-  } else if (spec.cursor_choice == Choice::kAuto || (is_default && spec.mode == Mode::kUpsert)) {
-    const auto found = std::find_if(chosen.begin(), chosen.end(), [&](std::size_t position) {
-      const std::string name = core::Lower(column(position).name);
-      return column(position).type.IsDateOrTimestamp() &&
-             (name.find("modif") != std::string::npos || name.find("update") != std::string::npos);
-    });
-    if (found != chosen.end()) cursor = *found;
+std::optional<std::size_t> Plan::DetectCursor() const {
+  if (spec.mode == Mode::kAppend) {
+    if (key.size() == 1 && IsWholeNumber(column(key[0]).declared)) return key[0];
+    throw Error(sqlstate::kInvalidParameter,
+                "mode append cannot choose a cursor, since the key is not one integer column",
+                "Name a column that grows with each new row, as in cursor => 'created_at'. With a "
+                "key, the job needs no cursor.",
+                "Each of start_value, comparator, lookback and max_rows asks for a cursor.");
   }
+  Positions stamped;
+  Positions named;
+  for (const std::size_t position : chosen) {
+    if (!column(position).type.IsDateOrTimestamp()) continue;
+    if (column(position).stamps_updates) stamped.push_back(position);
+    if (core::NamesRowChange(column(position).name)) named.push_back(position);
+  }
+  const Positions& candidates = stamped.empty() ? named : stamped;
+  if (candidates.size() > 1) {
+    throw Error(sqlstate::kInvalidParameter,
+                "several columns could be the cursor: " + core::FormatList(Names(candidates)),
+                "Give the one that changes with every update as cursor.");
+  }
+  return candidates.empty() ? std::nullopt : std::optional(candidates[0]);
+}
+
+void Plan::ChooseCursor() {
+  if (spec.cursor_choice == Choice::kNamed) cursor = Find({spec.cursor}, "cursor")[0];
+  if (spec.cursor_choice == Choice::kAuto) cursor = DetectCursor();
   if (cursor && (!column(*cursor).type.IsSortable() || column(*cursor).names_objects)) {
     throw Error(sqlstate::kTypeMismatch,
                 "column " + Quoted(column(*cursor).name) +

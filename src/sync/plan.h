@@ -22,7 +22,8 @@ struct PlanRequest {
 
 class Plan : pg::Pinned {
  public:
-  Plan(const core::Options& options, source::Sources& sources, const PlanRequest& request);
+  // Describes the source of `connected`, which was made from the same options.
+  Plan(const core::Options& options, source::Reader& connected, const PlanRequest& request);
 
   [[nodiscard]] const source::Column& column(std::size_t position) const {
     return reader.columns()[position];
@@ -39,7 +40,7 @@ class Plan : pg::Pinned {
 
   core::JobSpec spec;
   core::QualifiedName target;
-  mutable source::Reader reader;
+  source::Reader& reader;
   Positions chosen;  // in the source's order
   Positions key;
   std::optional<std::size_t> cursor;
@@ -49,6 +50,7 @@ class Plan : pg::Pinned {
   void ChooseColumns();
   void ChooseKey();
   void ChooseCursor();
+  [[nodiscard]] std::optional<std::size_t> DetectCursor() const;
   void CheckConsistency(const PlanRequest& request) const;
   [[nodiscard]] core::Names TargetKey() const;
 };

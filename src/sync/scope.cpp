@@ -9,18 +9,6 @@ using core::Error;
 using core::Mode;
 namespace sqlstate = core::sqlstate;
 
-void CheckDeletedShare(const core::JobSpec& spec, int64 removed, int64 before) {
-  if (!spec.max_delete_percent || 100.0 * static_cast<double>(removed) <=
-                                      *spec.max_delete_percent * static_cast<double>(before)) {
-    return;
-  }
-  throw Error(sqlstate::kGuardFailed,
-              "the run would remove " + std::to_string(removed) + " of " + std::to_string(before) +
-                  " rows, and max_delete_percent is " +
-                  pg::Type{FLOAT8OID}.ToText(Float8GetDatum(*spec.max_delete_percent)),
-              "If the source is right, raise max_delete_percent for this run.");
-}
-
 }  // namespace
 
 void CheckDeleteMode(const core::JobSpec& spec, DeleteMode mode) {
@@ -45,7 +33,8 @@ Scope::Scope(std::vector<JobRun*> jobs)
                                          right->plan().spec.ImpliedDeleteMode();
                                 })),
       delete_mode_(std::max(leader_->plan().spec.ImpliedDeleteMode(),
-                            core::ParseDeleteMode(leader_->job().table))) {
+                            core::ParseDeleteMode(leader_->job().table))),
+      guards_(jobs_, *leader_) {
   for (JobRun* run : jobs_) {
     run->Phase("planning", [&] {
       const Plan& plan = run->plan();
@@ -71,6 +60,7 @@ bool Scope::WantsTruncate() const {
 
 void Scope::Prepare() {
   const Plan& plan = leader_->plan();
+  if (delete_mode_ == DeleteMode::kAll) guards_.CheckBeforeReload();
   if (delete_mode_ == DeleteMode::kAll && plan.spec.cleanup == Cleanup::kDrop) {
     leader_->Phase("clearing", [&] {
       if (!OidIsValid(pg::FindRelation(name()))) return;
@@ -81,10 +71,7 @@ void Scope::Prepare() {
     });
   }
   for (JobRun* run : jobs_) run->Phase("preparing", [&] { run->Prepare(); });
-  const bool is_guarded = std::any_of(jobs_.begin(), jobs_.end(), [](const JobRun* run) {
-    return run->plan().spec.max_delete_percent.has_value();
-  });
-  if (is_guarded || delete_mode_ == DeleteMode::kAll) {
+  if (guards_.NeedsCount() || delete_mode_ == DeleteMode::kAll) {
     leader_->Phase("counting", [&] { rows_before_ += leader_->target().CountLive(); });
   }
   if (delete_mode_ == DeleteMode::kAll) leader_->record().rows_deleted += rows_before_;
@@ -155,17 +142,9 @@ void Scope::RemoveAbsent(TimestampTz stamp, const std::vector<Reference>& guarde
 }
 
 void Scope::Conclude() {
-  const int64 deleted = leader_->record().rows_deleted;
-  for (JobRun* run : jobs_) {
-    run->Phase("verifying", [&] {
-      const core::JobSpec& spec = run->plan().spec;
-      const bool is_reloaded = spec.max_delete_percent && delete_mode_ == DeleteMode::kAll;
-      CheckDeletedShare(spec, deleted - (is_reloaded ? leader_->target().CountLive() : 0),
-                        rows_before_);
-      run->Verify();
-    });
-  }
-  if (deleted == 0) return;
+  guards_.Check(rows_before_, delete_mode_ == DeleteMode::kAll);
+  for (JobRun* run : jobs_) run->Phase("verifying", [&] { run->Verify(); });
+  if (leader_->record().rows_deleted == 0) return;
   std::set<std::string> running;
   for (const JobRun* run : jobs_) running.insert(run->job().name());
   leader_->StartOthersOver(running);

@@ -2,6 +2,7 @@
 // Delete modes apply to it as a whole.
 #pragma once
 
+#include "sync/delete_guards.h"
 #include "sync/foreign_keys.h"
 #include "sync/job_run.h"
 
@@ -43,6 +44,7 @@ class Scope {
   std::vector<JobRun*> jobs_;
   JobRun* leader_;
   core::DeleteMode delete_mode_;
+  DeleteGuards guards_;
   int64 rows_before_ = 0;
   bool absent_removed_ = false;
 };

@@ -1,6 +1,27 @@
 #include "sync/seal.h"
 
 namespace tablesync::sync {
+namespace {
+
+// A partition that was detached, altered and attached again is a new row of pg_inherits.
+constexpr const char* kLabelsFieldsAndPartitions = R"(
+  WITH RECURSIVE used (type) AS (
+    SELECT unnest($2::oid[])
+    UNION
+    SELECT part FROM used JOIN pg_type t ON t.oid = type, LATERAL (
+      VALUES (typelem), (typbasetype)
+      UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid AND attnum > 0
+      UNION ALL SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) p (part))
+  SELECT string_agg(fact, ' ' ORDER BY fact) FROM (
+    SELECT e.oid || ':' || enumlabel FROM used JOIN pg_enum e ON enumtypid = type
+    UNION ALL
+    SELECT concat_ws(':', type, attnum, atttypid)
+    FROM used JOIN pg_type t ON t.oid = type JOIN pg_attribute ON attrelid = typrelid AND attnum > 0
+    UNION ALL
+    SELECT concat_ws(':', inhrelid, xmin)
+    FROM pg_partition_tree($1::oid::regclass) JOIN pg_inherits ON inhrelid = relid) facts (fact))";
+
+}  // namespace
 
 uint64 RowVersionDigest(Oid table, const ItemPointerData& place, TransactionId writer) {
   const std::array<uint32, 3> version{ItemPointerGetBlockNumberNoCheck(&place),
@@ -11,6 +32,7 @@ uint64 RowVersionDigest(Oid table, const ItemPointerData& place, TransactionId w
 
 Seal::Seal(const Target& target)
     : target_(target),
+      layout_(ReadLayout()),
       snapshot_(pg::Guard([] { return RegisterSnapshot(GetTransactionSnapshot()); })) {}
 
 Seal::~Seal() {
@@ -52,11 +74,21 @@ Seal::Reading Seal::Read(const pg::RowStore* keys) const {
   return {DatumGetUInt64(row->values[1]), DatumGetInt64(row->values[0])};
 }
 
-uint64 Seal::OfLayout() const {
-  std::string layout = PG_MAJORVERSION " " + std::to_string(target_.table.oid);
+uint64 Seal::ReadLayout() const {
+  std::string layout = PG_MAJORVERSION " " + std::to_string(target_.table.oid) + " " +
+                       pg::Call(GetConfigOption, "lc_monetary", false, false);
+  core::Names own_types;
   for (const pg::Attribute& column : target_.columns) {
     layout += " " + std::to_string(column.number) + ":" + std::to_string(column.type.oid) + ":" +
               std::to_string(column.type.typmod);
+    if (column.type.oid >= FirstNormalObjectId)
+      own_types.push_back(std::to_string(column.type.oid));
+  }
+  if (!own_types.empty() || target_.table.has_children) {
+    layout += catalog::Query(kLabelsFieldsAndPartitions,
+                             {std::to_string(target_.table.oid), "{" + core::Join(own_types) + "}"})
+                  .Single()
+                  .value_or("");
   }
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()),
                              static_cast<int>(layout.size()), 0);

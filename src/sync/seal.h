@@ -25,11 +25,15 @@ class Seal : pg::Pinned {
   };
   // With `keys`, only of the rows that have one of them.
   [[nodiscard]] Reading Read(const pg::RowStore* keys = nullptr) const;
-  // A column can be dropped and added again without a write to any row.
-  [[nodiscard]] uint64 OfLayout() const;
+  // Values can change without a write to any row, as when a column is dropped and added again, or
+  // an enum's label is renamed. This digest then changes.
+  [[nodiscard]] uint64 OfLayout() const { return layout_; }
 
  private:
+  [[nodiscard]] uint64 ReadLayout() const;
+
   const Target& target_;
+  uint64 layout_;
   ResourceOwner owner_ = CurrentResourceOwner;
   Snapshot snapshot_;
 };

@@ -25,7 +25,14 @@ class Shortcut : pg::Pinned {
 
   // All of the job's own writes are told here, so that the next run knows them from others'.
   void Track(const pg::RowStore& keys, const std::function<void()>& write);
+  [[nodiscard]] Seal::Reading reading() const { return reading_; }
+  void RollBackTo(Seal::Reading earlier) { reading_ = earlier; }
   void TrackLoaded(uint64 versions) { reading_.digest ^= versions; }
+
+  // The counts show that ids have missed a change.
+  void Distrust() {
+    obstacle_ = "the source's row count cannot be explained by its new transactions";
+  }
 
   // For the next run.
   [[nodiscard]] core::Options Facts() const;

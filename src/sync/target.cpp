@@ -46,6 +46,8 @@ Target::Target(const Plan& plan)
     ended_at = name_of(plan.spec.period_columns[1]);
   } else if (plan.spec.on_delete == core::OnDelete::kMark) {
     ended_at = name_of(core::kDeletedAtColumn);
+  } else {
+    ClearOldMarks(plan);
   }
 
   keys_are_unique = plan.KeyIsUnique();
@@ -57,8 +59,12 @@ Target::Target(const Plan& plan)
   core::Names matched;
   for (std::size_t i = 0; i < match_width; ++i) matched.push_back(columns[i].name);
   const bool has_heirs = table.has_children && table.kind == RELKIND_RELATION;
+  const std::string open_versions =
+      is_history && ended_at
+          ? "(" + std::string(pg::Call(quote_identifier, ended_at->c_str())) + " IS NULL)"
+          : "";
   for (const pg::UniqueKey& key : pg::UniqueKeys(table.oid)) {
-    enforces_key |= key.not_null && key.partial == is_history && !has_heirs &&
+    enforces_key |= key.not_null && key.predicate == open_versions && !has_heirs &&
                     std::all_of(key.columns.begin(), key.columns.end(),
                                 [&](const auto& name) { return core::Contains(matched, name); });
   }
@@ -128,6 +134,19 @@ void Target::ChooseUpdated(const Plan& plan) {
       updated.push_back(i);
     }
   }
+}
+
+// A job that marked rows earlier must not leave a mark on one that the source has. So the mark
+// becomes a last column of the layout, which is NULL in every incoming row.
+void Target::ClearOldMarks(const Plan& plan) {
+  const pg::Attribute* mark = MatchColumn(table, core::kDeletedAtColumn, {});
+  if (mark == nullptr || mark->generated || mark->not_null ||
+      mark->type.Base().oid != TIMESTAMPTZOID ||
+      core::FindName(source::NamesOf(plan.reader.columns()), mark->name)) {
+    return;
+  }
+  updated.push_back(columns.size());
+  columns.push_back(*mark);
 }
 
 pg::Types Target::Types() const {

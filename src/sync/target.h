@@ -64,6 +64,7 @@ class Target {
   // Whether looking these rows up by key takes less than a scan of the target.
   [[nodiscard]] bool IsLookupCheaper(const pg::RowStore& rows) const;
   [[nodiscard]] bool HasRows() const;
+  [[nodiscard]] bool HasLiveRows() const;
   [[nodiscard]] int64 CountLive() const;
 
   pg::Table table;
@@ -85,6 +86,7 @@ class Target {
  private:
   void LayOut(const Plan& plan);
   void ChooseUpdated(const Plan& plan);
+  void ClearOldMarks(const Plan& plan);
 
   core::Names scope_;  // a condition for each constant
 };

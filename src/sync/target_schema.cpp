@@ -3,6 +3,7 @@
 #include "pg/compat.h"
 #include "pg/session.h"
 #include "source/foreign_table.h"
+#include "source/pq_types.h"
 #include "sync/conversion.h"
 #include "sync/target.h"
 #include "sync/widening.h"
@@ -67,6 +68,14 @@ void RefuseChange(const Plan& plan, const std::string& difference) {
 
 void PlanTypeChange(const Plan& plan, const Wanted& wanted, const pg::Attribute& present,
                     bool is_fixed, Evolution& evolution) {
+  const source::Column& column = plan.column(*wanted.source);
+  if (!source::HasSameFields(column, present.type)) {
+    throw Error(sqlstate::kTypeMismatch,
+                "column " + Quoted(present.name) + " has other fields in the source than type " +
+                    present.type.Sql() + " has",
+                "Change the target column's type to text, or give that type the source's fields in "
+                "their order.");
+  }
   const bool may_cut = plan.spec.truncate_text && !wanted.is_required && present.type.IsString();
   const auto wider = may_cut || is_fixed || plan.spec.on_schema_change == OnSchemaChange::kIgnore
                          ? std::nullopt
@@ -84,8 +93,7 @@ void PlanTypeChange(const Plan& plan, const Wanted& wanted, const pg::Attribute&
              ? " COLLATE " + std::string(pg::Call(generate_collation_name, present.collation))
              : ""));
   }
-  const Conversion possible(present.name, plan.column(*wanted.source).type,
-                            wider.value_or(present.type), may_cut);
+  const Conversion possible(present.name, column.type, wider.value_or(present.type), may_cut);
 }
 
 void RefuseOwnerlessRows(const Plan& plan, const Wanted& added) {
@@ -154,7 +162,7 @@ void CheckUsable(const Plan& plan, const pg::Table& table) {
   core::Names within = PrimaryKey(plan);
   within.pop_back();
   for (const pg::UniqueKey& key : pg::UniqueKeys(table.oid)) {
-    if (!key.partial &&
+    if (key.predicate.empty() &&
         std::all_of(key.columns.begin(), key.columns.end(),
                     [&](const auto& column) { return core::FindName(within, column); })) {
       throw Error(sqlstate::kInvalidParameter,

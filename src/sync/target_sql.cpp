@@ -117,6 +117,10 @@ bool Target::HasRows() const {
   return pg::Execute("SELECT FROM " + Sql() + core::Where(InScope()) + " LIMIT 1").processed > 0;
 }
 
+bool Target::HasLiveRows() const {
+  return pg::Execute("SELECT FROM " + Sql() + core::Where(Live()) + " LIMIT 1").processed > 0;
+}
+
 int64 Target::CountLive() const {
   return pg::Execute("SELECT count(*) FROM " + Sql() + core::Where(Live())).Number();
 }

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "catalog/managed.h"
+#include "catalog/restore.h"
 #include "sync/application.h"
 
 namespace tablesync::sync {
@@ -12,6 +13,7 @@ using core::Error;
 namespace sqlstate = core::sqlstate;
 
 constexpr int kMostAttempts = 3;
+constexpr const char* kInstanceRemoved = "the root job found no row; the instance is removed";
 
 class Attempt : pg::Pinned {
  public:
@@ -24,14 +26,18 @@ class Attempt : pg::Pinned {
   // Returns whether there is more to do after a commit.
   bool Run() {
     catalog::RequireUsage();
+    if (catalog::IsBeingRestored()) {
+      throw Error(sqlstate::kWrongState, "jobs cannot run while a dump is being restored",
+                  "Run the job again once the session that loaded the jobs has ended.");
+    }
     LockTargets();
     std::vector<JobRun*> running = ChooseJobs();
     if (running.empty()) return false;
     const TimestampTz stamp = TakeTurns();
-    for (JobRun* run : running)
-      run->Phase("connecting", [&] { run->Open(sources_, unit_.instance); });
+    Open(running);
     if (unit_.instance && !RootHasRow(*running.front())) {
       HandleMissingRoot(running);
+      for (const Job& job : unit_.jobs) catalog::ForgetUnusedTurns(job.target(), unit_.instance);
       return false;
     }
     ApplyJobs(running, stamp);
@@ -50,6 +56,15 @@ class Attempt : pg::Pinned {
         pg::LockUntilCommit(pg::LockSpace::kInstance, entry.first + " " + instance_, ExclusiveLock);
       });
     }
+  }
+
+  // All sources are locked before any is described, and checked once all are.
+  void Open(const std::vector<JobRun*>& runs) {
+    for (JobRun* run : runs)
+      run->Phase("connecting", [&] { run->Connect(sources_, unit_.instance); });
+    if (unit_.instance && !root_reader_) ConnectRoot(*runs.front());
+    for (JobRun* run : runs) run->Phase("connecting", [&] { run->Describe(); });
+    runs.front()->Phase("connecting", [&] { sources_.CheckSnapshots(); });
   }
 
   // After the locks, so that of two callers the second finds the work done.
@@ -88,20 +103,28 @@ class Attempt : pg::Pinned {
     return stamp;
   }
 
-  bool RootHasRow(JobRun& any) {
+  void ConnectRoot(JobRun& any) {
     const catalog::Definition& group = *any.job().group;
-    const auto root = catalog::FindDefinition(*group.Option("root"));
-    if (!root || root->Option("job_group") != group.name) {
+    root_ = catalog::FindDefinition(*group.Option("root"));
+    if (!root_ || root_->Option("job_group") != group.name) {
       throw Error(
           sqlstate::kUndefinedObject,
           group.Label() + " has no job " + core::Quoted(*group.Option("root")) + ", its root",
           "Create that job in the group, or change root with sync_alter_group.");
     }
+    any.Phase("connecting", [&] {
+      const pg::Settings settings(PinnedSettings(*root_));
+      root_reader_.emplace(core::JobSpec(root_->effective), sources_, unit_.instance);
+    });
+  }
+
+  bool RootHasRow(JobRun& any) {
     bool has_row = false;
     any.Phase("reading", [&] {
-      const pg::Settings settings(PinnedSettings(*root));
-      const Plan plan(root->effective, sources_, {true, unit_.instance});
+      const pg::Settings settings(PinnedSettings(*root_));
+      const Plan plan(root_->effective, *root_reader_, {true, unit_.instance});
       has_row = plan.reader.ReadOne({{plan.chosen.front()}}).has_value();
+      if (!has_row) sources_.CheckSnapshots();
     });
     return has_row;
   }
@@ -109,12 +132,25 @@ class Attempt : pg::Pinned {
   // An instance goes from every table at once, even if only some jobs were asked for.
   void RemoveThrough(const Unit& whole) {
     const catalog::RunRecord& asked = runs_.front().record();
-    catalog::RunRecords records = NewRecords(whole, asked.run_id, asked.started_by);
-    if (const auto error = RunUnit(whole, {}, records).error) throw Error(*error);
+    // In a group that is not atomic, an earlier unit of this run may have done it.
+    catalog::RunRecords records = catalog::LoadRun(*asked.run_id, unit_.instance);
+    std::erase_if(records, [](const auto& record) { return record.strategy != kInstanceRemoved; });
+    if (records.size() < whole.jobs.size()) {
+      records = NewRecords(whole, asked.run_id, asked.started_by);
+      if (const auto error =
+              RunUnit(whole, {.allow_deletes = true, .started_at = options_.started_at}, records)
+                  .error)
+        throw Error(*error);
+    }
     for (JobRun& run : runs_) {
-      run.record() = *std::find_if(records.begin(), records.end(), [&](const auto& record) {
+      const auto done = std::find_if(records.begin(), records.end(), [&](const auto& record) {
         return record.job == run.job().name();
       });
+      if (done == records.end()) continue;
+      run.record().status = done->status;
+      run.record().was_fresh = false;
+      run.record().strategy = done->strategy;
+      run.record().rows_deleted = done->rows_deleted;
     }
   }
 
@@ -129,17 +165,18 @@ class Attempt : pg::Pinned {
       return;
     }
     std::vector<JobRun*> all;
+    std::vector<JobRun*> unopened;
     for (JobRun& run : runs_) {
       all.push_back(&run);
-      if (std::find(opened.begin(), opened.end(), &run) != opened.end()) continue;
-      run.Phase("connecting", [&] { run.Open(sources_, unit_.instance); });
+      if (std::find(opened.begin(), opened.end(), &run) == opened.end()) unopened.push_back(&run);
     }
+    if (!unopened.empty()) Open(unopened);
     RemoveScopes(all);
     for (JobRun* run : all) {
       catalog::DeletePosition(run->job().name(), instance_);
       run->record().status = "succeeded";
       run->record().was_fresh = false;
-      run->record().strategy = "the root job found no row; the instance is removed";
+      run->record().strategy = kInstanceRemoved;
     }
   }
 
@@ -147,6 +184,8 @@ class Attempt : pg::Pinned {
   RunOptions options_;
   std::string instance_;
   source::Sources sources_{catalog::NotesOfServer};
+  std::optional<catalog::Definition> root_;
+  std::optional<source::Reader> root_reader_;
   std::deque<JobRun> runs_;
 };
 

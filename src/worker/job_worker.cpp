@@ -1,5 +1,6 @@
 #include "worker/job_worker.h"
 
+#include "catalog/version.h"
 #include "worker/errand.h"
 #include "worker/shared.h"
 
@@ -29,7 +30,7 @@ void Log(const RunRecords& records) {
 std::vector<Work> Begin(const core::Options& task) {
   sync::Jobs jobs;
   for (const std::string& name : core::ParseList(task.at("jobs"), "jobs")) {
-    const auto job = catalog::IsInstalled() ? catalog::FindDefinition(name) : std::nullopt;
+    const auto job = catalog::IsCurrent() ? catalog::FindDefinition(name) : std::nullopt;
     if (!job)
       throw Error(sqlstate::kUndefinedObject,
                   "job " + core::Quoted(name) + " is not committed yet");
@@ -56,10 +57,11 @@ std::vector<Work> Begin(const core::Options& task) {
 }
 
 // Returns what made it fail, if anything did.
-std::optional<Error> RunToEnd(Work& work) {
-  sync::RunOptions options;
-  options.in_chunks = true;
-  options.sync_mode = "on";
+std::optional<Error> RunToEnd(Work& work, const core::Options& task) {
+  sync::RunOptions options{.allow_deletes = core::Flag(task, "allow_deletes", false),
+                           .started_at = std::stoll(task.at("started_at")),
+                           .sync_mode = "on",
+                           .in_chunks = true};
   for (sync::Outcome outcome{{}, true}; outcome.has_more; options.resumes = true) {
     const RunRecords committed = work.records;
     try {
@@ -94,6 +96,8 @@ void StartTask(const Task& task, const std::string& owner,
                     {"jobs", core::FormatList(task.jobs)},
                     {"started_by", task.started_by},
                     {"is_scheduled", task.is_scheduled ? "true" : "false"},
+                    {"allow_deletes", task.allow_deletes ? "true" : "false"},
+                    {"started_at", std::to_string(task.started_at)},
                     {"retry", std::to_string(task.retry)}})},
        keep_waiting);
 }
@@ -101,10 +105,11 @@ void StartTask(const Task& task, const std::string& owner,
 extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
   pg::Entry([&] {
     ReceivedErrand errand(argument);
+    core::Options task;
     std::vector<Work> work;
     const bool has_begun = errand.Reply([&] {
       pg::Transaction([&] {
-        const core::Options task = pg::FromJson(errand.task());
+        task = pg::FromJson(errand.task());
         NoticeExit(core::Flag(task, "is_scheduled", false));
         work = Begin(task);
       });
@@ -113,7 +118,7 @@ extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
     for (std::size_t i = 0; has_begun && i < work.size(); ++i) {
       const TimestampTz now = GetCurrentTimestamp();
       for (catalog::RunRecord& record : work[i].records) record.started_at = now;
-      if (!error || !error->IsCancel()) error = RunToEnd(work[i]);
+      if (!error || !error->IsCancel()) error = RunToEnd(work[i], task);
       if (error) Fail(work[i], *error);
     }
   });

@@ -11,6 +11,8 @@ struct Task {
   std::string started_by;
   bool is_scheduled = false;
   int retry = 0;
+  bool allow_deletes = false;
+  TimestampTz started_at = GetCurrentTimestamp();  // of the run that the task is part of
 };
 
 // Returns once the worker has logged the jobs as running.

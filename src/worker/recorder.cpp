@@ -1,5 +1,6 @@
 #include "worker/recorder.h"
 
+#include "catalog/version.h"
 #include "pg/session.h"
 #include "worker/errand.h"
 
@@ -62,9 +63,7 @@ extern "C" PGDLLEXPORT void tablesync_recorder_main(Datum argument) {
     ReceivedErrand errand(argument);
     errand.Reply([&] {
       pg::Transaction([&] {
-        if (!catalog::IsInstalled()) {
-          throw core::Error(core::sqlstate::kWrongState, "CREATE EXTENSION is not committed yet");
-        }
+        catalog::RequireCurrent();
         for (const std::string& line : core::Split(errand.task(), '\n')) catalog::LogRun(line);
       });
     });

@@ -1,6 +1,8 @@
 // Starts the due jobs of one database, reports when the next one is due, and exits. It does not
 // stay, because an idle connection would block DROP DATABASE and CREATE DATABASE ... TEMPLATE.
 
+#include "catalog/restore.h"
+#include "catalog/version.h"
 #include "worker/job_worker.h"
 #include "worker/launcher.h"
 #include "worker/shared.h"
@@ -19,6 +21,13 @@ struct Entry {
   sync::Job job;
   catalog::History history;
   TimestampTz due = kNever;
+};
+
+// The targets of a group that is not atomic start one by one, as one run.
+struct Wave {
+  int64 run_id = 0;
+  TimestampTz started_at = 0;
+  std::set<std::string> jobs;
 };
 
 class Scheduler {
@@ -54,7 +63,9 @@ class Scheduler {
   void Load() {
     TakeDefinitionsChanged();
     entries_.clear();
-    if (!catalog::IsInstalled()) return;
+    if (!catalog::IsCurrent()) return;  // the update script wakes us
+    is_restoring_ = catalog::IsBeingRestored();
+    if (is_restoring_) return;
     catalog::MarkInterruptedRuns();
     if (MyBgworkerEntry->bgw_extra[0] != 0) catalog::ExpireRuns();
     const catalog::Definitions definitions = catalog::AllDefinitions();
@@ -89,6 +100,7 @@ class Scheduler {
   }
 
   [[nodiscard]] TimestampTz NextDue() const {
+    if (is_restoring_) return GetCurrentTimestamp() + kPause;
     TimestampTz next = kNever;
     for (const Entry& entry : entries_) next = std::min(next, entry.due);
     return next;
@@ -117,16 +129,13 @@ class Scheduler {
     return {{first.job}, std::nullopt};
   }
 
-  // The targets of a group that is not atomic start one by one, as one run.
-  int64 RunIdFor(const sync::Job& job) {
-    if (!job.group) return catalog::NextRunId();
-    auto& [run_id, started] = waves_[job.group->name];
-    if (started.empty() || started.contains(job.name()) || job.IsInAtomicGroup()) {
-      run_id = catalog::NextRunId();
-      started.clear();
+  const Wave& JoinWave(const sync::Job& job) {
+    Wave& wave = waves_[job.group ? job.group->name : job.name()];
+    if (wave.jobs.empty() || wave.jobs.contains(job.name()) || job.IsInAtomicGroup()) {
+      wave = {.run_id = catalog::NextRunId(), .started_at = GetCurrentTimestamp()};
     }
-    started.insert(job.name());
-    return run_id;
+    wave.jobs.insert(job.name());
+    return wave;
   }
 
   void StartLongestDue() {
@@ -136,11 +145,12 @@ class Scheduler {
     if (first.due > GetCurrentTimestamp()) return;
     const sync::Unit unit = UnitOf(first);
     const int tries = first.history.failed_tries;
-    Task task{RunIdFor(first.job),
-              {},
-              "scheduler",
-              true,
-              tries <= std::stoi(*first.job.definition.Option("retries")) ? tries : 0};
+    const Wave& wave = JoinWave(first.job);
+    Task task{.run_id = wave.run_id,
+              .started_by = "scheduler",
+              .is_scheduled = true,
+              .retry = tries <= std::stoi(*first.job.definition.Option("retries")) ? tries : 0,
+              .started_at = std::max(wave.started_at, first.due)};
     for (const sync::Job& job : unit.jobs) task.jobs.push_back(job.name());
     try {
       StartTask(task, first.job.definition.owner, [] { return !IsDatabaseLocked(MyDatabaseId); });
@@ -161,7 +171,8 @@ class Scheduler {
   }
 
   std::vector<Entry> entries_;
-  std::map<std::string, std::pair<int64, std::set<std::string>>> waves_;
+  bool is_restoring_ = false;
+  std::map<std::string, Wave> waves_;
 };
 
 }  // namespace

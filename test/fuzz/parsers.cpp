@@ -45,7 +45,9 @@ void FuzzPlaceholders(std::string_view text) {
 void FuzzMyValues(std::string_view text) {
   Require(!MapMyType(text).warehouse_type.empty());
   ParseMyDateTime(text);
-  Require(BitDigits(text, 64).size() == 64);
+  std::string unescaped;
+  Unescape(text, "", unescaped);
+  Require(unescaped.size() <= text.size());
   std::string json(text);
   const bool replaced = ReplaceJsonNul(json, "?");
   Require(replaced == (json != text));

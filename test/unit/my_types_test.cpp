@@ -40,8 +40,9 @@ TEST(MyTypes, DatesThatDoNotExistAreNothing) {
 }
 
 TEST(MyTypes, BitsKeepTheirWidth) {
-  EXPECT_EQ(BitDigits("\x01\x02", 10), "0100000010");
-  EXPECT_EQ(BitDigits("", 3), "000");
+  EXPECT_EQ(BitDigits(0x102, 10), "0100000010");
+  EXPECT_EQ(BitDigits(0, 3), "000");
+  EXPECT_EQ(BitBytes(0x102, 10), "\x01\x02");
 }
 
 TEST(MyTypes, OnlyAnEscapedNulIsReplaced) {
