@@ -86,7 +86,7 @@ $(BUILD)/unit-tests: $(patsubst test/%.cpp,$(BUILD)/%.o,$(wildcard test/unit/*.c
 		$(filter $(BUILD)/core/%,$(OBJS))
 	$(COMPILER) $^ -lgtest -lgtest_main -pthread -o $@
 
-$(BUILD)/tablesync_probe.so: $(BUILD)/probe/probe.o $(BUILD)/pg/guard.o $(BUILD)/pg/session.o
+$(BUILD)/tablesync_probe.so: $(addprefix $(BUILD)/,probe/probe.o probe/imitations.o pg/guard.o pg/session.o)
 	$(COMPILER) -shared $^ -o $@
 
 .PHONY: FORCE test-programs print-flags

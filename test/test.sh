@@ -15,7 +15,7 @@ source test/lib/sandbox.sh
 
 install_build_packages
 install_mariadb
-install_packages libgtest-dev libipc-run-perl
+install_packages libgtest-dev libipc-run-perl locales
 [[ -z ${packaged_major:-} ]] ||
   install_if_available "postgresql-$packaged_major-"{cron,ogr-fdw} gdal-bin
 
@@ -118,6 +118,26 @@ start_mysql_sources() {
   start_mysql shaky-mysql "$(free_port)"
 }
 
+# The last release, built from its commit into a PostgreSQL of its own.
+install_release() {
+  local commit=256c979 tree=build/release
+  [[ -z ${INSTALL_IN_PLACE:-} ]] || return 0
+  git cat-file -e "$commit^{commit}" 2>/dev/null || return 0
+  mkdir -p "$tree"
+  git archive "$commit" | tar --extract --directory "$tree"
+  (cd "$tree" && unset BUILD WERROR && EXTRA_FLAGS='-O0 -g0' install_privately "$sandbox/release")
+  if [[ $EUID -eq 0 ]]; then chown -hR nobody "$sandbox/release"; fi
+  TABLESYNC_RELEASE_INSTALL=$sandbox/release$(dirname "$("$PG_CONFIG" --bindir)")
+  export TABLESYNC_RELEASE_INSTALL
+}
+
+# A locale whose money has no decimals. With LOCPATH, the system's own are found only if listed.
+make_yen_locale() {
+  mkdir "$sandbox/locales"
+  localedef --inputfile ja_JP --charmap UTF-8 "$sandbox/locales/ja_JP.UTF-8" 2>/dev/null || return 0
+  export LOCPATH=$sandbox/locales:/usr/lib/locale TABLESYNC_HAS_YEN=yes
+}
+
 run_tap() {
   local tests modules=$pgxs_tests/perl
   # Builds without the TAP modules are driven by the distribution's.
@@ -126,6 +146,8 @@ run_tap() {
   unprivileged env -C "$sandbox" test/lib/certificates.sh
   export TABLESYNC_CERTIFICATES=$sandbox
   start_mysql_sources
+  if [[ ${tests[*]} == *release* ]]; then install_release; fi
+  if [[ ${tests[*]} == *postgres_values* ]]; then make_yen_locale; fi
   TABLESYNC_SMALL_DISK=$(mount_small_disk)
   export TABLESYNC_SMALL_DISK
   record tap '^ok ' '^not ok |^Dubious' \

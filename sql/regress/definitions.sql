@@ -15,9 +15,9 @@ SELECT sync_alter_job('a', key => 'id', reset => 'key');
 -- A definition can be applied again, and keeps its position while that is valid.
 INSERT INTO "Orders" VALUES (1, 1, 'x', NULL, '2024-02-01');
 SET client_min_messages = warning;
-SELECT sync_create_job('a', '"Orders"', 'dw.orders', 'upsert', replace => true);
+SELECT sync_create_job('a', '"Orders"', 'dw.orders', 'upsert', cursor => 'auto', replace => true);
 SELECT watermark FROM sync_run('a');
-SELECT sync_create_job('a', '"Orders"', 'dw.orders', 'upsert', retries => 1, replace => true);
+SELECT sync_create_job('a', '"Orders"', 'dw.orders', 'upsert', cursor => 'auto', retries => 1, replace => true);
 SELECT watermark FROM sync_jobs;
 SELECT sync_alter_job('a', filter => 'id > 0');
 SELECT watermark IS NULL FROM sync_jobs;
@@ -70,7 +70,7 @@ SELECT refusal('source => ''"Orders"'', ' || arguments) FROM unnest(ARRAY[
     $$mode => 'history', period_columns => 'note, until'$$,
     $$cursor => 'id', max_rows => 5$$,
     $$mode => 'append', max_rows => 0$$,
-    $$lookback => '5'$$,
+    $$lookback => '5', cursor => 'none'$$,
     $$mode => 'upsert', lookback => '5'$$,
     $$mode => 'append', lookback => '1 hour'$$,
     $$mode => 'append', lookback => '-1'$$,

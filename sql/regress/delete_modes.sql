@@ -7,7 +7,7 @@ CREATE TABLE second_source (id int PRIMARY KEY);
 INSERT INTO first_source VALUES (1), (3);
 INSERT INTO second_source VALUES (2), (3);
 CREATE TABLE shared (id int PRIMARY KEY, is_old boolean);
-SELECT sync_create_group('both');
+SELECT sync_create_group('both'), sync_set_table('shared', 'off');
 
 CREATE FUNCTION outcome(setting text, first_mode text, second_mode text, name text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -16,7 +16,7 @@ BEGIN
     PERFORM sync_set_table('shared', setting), sync_reset('first'), sync_reset('second');
     DELETE FROM shared;
     INSERT INTO shared VALUES (2, true), (3, true), (4, true);
-    PERFORM sync_run(name);
+    PERFORM sync_run(name, allow_deletes => true);
     RETURN (SELECT string_agg(id || CASE WHEN is_old THEN ' old' ELSE '' END, ', ' ORDER BY id) FROM shared);
 END $$;
 
@@ -44,7 +44,7 @@ SELECT sync_set_table('past', 'all');
 SELECT target, delete_mode FROM sync_tables;
 
 -- A job with a cursor starts over, even if another has refilled the emptied target before it.
-SELECT sync_create_group('pair');
+SELECT sync_create_group('pair'), sync_set_table('refilled', 'off');
 SELECT sync_create_job('early', 'first_source', 'refilled', 'full', job_group => 'pair');
 SELECT sync_create_job('later', 'second_source', 'refilled', 'append', lookback => '0', job_group => 'pair');
 SELECT job, rows_inserted FROM sync_run('pair');

@@ -70,7 +70,7 @@ SELECT * FROM sync_diff('dated');
 
 -- One run removes the copies of a changed key.
 CREATE TABLE copies AS SELECT 1 AS id, m FROM generate_series(1, 3) m;
-SELECT sync_create_job('copies', 'dated', 'copies', filter => 'id = 1'), sync('copies');
+SELECT sync_create_job('copies', 'dated', 'copies', filter => 'id = 1'), sync_set_table('copies', 'nonupdated'), sync('copies');
 
 -- Future dates do not lift max_rows for the others.
 CREATE TABLE days AS SELECT n AS id, date '2020-01-01' + CASE WHEN n > 7 THEN 99999 ELSE n END AS day FROM generate_series(1, 9) n;

@@ -28,7 +28,7 @@ SELECT * FROM rich ORDER BY id;
 
 -- A target without a key, holding a copy, a stray row and a NULL key
 CREATE TABLE messy AS TABLE items UNION ALL TABLE items UNION ALL VALUES (5, 'stray', 0), (NULL, 'no key', 0);
-SELECT sync_create_job('messy', 'items', 'messy');
+SELECT sync_create_job('messy', 'items', 'messy'), sync_set_table('messy', 'nonupdated');
 SELECT run('messy');
 SELECT * FROM messy ORDER BY id;
 
@@ -40,7 +40,7 @@ ALTER TABLE checked DROP CONSTRAINT cheap;
 SET enable_seqscan = off;
 SELECT run('checked');
 SELECT id FROM checked WHERE name = 'uno';
-SELECT sync_alter_job('checked', mode => 'full');
+SELECT sync_alter_job('checked', mode => 'full', cleanup => 'truncate');
 SELECT run('checked');
 SELECT id FROM checked WHERE name = 'uno';
 RESET enable_seqscan;

@@ -18,8 +18,8 @@ constexpr const char* kLabelsFieldsAndPartitions = R"(
     SELECT concat_ws(':', type, attnum, atttypid)
     FROM used JOIN pg_type t ON t.oid = type JOIN pg_attribute ON attrelid = typrelid AND attnum > 0
     UNION ALL
-    SELECT concat_ws(':', inhrelid, xmin)
-    FROM pg_partition_tree($1::oid::regclass) JOIN pg_inherits ON inhrelid = relid) facts (fact))";
+    SELECT concat_ws(':', inhrelid, i.xmin)
+    FROM pg_partition_tree($1::oid::regclass) JOIN pg_inherits i ON inhrelid = relid) facts (fact))";
 
 }  // namespace
 

@@ -34,7 +34,7 @@ std::string Shortcut::WhatChanged() const {
   if (last_run_.empty()) return "no earlier run of this definition can be built on";
   const core::Options now = Facts();
   for (const auto& [fact, words] :
-       {std::pair("server", "the source has restarted"),
+       {std::pair("server", "the source has restarted or was replaced"),
         std::pair("tables", "the source table was rewritten or replaced"),
         std::pair("source_columns", "the source's columns or enums changed"),
         std::pair("read_columns", "the columns that are read changed")}) {

@@ -64,7 +64,7 @@ sub late_rows {
     my ($rig) = @_;
     my $source = $rig->source;
     $source->sql('CREATE TABLE late (id int PRIMARY KEY, updated_by text, updated_at timestamp)');
-    $rig->job( 'late_append', source => 'src.late', mode => 'append' );
+    $rig->job( 'late_append', source => 'src.late', mode => 'append', cursor => 'auto' );
     $rig->job( 'late', mode => 'upsert', cursor => 'auto' );
     $rig->has(
         $rig->messages,
@@ -136,6 +136,7 @@ sub odd_times {
         target => 'future',
         mode => 'append',
         cursor => 'm',
+        start_value => 'target',
         max_rows => 1
     );
     $source->sql('INSERT INTO future VALUES (5, now())');
@@ -168,13 +169,14 @@ sub collations {
     for my $mode (qw(mirror append)) {
         for ( [ words => 4 ], [ bins => 9 ] ) {
             my ( $table, $count ) = @{$_};
-            $rig->job( "${table}_$mode", source => "src.$table", mode => $mode, chunk_size => 1 );
+            $rig->job( "${table}_$mode", source => "src.$table", mode => $mode, chunk_size => 1,
+ cursor => $mode eq 'append' ? 'k' : undef );
             $rig->run("${table}_$mode");
             $rig->is( $rig->last_run( "${table}_$mode", 'rows_read, rows_inserted' ),
                 "$count|$count", "C8: $mode reads each of $table once" );
         }
     }
-    $rig->job( 'words', mode => 'append', max_rows => 1 );
+    $rig->job( 'words', mode => 'append', cursor => 'k', max_rows => 1 );
     $rig->has( $rig->messages, [ 'WARNING', 'has no lookback' ], 'a text cursor gets a warning' );
     $rig->run('words') for 1 .. 4;
     $rig->is( $rig->rows('words'), 'B _x a c', 'C8: max_rows follows the order of the source' );
@@ -200,6 +202,7 @@ sub shared_targets {
     $rig->is( $rig->run('item_upsert'),
         '+0 ~1 -0', 'C11: a job that takes over reads everything first' );
 
+    $rig->sql(q{SELECT sync_set_table('item', delete_mode => 'off')});
     $rig->job(
         'item_full',
         source => 'src.item',

@@ -165,6 +165,15 @@ sub history {
     is_consistent( $rig, 'H4: each end is the next start, and no period is empty' );
     $rig->fails( q{INSERT INTO past (id, fromtimestamp) VALUES (2, '2000-01-01')},
         ['23505'], 'an index enforces one open version' );
+
+    $rig->sql(<<~'SQL');
+        CREATE TABLE partly (id int NOT NULL, v text, fromtimestamp timestamptz, totimestamp timestamptz);
+        CREATE UNIQUE INDEX ON partly (id) WHERE v = 'x';
+        SQL
+    $rig->job( 'partly', source => 'src.past', mode => 'history' );
+    $rig->run('partly');
+    $rig->fails( 'INSERT INTO partly (id) VALUES (2)',
+        ['23505'], 'also where the table has another partial index on the key' );
     return;
 }
 

@@ -49,7 +49,7 @@ sub dependents {
     my $facts =
       q{SELECT oid, relacl, to_regclass('parent_v'), (SELECT count(*) FROM child) FROM pg_class WHERE oid = 'parent'::regclass};
     my $before = $rig->sql($facts);
-    for my $options ( [ mode => 'full' ], [ mode => 'full', cleanup => 'delete' ],
+    for my $options ( [ mode => 'full' ], [ mode => 'full', cleanup => 'truncate' ],
         [ mode => 'mirror' ] )
     {
         $rig->job( 'parent', @{$options}, replace => 'true' );

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Rig qw(source_sql);
+use Rig qw(has_extension source_sql);
 use Test::More;
 
 sub is_exact {
@@ -151,16 +151,90 @@ sub encodings {
     return;
 }
 
+sub own_types {
+    my ($rig) = @_;
+    $rig->source->sql(<<~'SQL');
+        CREATE TYPE geo AS (lat int, lon int); CREATE TYPE pair AS (a int, b int);
+        CREATE TABLE places (id int PRIMARY KEY, g geo, gs geo[], p pair);
+        INSERT INTO places VALUES (1, (60, 10), ARRAY[(60, 10)::geo], (1, 2));
+        SQL
+    $rig->sql('CREATE TYPE geo AS (lon int, lat int); CREATE TYPE pair AS (a int, b int)');
+    $rig->job('places');
+    $rig->run('places');
+    $rig->is( $rig->rows( 'places', 'pg_typeof(g), pg_typeof(gs), pg_typeof(p)' ),
+        'text|text[]|pair', 'a composite is text unless its fields agree' );
+    return if $rig->reader eq 'fdw';
+    $rig->sql('CREATE TABLE swapped (id int PRIMARY KEY, g geo)');
+    $rig->fails(
+        $rig->job_sql( 'swapped', source => 'src.places' ),
+        [ '42804', 'other fields' ],
+        'nor does it go into a column whose fields differ'
+    );
+    return;
+}
+
+sub extension_types {
+    my ($rig) = @_;
+    return Test::More->builder->skip('ltree is not installed') if !has_extension('ltree');
+    $rig->source->sql(<<~'SQL');
+        CREATE SCHEMA extensions; CREATE EXTENSION ltree SCHEMA extensions;
+        CREATE TABLE tree (id int PRIMARY KEY, path extensions.ltree, paths extensions.ltree[]);
+        INSERT INTO tree VALUES (1, 'a.b', '{c}');
+        SQL
+    $rig->sql('CREATE EXTENSION ltree');
+    $rig->job('tree');
+    $rig->run('tree');
+    return $rig->is( $rig->rows( 'tree', '*, pg_typeof(path), pg_typeof(paths)' ),
+        '1|a.b|{c}|ltree|ltree[]', q{an extension's type is found in another schema} );
+}
+
+sub money {
+    my ($rig) = @_;
+    return Test::More->builder->skip('localedef could not make the locale ja_JP')
+      if !$ENV{TABLESYNC_HAS_YEN};
+    $rig->source->sql( 'ALTER DATABASE ' . $rig->database . q{ SET lc_monetary = 'ja_JP.UTF-8'} );
+    $rig->source->sql(
+        q{CREATE TABLE yen (id int PRIMARY KEY, m money, ms money[]); INSERT INTO yen VALUES (1, 1000, '{5}')});
+    if ( $rig->reader eq 'fdw' ) {
+        return $rig->fails(
+            $rig->job_sql('yen') . q{; SELECT sync_run('yen')},
+            [ '42804', 'writes money as' ],
+            'money of another locale is refused'
+        );
+    }
+    $rig->job('yen');
+    $rig->run('yen');
+    return $rig->is( $rig->rows( 'yen', 'm::numeric, ms::numeric[]' ),
+        '1000.00|{5.00}', 'money of another locale keeps its amount' );
+}
+
+sub lengths {
+    my $rig = Rig->new( warehouse_options => q{ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0} );
+    $rig->source->sql(
+        q{CREATE TABLE t (id int PRIMARY KEY, v varchar(3)); INSERT INTO t VALUES (1, U&'\00E4\00F6\00FC')});
+    $rig->sql('CREATE TABLE t (id int PRIMARY KEY, v varchar(3))');
+    $rig->job('t');
+    return $rig->run_fails(
+        't',
+        [ '22001', 'column "v", key (id)=(1)' ],
+        'a length is checked where the warehouse counts bytes'
+    );
+}
+
+lengths();
 for my $reader (qw(copy fdw)) {
     my $rig = Rig->new( reader => $reader );
     values_and_types($rig);
     hand_made($rig);
+    own_types($rig);
+    extension_types($rig);
+    money($rig);
     encodings($reader);
 }
 my ( $rig, $other ) = map { Rig->new } 1 .. 2;
 $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (9000)');
 $other->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
-$rig->job( 't', mode => 'append' );
+$rig->job( 't', mode => 'append', cursor => 'id' );
 $rig->run('t');
 $rig->sql( source_sql( 'src', $other->source->uri ) );
 is( $rig->run('t'), '+1 ~0 -0', 'jobs start over when their source becomes another database' );

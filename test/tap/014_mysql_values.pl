@@ -167,6 +167,77 @@ $rig->job( 'flags', source => 'mine' );
 is( $rig->run('flags') . $rig->rows('flags'),
     '+1 ~0 -01|t', 'a hand-made table is read as declared' );
 
+$source->sql( <<~'SQL' );
+    CREATE TABLE bits (id int PRIMARY KEY, b bit(8)); INSERT INTO bits VALUES (1, 5);
+    CREATE VIEW bits_view AS SELECT id, COALESCE(b, b) AS b FROM bits;
+    SQL
+$rig->job('bits_view');
+$rig->query_job( 'bits_query', 'SELECT id, COALESCE(b, b) AS b FROM bits' );
+is( $rig->run($_) . $rig->rows($_), '+1 ~0 -01|00000101', "$_: an expression keeps its bits" )
+  for qw(bits_view bits_query);
+
+$source->sql( <<~'SQL' );
+    CREATE TABLE kanji (id int PRIMARY KEY, t varchar(3) CHARACTER SET sjis);
+    INSERT INTO kanji VALUES (1, _sjis x'82a03f21'), (2, _sjis x'8740');
+    CREATE TABLE short (id int PRIMARY KEY, t varchar(3)); INSERT INTO short VALUES (1, 'a\0b');
+    SQL
+$rig->job('kanji');
+$rig->query_job( 'kanji_query', 'SELECT * FROM kanji', key => 'id' );
+$rig->run_fails(
+    $_,
+    [ '22021', 'column "t", key (id)=(2)', 'invalid_char' ],
+    "$_: a character that the source cannot convert fails the run"
+) for qw(kanji kanji_query);
+$rig->alter( 'kanji', invalid_char => '_' );
+$rig->run('kanji');
+is( $rig->rows('kanji') . $rig->last_run( 'kanji', 'values_changed' ),
+    '1|あ?! 2|_1', 'or is replaced and counted' );
+
+$rig->sql('CREATE TABLE short (id int PRIMARY KEY, t varchar(3))');
+$rig->job( 'short', invalid_char => '<NUL>' );
+$rig->run_fails( 'short', [ '22001', 'column "t", key (id)=(1)' ], 'a replacement must fit too' );
+
+$source->sql( <<~'SQL' );
+    CREATE VIEW deep AS WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3000) SELECT n FROM r;
+    SQL
+$rig->fails(
+    $rig->job_sql('deep') . q{; SELECT sync_run('deep')},
+    [ $ENV{TABLESYNC_MYSQLD} ? 'Recursive query aborted' : 'max_recursive_iterations' ],
+    'a result that the server cut short fails the run'
+);
+$rig->sql(q{SELECT sync_create_group('one', root => 'one.bits')});
+$rig->job( 'one.bits', source => 'src.bits', target => 'one_bits', filter => 'id = {INSTANCE}', job_group => 'one' );
+$rig->fails( q{SELECT sync_get('one', '1x')}, [ '22000', '1x' ], 'so does an instance that is only partly a number' );
+
+for my $option ( q{SET character_set 'latin1'}, q{ADD init_command 'SET @a = 1'} ) {
+    $rig->fails(
+        "BEGIN; ALTER SERVER src OPTIONS ($option); SELECT sync_run('flags')",
+        [ '0A000', q{transport => 'fdw'} ],
+        "a direct read is refused after $option"
+    );
+}
+
+# On a server of its own, since these settings are global.
+my $odd = Rig->new( reader => 'mysql', source => Source->mysql( "odd$$", 'plain-mysql' ) );
+$odd->source->sql( <<~'SQL' );
+    CREATE TABLE paths (id int PRIMARY KEY, p varchar(9), d date, c char(3));
+    INSERT INTO paths VALUES (1, 'C:\\temp', '2024-01-02', 'a'), (2, 'C:\temp', NULL, '');
+    SQL
+my %SETTINGS = (
+    q{sql_mode = 'NO_BACKSLASH_ESCAPES'} => q{p = 'C:\temp'},
+    q{sql_mode = 'ANSI,TRADITIONAL,PAD_CHAR_TO_FULL_LENGTH'} => q{"id" || 'x' = '1x'},
+    'sql_select_limit = 0' => 'id = 1',
+    $ENV{TABLESYNC_MYSQLD} ? () : ( q{sql_mode = 'ORACLE,EMPTY_STRING_IS_NULL'} => q{c || NULL = 'a'} ),
+);
+for my $setting ( sort keys %SETTINGS ) {
+    $odd->source->sql("SET GLOBAL $setting");
+    $odd->attempt( 'DROP TABLE IF EXISTS paths;'
+          . $odd->job_sql( 'paths', filter => $SETTINGS{$setting}, replace => 'true' )
+          . q{; SELECT sync_run('paths')} );
+    $odd->source->sql('SET GLOBAL sql_mode = DEFAULT, GLOBAL sql_select_limit = DEFAULT');
+    is( $odd->rows('paths'), '1|C:\temp|2024-01-02|a', "a filter is read as under $setting" );
+}
+
 $rig->job( 'wrapped', source => 'src.flags', transport => 'fdw' );
 $rig->has(
     $rig->messages,

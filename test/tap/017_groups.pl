@@ -29,8 +29,8 @@ sub foreign_keys {
     );
     my %groups = (
         mirrored => [],
-        truncated => [ mode => 'full' ],
-        deleted => [ mode => 'full', cleanup => 'delete' ]
+        truncated => [ mode => 'full', cleanup => 'truncate' ],
+        deleted => [ mode => 'full' ]
     );
     make_group( $rig, $_, @{ $groups{$_} } ) for sort keys %groups;
     my @changes = (
@@ -137,5 +137,55 @@ sub failures {
     return;
 }
 
+# The write that gives `code` its values meets a unique violation, and is tried again.
+sub second_try {
+    my ($rig) = @_;
+    $rig->source->sql(
+        'CREATE TABLE staff (id int PRIMARY KEY, boss int, code int, m int); INSERT INTO staff VALUES (1, NULL, 10, 1), (2, NULL, 20, 9)'
+    );
+    $rig->sql('CREATE TABLE staff (id int PRIMARY KEY, boss int REFERENCES staff, code int UNIQUE, m int)');
+    $rig->job( 'staff', cursor => 'm', lookback => 0, except_columns => 'code' );
+    $rig->run('staff');
+    $rig->sql('UPDATE staff SET code = 20 WHERE id = 2');
+    $rig->alter( 'staff', reset => 'except_columns' );
+    $rig->source->sql(
+        'DELETE FROM staff WHERE id = 2; UPDATE staff SET code = 20 WHERE id = 1; INSERT INTO staff VALUES (3, 1, 30, 10)'
+    );
+    $rig->is( $rig->run('staff') . q{ } . $rig->rows( 'staff', 'id, code' ),
+        '+1 ~1 -1 1|20 3|30', 'a write that is tried again loses no row' );
+    return $rig->sql(q{SELECT sync_drop_job('staff')});
+}
+
 each_reader( sub { foreign_keys(@_); one_snapshot(@_); failures(@_) } );
+each_reader( \&second_try );
+
+my $rig = Rig->new;
+$rig->sql(<<~'SQL');
+    CREATE TABLE t AS SELECT 1 AS id;
+    SELECT sync_create_group('slow', atomic => false, timeout => '1 s');
+    SELECT sync_create_job('slow' || n, 't', 'slow' || n, after_sql => 'SELECT pg_sleep(0.6)', job_group => 'slow')
+    FROM generate_series(1, 3) n;
+    SQL
+for my $call ( q{sync_run('slow')}, q{sync_wait(sync_start('slow'))} ) {
+    is( $rig->rows( "$call WHERE job <> 'slow1'", 'status' ),
+        'failed failed', "a group's timeout is for the whole of $call" );
+}
+
+$rig->sql(<<~'SQL');
+    SELECT sync_create_group('one', atomic => false, root => 'one1', delete_instance_if_not_exists => true);
+    SELECT sync_create_job('one' || n, 't', 'one' || n, filter => 'id = {INSTANCE}', job_group => 'one')
+    FROM generate_series(1, 3) n;
+    SELECT sync_get('one', 1);
+    DELETE FROM t;
+    SQL
+my $run = $rig->sql(q{SELECT DISTINCT run_id FROM sync_get('one', 1, 'force')});
+is( $rig->rows( "sync_runs WHERE run_id = $run", 'job, rows_deleted' ),
+    'one1|1 one2|1 one3|1', 'each job logs the rows of a removed instance' );
+
+my $TURNS = q{tablesync.turn WHERE target LIKE '%.one_'};
+$rig->sql(q{SELECT sync_get('one', n) FROM generate_series(2, 11) n});
+is( $rig->rows( $TURNS, 'count(*)' ), 0, 'instances that do not exist leave nothing behind' );
+$rig->sql(q{INSERT INTO t VALUES (1); SELECT sync_get('one', 1); SELECT sync_drop_group('one')});
+is( $rig->rows( $TURNS, 'count(*)' ), 0, 'nor does a dropped group' );
+
 done_testing();

@@ -173,6 +173,52 @@ is_exact( 'parted', $SHORT, 'a partitioned table' );
 $source->sql('ALTER TABLE parted ATTACH PARTITION high DEFAULT');
 is_exact( 'parted', 'rewritten or replaced', 'an attached partition with old rows' );
 
+$source->sql(<<~'SQL');
+    CREATE TABLE sliced (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+    CREATE TABLE slice PARTITION OF sliced DEFAULT;
+    INSERT INTO sliced VALUES (1, 1);
+    SQL
+$rig->sql( 'CREATE TABLE sliced (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);'
+      . 'CREATE TABLE slice PARTITION OF sliced DEFAULT' );
+$rig->job('sliced');
+$rig->run('sliced');
+my $REFILL = 'ALTER TABLE sliced DETACH PARTITION slice; ALTER TABLE slice DROP v, ADD v int DEFAULT %d;'
+  . 'ALTER TABLE sliced ATTACH PARTITION slice DEFAULT';
+$source->sql( sprintf $REFILL, 7 );
+is_exact( 'sliced', 'rewritten or replaced', 'a partition that was altered while detached' );
+$rig->sql( sprintf $REFILL, 8 );
+is_exact( 'sliced', $OTHERS, 'the same in the target' );
+
+$source->sql(q{CREATE TABLE labelled (id int PRIMARY KEY, e text); INSERT INTO labelled VALUES (1, 'a')});
+$rig->sql(q{CREATE TYPE label AS ENUM ('a', 'b'); CREATE TABLE labelled (id int PRIMARY KEY, e label)});
+$rig->job('labelled');
+$rig->run('labelled');
+$rig->sql(q{ALTER TYPE label RENAME VALUE 'a' TO 'c'; ALTER TYPE label RENAME VALUE 'b' TO 'a'});
+is_exact( 'labelled', $OTHERS, 'an enum label that is renamed in the warehouse' );
+
+fresh( 'miscounted', 'id int PRIMARY KEY', 'n' );
+$source->sql('INSERT INTO miscounted VALUES (0)');
+my $past_insert = $source->sql('SELECT txid_current()');
+$rig->sql( q{UPDATE tablesync.position SET horizon = horizon || jsonb_build_object('oldest_running', '}
+      . $past_insert
+      . q{') WHERE job = 'miscounted'} );
+is_exact( 'miscounted', 'row count cannot be explained', 'a row that the ids have missed' );
+
+my $database = $rig->database;
+$node->safe_psql( 'postgres', "CREATE DATABASE snap TEMPLATE $database" );
+$source->sql('UPDATE t SET v = -7 WHERE id = 1; DELETE FROM t WHERE id = 2');
+$rig->run('t');
+my $oid = $source->sql('SELECT oid FROM pg_database WHERE datname = current_database()');
+$node->safe_psql( 'postgres',
+    "DROP DATABASE $database (FORCE); CREATE DATABASE $database TEMPLATE snap OID $oid" );
+is_exact( 't', 'has restarted', 'a database that is made again from a copy' );
+
+# Greenplum has this catalog, and transaction ids for each segment.
+my $SEGMENTS = 'SET allow_system_table_mods = on; %s TABLE pg_catalog.gp_segment_configuration %s';
+$source->sql( sprintf $SEGMENTS, 'CREATE', '(dbid int)' );
+is_exact( 't', 'may be distributed', 'a source that is not plain PostgreSQL' );
+$source->sql( sprintf $SEGMENTS, 'DROP', q{} );
+
 $source->sql(q{CREATE ROLE narrow LOGIN PASSWORD 'secret'; GRANT SELECT (id, v) ON t TO narrow});
 $rig->sql(q{ALTER USER MAPPING FOR CURRENT_USER SERVER src OPTIONS (SET user 'narrow')});
 is_exact( 't', 'only column privileges', 'a login with column grants' );

@@ -124,6 +124,22 @@ for my $jobs ( 1, 3 ) {
     check_copy( $node, "restored$jobs", "a restore with $jobs job(s)" );
 }
 
+# A restore that has loaded the jobs, but not yet their targets.
+$node->safe_psql( 'postgres', 'CREATE DATABASE halfway' );
+$node->safe_psql( 'halfway', 'CREATE EXTENSION pg_tablesync; CREATE TABLE t AS SELECT 1 AS id' );
+my $definition = $node->safe_psql( 'halfway', <<~'SQL' ) =~ s/^\s+//rx;
+    BEGIN; SELECT FROM sync_create_job('copy', 't', 'copy', schedule => '100 ms');
+    SELECT quote_literal(d) FROM tablesync.definition d; ROLLBACK
+    SQL
+my $restore = $rig->hold(
+    "\\c halfway\nINSERT INTO tablesync.definition SELECT ($definition\::tablesync.definition).*");
+like( ( $node->psql( 'halfway', q{SELECT pg_sleep(1.5); SELECT sync_run('copy')} ) )[2],
+    qr/being\srestored/x, 'no job runs during a restore' );
+is( $node->safe_psql( 'halfway', q{SELECT to_regclass('copy')} ), q{}, 'nor by the scheduler' );
+$restore->('SELECT 1');
+ok( $node->poll_query_until( 'halfway', 'SELECT count(*) = 1 FROM copy' ), 'until it has ended' );
+$node->safe_psql( 'halfway', q{SELECT sync_drop_job('copy')} );
+
 # Memory and descriptors are compared after a warm-up, which fills the server's caches.
 my $RUNS = $ENV{TABLESYNC_LEAK_RUNS} // 150;
 each_reader(

@@ -32,6 +32,7 @@ my %JOBS = (
     history => q{'state', mode => 'history'},
     upsert => q{'grows', mode => 'upsert', cursor => 'm', chunk_size => 500, lookback => '10'},
     append => q{'events', mode => 'append', chunk_size => 50, lookback => '0'},
+    appended => q{'events', mode => 'append', chunk_size => 50},
     logged => q{'events', mode => 'append', key => 'none', cursor => 'm', chunk_size => 50},
 );
 

@@ -3,34 +3,19 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Extension qw(objects_sql);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(system_or_bail);
 use Rig qw(literal start_node);
 use Source;
 use Test::More;
 
-my $OBJECTS = <<~'SQL';
-    SELECT pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::name),
-      CASE classid
-        WHEN 'pg_proc'::regclass THEN pg_get_functiondef(objid)
-        WHEN 'pg_class'::regclass THEN concat_ws(' ', pg_get_viewdef(objid),
-          (SELECT (relacl, reloptions) FROM pg_class WHERE oid = objid),
-          (SELECT array_agg((attname, atttypid::regtype, attnotnull) ORDER BY attnum)
-           FROM pg_attribute WHERE attrelid = objid AND NOT attisdropped),
-          (SELECT array_agg(d ORDER BY d) FROM pg_index, pg_get_indexdef(indexrelid) d WHERE indrelid = objid),
-          (SELECT array_agg(d ORDER BY d) FROM pg_trigger t, pg_get_triggerdef(t.oid) d WHERE tgrelid = objid),
-          objid = ANY (extconfig))
-      END
-    FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-    WHERE deptype = 'e' AND extname = 'pg_tablesync' ORDER BY 1
-    SQL
-
 my $node = start_node('current');
 
 sub objects_after {
     my ( $database, $sql ) = @_;
     $node->safe_psql( 'postgres', "CREATE DATABASE $database" );
-    return $node->safe_psql( $database, "$sql; $OBJECTS" );
+    return $node->safe_psql( $database, "$sql;" . objects_sql() );
 }
 
 my $fresh = objects_after( 'fresh', 'CREATE EXTENSION pg_tablesync' );

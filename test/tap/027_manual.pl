@@ -3,14 +3,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use IPC::Cmd qw(can_run);
-use PostgreSQL::Test::Utils qw(append_to_file slurp_file system_or_bail);
+use PostgreSQL::Test::Utils qw(append_to_file slurp_file);
 use Rig qw(has_extension start_node);
 use Test::More;
 
-my %NEEDS = ( citus => qr/create_distributed/x, pg_cron => qr/cron[.]/x, ogr_fdw => qr/ogr_fdw/x );
+my %NEEDS = ( citus => qr/create_distributed/x, pg_cron => qr/cron[.]/x );
 my %has = map { $_ => has_extension($_) } keys %NEEDS;
-$has{ogr_fdw} &&= can_run('ogr2ogr');
 
 my $node = start_node('manual');
 my $rig = Rig->new( warehouse => $node );
@@ -23,10 +21,7 @@ $rig->source->sql(<<~'SQL');
     SQL
 
 my $files = PostgreSQL::Test::Utils::tempdir();
-append_to_file( "$files/prices.csv", "id,price\n1,2.5\n" );
-system_or_bail( qw(ogr2ogr -f XLSX),
-    "$files/prices.xlsx", "$files/prices.csv", qw(-oo AUTODETECT_TYPE=YES) )
-  if $has{ogr_fdw};
+append_to_file( "$files/prices.csv", "id,price\n9007199254740993,3.7\n" );
 
 sub examples {
     my ($file) = @_;
@@ -70,5 +65,6 @@ for my $page (@PAGES) {
 $rig->sql('SELECT sync_run(job) FROM sync_jobs');
 is( $rig->rows( 'dw.big_orders', 'id' ) . q{ } . $rig->rows( 'sync_runs', 'DISTINCT status' ),
     '1 succeeded', 'the jobs that they define run' );
+is( $rig->rows('dw.prices'), '9007199254740993|3.7', 'the recipe for files is exact' );
 
 done_testing();

@@ -70,6 +70,38 @@ follows( 'csv', <<~"SQL", sub { } );
       SERVER files OPTIONS (filename '$directory/items.csv', format 'csv', header 'true');
     SQL
 
+my $PROBE = "$ENV{TESTDIR}/tablesync_probe.so";
+append_to_file( "$directory/numbers.csv", "1,0.3\n2,7\n3,9\n" );
+$rig->sql( <<~"SQL" );
+    CREATE FUNCTION probe_forgetful_handler() RETURNS fdw_handler LANGUAGE c AS '$PROBE';
+    CREATE FOREIGN DATA WRAPPER forgetful HANDLER probe_forgetful_handler;
+    CREATE SERVER forgetful FOREIGN DATA WRAPPER forgetful;
+    CREATE FOREIGN TABLE numbers (id int, v numeric) SERVER forgetful
+      OPTIONS (filename '$directory/numbers.csv', format 'csv');
+    CREATE VIEW large_numbers AS SELECT * FROM numbers WHERE v > 5;
+    SQL
+is( $rig->rows( 'large_numbers', 'id' ), '1 2 3', 'a wrapper can drop the condition that it took' );
+my %CONDITIONS = (
+    by_filter => [ source => 'numbers', filter => 'v > 5' ],
+    by_view => [ source => 'large_numbers' ],
+    by_query => [ query => 'SELECT * FROM numbers WHERE v > 5' ],
+    by_start => [ source => 'numbers', mode => 'append', cursor => 'v', start_value => 5 ],
+);
+for my $job ( sort keys %CONDITIONS ) {
+    $rig->job( $job, columns => 'id, v', @{ $CONDITIONS{$job} } );
+    $rig->run($job);
+    is( $rig->rows($job), '2|7 3|9', "$job: the condition holds all the same" );
+}
+
+$rig->sql( <<~"SQL" );
+    CREATE FUNCTION probe_route_inserts(regclass, regclass) RETURNS void LANGUAGE c AS '$PROBE';
+    CREATE TABLE routed (id int, v numeric); CREATE TABLE chunk (LIKE routed);
+    SQL
+$rig->job( 'routed', source => 'numbers' );
+$rig->sql(q{SELECT probe_route_inserts('routed', 'chunk'); SELECT sync_run('routed')});
+is( $rig->rows( 'routed', 'count(*)' ) . $rig->rows( 'chunk', 'count(*)' ),
+    '03', q{a first load does not bypass an extension that routes the target's rows} );
+
 SKIP: {
     skip 'ogr_fdw is not installed for this PostgreSQL', 1 if !has_extension('ogr_fdw');
     skip q{GDAL's ogr2ogr, which writes the files, is not installed}, 1 if !can_run('ogr2ogr');
@@ -91,6 +123,12 @@ SKIP: {
             }
         );
     }
+    $rig->sql(q{CREATE VIEW sheet AS SELECT id FROM xlsx.items});
+    write_csv( $STATES[0] );
+    system_or_bail( qw(ogr2ogr -f XLSX), "$directory/items.xlsx", "$directory/items.csv" );
+    $rig->job( 'warned', source => 'sheet' );
+    $rig->has( $rig->messages, [ 'WARNING', 'ogr_fdw', 'file_fdw' ],
+        'a job through ogr_fdw is told the exact way' );
 }
 
 done_testing();

@@ -18,9 +18,10 @@ our @EXPORT_OK = qw(each_reader eventually has_extension literal source_sql star
 my ( $warehouse_node, $source_node );
 my $databases = 0;
 
+# Takes a name, or a node that is not yet initialised.
 sub start_node {
     my ( $name, @settings ) = @_;
-    my $node = PostgreSQL::Test::Cluster->new($name);
+    my $node = ref $name ? $name : PostgreSQL::Test::Cluster->new($name);
     $node->init( extra => [qw(--encoding UTF8 --locale C.UTF-8)], allows_streaming => 1 );
     $node->append_conf(
         'postgresql.conf',
@@ -167,14 +168,23 @@ sub alter {
     return $self->sql( "SELECT sync_alter_job('$name'" . _arguments(%options) . ')' );
 }
 
+sub _run_sql {
+    my ( $name, %options ) = @_;
+    return
+        "SELECT format('+%s ~%s -%s', sum(rows_inserted), sum(rows_updated), sum(rows_deleted))"
+      . " FROM sync_run('$name'"
+      . _arguments(%options) . ')';
+}
+
 # Returns "+inserted ~updated -deleted".
 sub run {
-    my ( $self, $name, %options ) = @_;
-    return $self->sql(
-            "SELECT format('+%s ~%s -%s', sum(rows_inserted), sum(rows_updated), sum(rows_deleted))"
-          . " FROM sync_run('$name'"
-          . _arguments(%options)
-          . ')' );
+    my ( $self, @arguments ) = @_;
+    return $self->sql( _run_sql(@arguments) );
+}
+
+sub run_in_background {
+    my ( $self, @arguments ) = @_;
+    return $self->in_background( _run_sql(@arguments) );
 }
 
 sub last_run {

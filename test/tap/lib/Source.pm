@@ -124,6 +124,16 @@ sub readers {
     return split /\n/x, $self->sql( $list . ( $condition ? " AND $condition" : q{} ) );
 }
 
+# How many sessions wait for a lock on a table here.
+sub waiting {
+    my ($self) = @_;
+    return $self->sql(
+        $self->is_mysql
+        ? q{SELECT count(*) FROM information_schema.processlist WHERE db = database() AND state LIKE 'Waiting for table%'}
+        : q{SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'}
+    );
+}
+
 sub kill_readers {
     my ($self) = @_;
     $self->sql( $self->is_mysql ? "KILL $_" : "SELECT pg_terminate_backend($_)" )

@@ -16,7 +16,7 @@ my %JOBS = (
     marking => [ on_delete => 'mark' ],
     keyless => [ key => 'none' ],
     reloaded => [ mode => 'full' ],
-    recleared => [ mode => 'full', cleanup => 'delete' ],
+    truncated => [ mode => 'full', cleanup => 'truncate' ],
     append => [ mode => 'append', cursor => 'none' ],
     logged => [ mode => 'append', key => 'none', cursor => 'm', lookback => 2 ],
     upsert => [ mode => 'upsert', cursor => 'm', query => 'SELECT * FROM t', server => 'src' ],
