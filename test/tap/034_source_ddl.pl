@@ -165,7 +165,8 @@ $rig->sql( <<~'SQL' );
     CREATE TABLE near_parts (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
     CREATE TABLE near_part PARTITION OF near_parts DEFAULT;
     INSERT INTO near_parts TABLE near;
-    SELECT sync_create_job(t, t, t || '_copy', key => 'id'), sync_run(t) FROM unnest('{far_view,near,near_parts}'::text[]) t;
+    SELECT sync_create_job(t, t, t || '_copy', key => 'id') FROM unnest('{far_view,near,near_parts}'::text[]) t;
+    SELECT sync_run(job) FROM sync_jobs;
     SQL
 
 run_across( $rig, 'far_view', 'TRUNCATE far; INSERT INTO far TABLE spare' );

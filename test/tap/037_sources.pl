@@ -21,7 +21,7 @@ sub new_password {
       if $source->is_mysql;
     $rig->sql( q{SELECT sync_add_source('acme', }
           . literal( $source->uri )
-          . ", remote_schema => '$schema'), sync_add_tables('acme', 'dw'), sync_run('acme')" );
+          . ", remote_schema => '$schema'); SELECT sync_add_tables('acme', 'dw'); SELECT sync_run('acme')" );
     $rig->sql( source_sql( 'acme', $source->uri ) );
     return $rig->is( $rig->run('acme') . $rig->rows('dw.t'),
         '+0 ~0 -01 2', 'a replaced source keeps its remote_schema' );
@@ -40,9 +40,9 @@ is( $rig->messages, q{}, 'a query on a schema of a similar name does not hold a 
 
 $rig->sql( source_sql( 'shop', $rig->source->uri ) . <<~'SQL' );
     ; CREATE VIEW shown AS TABLE shop.orders;
-    SELECT sync_create_job('viewed', 'shown', 'viewed', 'append', key => 'id', cursor => 'id'), sync_run('viewed');
+    SELECT sync_create_job('viewed', 'shown', 'viewed', 'append', key => 'id', cursor => 'id'); SELECT sync_run('viewed');
     SELECT sync_create_job('pathed', target => 'pathed', mode => 'append', key => 'id', cursor => 'id',
-      query => 'SELECT * FROM "shop" . orders'), sync_run('pathed');
+      query => 'SELECT * FROM "shop" . orders'); SELECT sync_run('pathed');
     SQL
 $rig->fails(
     q{SELECT sync_drop_source('shop')},
