@@ -8,7 +8,7 @@ namespace {
 
 int running_queries = 0;
 
-struct RunningQuery : pg::Pinned {
+struct RunningQuery : pg::NonCopyable {
   RunningQuery() { ++running_queries; }
   ~RunningQuery() { --running_queries; }
 };

@@ -38,8 +38,8 @@ bool IsManaged(const core::QualifiedName& table) {
              .processed > 0;
 }
 
-std::vector<source::Listed> ManagedTables(const std::string& source) {
-  std::vector<source::Listed> tables;
+std::vector<source::TableEntry> ManagedTables(const std::string& source) {
+  std::vector<source::TableEntry> tables;
   for (const pg::Values& row :
        Query("SELECT name, is_view FROM tablesync.source_table WHERE source = $1"
              " ORDER BY name COLLATE \"C\"",
@@ -50,9 +50,9 @@ std::vector<source::Listed> ManagedTables(const std::string& source) {
   return tables;
 }
 
-void SaveManagedTables(const std::string& source, const std::vector<source::Listed>& tables) {
+void SaveManagedTables(const std::string& source, const std::vector<source::TableEntry>& tables) {
   Query("DELETE FROM tablesync.source_table WHERE source = $1", {source});
-  for (const source::Listed& table : tables) {
+  for (const source::TableEntry& table : tables) {
     Query("INSERT INTO tablesync.source_table VALUES ($1, $2, $3::boolean)",
           {source, table.name, table.is_view ? "t" : "f"});
   }

@@ -12,7 +12,7 @@ void SaveSource(const std::string& name, const source::ServerNotes& notes);
 void DeleteSource(const std::string& name);
 
 bool IsManaged(const core::QualifiedName& table);
-std::vector<source::Listed> ManagedTables(const std::string& source);
-void SaveManagedTables(const std::string& source, const std::vector<source::Listed>& tables);
+std::vector<source::TableEntry> ManagedTables(const std::string& source);
+void SaveManagedTables(const std::string& source, const std::vector<source::TableEntry>& tables);
 
 }  // namespace tablesync::catalog

@@ -24,7 +24,13 @@ std::string Combine(const Names& conditions, std::string_view word) {
 }  // namespace
 
 std::string Identifier(std::string_view name, Dialect dialect) {
-  return Enclose(name, dialect == Dialect::kMySql ? '`' : '"');
+  switch (dialect) {
+    case Dialect::kPostgres:
+      return Enclose(name, '"');
+    case Dialect::kMySql:
+      return Enclose(name, '`');
+  }
+  __builtin_unreachable();
 }
 
 std::string IdentifierList(const Names& names) {
@@ -35,11 +41,17 @@ std::string IdentifierList(const Names& names) {
 
 std::string Literal(std::string_view value, Dialect dialect) {
   const bool has_backslash = value.find('\\') != std::string_view::npos;
-  if (dialect == Dialect::kPostgres) return (has_backslash ? "E" : "") + Enclose(value, '\'', "\\");
-  if (has_backslash || value.empty() || value.find('\0') != std::string_view::npos) {
-    return "_utf8mb4 " + MySqlBinaryLiteral(value);
+  switch (dialect) {
+    case Dialect::kPostgres:
+      return (has_backslash ? "E" : "") + Enclose(value, '\'', "\\");
+    case Dialect::kMySql:
+      // sql_mode decides what a backslash and an empty string mean, but hex is always the same.
+      if (has_backslash || value.empty() || value.find('\0') != std::string_view::npos) {
+        return "_utf8mb4 " + MySqlBinaryLiteral(value);
+      }
+      return Enclose(value, '\'');
   }
-  return Enclose(value, '\'');
+  __builtin_unreachable();
 }
 
 std::string MySqlBinaryLiteral(std::string_view bytes) {

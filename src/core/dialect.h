@@ -8,6 +8,7 @@
 
 namespace tablesync::core {
 
+// Each use is a switch without a default, so the compiler lists the places that a new one needs.
 enum class Dialect { kPostgres, kMySql };
 
 std::string Identifier(std::string_view name, Dialect dialect = Dialect::kPostgres);

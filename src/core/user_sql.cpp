@@ -102,7 +102,13 @@ Token NextToken(std::string_view text, Dialect dialect, Quoting quoting) {
       return {Kind::kOther, name.size()};
     }
   }
-  return dialect == Dialect::kMySql ? NextMySqlToken(text, quoting) : NextPostgresToken(text);
+  switch (dialect) {
+    case Dialect::kPostgres:
+      return NextPostgresToken(text);
+    case Dialect::kMySql:
+      return NextMySqlToken(text, quoting);
+  }
+  __builtin_unreachable();
 }
 
 // People often write a placeholder in quotes, as other tools require.

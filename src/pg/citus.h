@@ -19,7 +19,7 @@ bool IsDistributedSchema(Oid schema);
 core::Options CitusSettings();
 
 // Citus cannot read a store by its name. While this object lives, it can through a function.
-class LentRows : Pinned {
+class LentRows : NonCopyable {
  public:
   explicit LentRows(const RowStore& rows);
   ~LentRows();

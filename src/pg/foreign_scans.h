@@ -14,7 +14,7 @@
 
 namespace tablesync::pg {
 
-class CheckedForeignScans : Pinned {
+class CheckedForeignScans : NonCopyable {
  public:
   CheckedForeignScans();
   ~CheckedForeignScans();

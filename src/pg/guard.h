@@ -73,15 +73,15 @@ inline void CheckForInterrupts() {
   if (INTERRUPTS_PENDING_CONDITION()) Guard([] { CHECK_FOR_INTERRUPTS(); });
 }
 
-// A base for classes that own something.
-class Pinned {
+// A base for classes that own a resource, or that other objects point into.
+class NonCopyable {
  public:
-  Pinned() = default;
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
+  NonCopyable() = default;
+  NonCopyable(const NonCopyable&) = delete;
+  NonCopyable& operator=(const NonCopyable&) = delete;
 
  protected:
-  ~Pinned() = default;
+  ~NonCopyable() = default;
 };
 
 }  // namespace tablesync::pg

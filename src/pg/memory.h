@@ -5,7 +5,7 @@
 
 namespace tablesync::pg {
 
-class Arena : Pinned {
+class Arena : NonCopyable {
  public:
   // The first block survives a reset, and is large enough for an ordinary row.
   Arena()
@@ -24,7 +24,7 @@ class Arena : Pinned {
   MemoryContext context_;
 };
 
-class UseMemory : Pinned {
+class UseMemory : NonCopyable {
  public:
   explicit UseMemory(MemoryContext context) : previous_(MemoryContextSwitchTo(context)) {}
   ~UseMemory() { MemoryContextSwitchTo(previous_); }

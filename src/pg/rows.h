@@ -12,7 +12,7 @@ struct Row {
 };
 
 // The arrays behind a Row.
-class RowBuffer : Pinned {
+class RowBuffer : NonCopyable {
  public:
   explicit RowBuffer(std::size_t width)
       : values_(width + 1),
@@ -28,7 +28,7 @@ class RowBuffer : Pinned {
   Row row_;
 };
 
-class RowStream : Pinned {
+class RowStream : NonCopyable {
  public:
   virtual ~RowStream() = default;
 
@@ -44,7 +44,7 @@ TupleDesc DescribeRows(const Types& types);
 
 // Rows that spill to disk, and that SQL can read as a table. Unlike a temporary table, this
 // leaves no trace in the catalog and works in a restricted operation.
-class RowStore : Pinned {
+class RowStore : NonCopyable {
  public:
   explicit RowStore(const Types& types, int memory_kb = work_mem);
   ~RowStore();

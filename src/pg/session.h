@@ -11,7 +11,7 @@ void Subtransaction(const std::function<void()>& body);
 void Transaction(const std::function<void()>& body);
 
 // Settings that last as long as the object.
-class Settings : Pinned {
+class Settings : NonCopyable {
  public:
   explicit Settings(const core::Options& values);
   ~Settings();
@@ -23,14 +23,14 @@ class Settings : Pinned {
 // Undoes what a database's or role's defaults could do to our own transactions.
 void UseWorkerDefaults();
 
-class HeldInterrupts : Pinned {
+class HeldInterrupts : NonCopyable {
  public:
   HeldInterrupts() { HOLD_INTERRUPTS(); }
   ~HeldInterrupts() { RESUME_INTERRUPTS(); }
 };
 
 // Keeps the client's statement, and those of the functions that called us, out of all messages.
-class HiddenStatement : Pinned {
+class HiddenStatement : NonCopyable {
  public:
   ~HiddenStatement() {
     debug_query_string = statement_;
@@ -44,7 +44,7 @@ class HiddenStatement : Pinned {
 
 // Acts as `role`. If that is another role than the current one, its code is kept from changing
 // the session, as in REFRESH MATERIALIZED VIEW.
-class RoleSwitch : Pinned {
+class RoleSwitch : NonCopyable {
  public:
   explicit RoleSwitch(Oid role);
   ~RoleSwitch() { SetUserIdAndSecContext(previous_role_, previous_context_); }
@@ -78,7 +78,7 @@ int WaitForSocket(pgsocket socket, int events, long milliseconds = -1);
 int WaitForLatch(long milliseconds);
 
 // Cancels the running statement at a given time. The earliest of nested deadlines counts.
-class Deadline : Pinned {
+class Deadline : NonCopyable {
  public:
   explicit Deadline(std::optional<TimestampTz> time);
   ~Deadline();

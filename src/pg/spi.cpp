@@ -21,7 +21,7 @@ EphemeralNamedRelation NameStore(const char* name, const RowStore& rows) {
 }
 
 // Connects for one statement. SPI_finish frees what the statement allocated.
-class SpiConnection : Pinned {
+class SpiConnection : NonCopyable {
  public:
   explicit SpiConnection(const Stores& stores = {}) {
     Call(SPI_connect);
@@ -241,6 +241,22 @@ bool HasPlainInsert(const std::string& table_sql) {
         pg_plan_query(linitial_node(Query, queries), sql.c_str(), 0, nullptr)->planTree;
     return IsA(plan, ModifyTable) && IsA(outerPlan(plan), Result);
   });
+}
+
+void AlterColumns(const std::string& alter_table, const core::Names& actions) {
+  if (actions.empty()) return;
+  try {
+    Execute(alter_table + " " + core::Join(actions));
+  } catch (core::Error& error) {
+    const bool is_blocked =
+        error.sqlstate == core::sqlstate::kDependentObjects ||
+        (error.sqlstate == core::sqlstate::kNotSupported && !error.detail.empty());
+    if (!is_blocked) throw;
+    throw core::Error(core::sqlstate::kDependentObjects,
+                      "cannot follow a change in the source's columns: " + error.detail,
+                      "Drop that object, run the job, and create the object again.",
+                      "The change is: " + alter_table + " " + core::Join(actions));
+  }
 }
 
 void CheckSyntax(const std::string& sql) { Call(pg_parse_query, sql.c_str()); }

@@ -33,6 +33,9 @@ Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapsh
 void Drop(const std::string& kind, const std::string& name,
           const std::string& hint = "Drop or move those objects first.");
 
+// Runs an ALTER TABLE, and says what to do if a view is in its way.
+void AlterColumns(const std::string& alter_table, const core::Names& actions);
+
 struct ForeignRead {
   Oid table;
   Oid role;  // whose user mapping the wrapper uses: under a view, that is the view's owner

@@ -2,16 +2,22 @@
 
 namespace tablesync::source {
 
-core::Names NamesOf(const Columns& columns) {
-  core::Names names;
-  for (const Column& column : columns) names.push_back(column.name);
-  return names;
-}
-
-pg::Types TypesOf(const Columns& columns) {
-  pg::Types types;
-  for (const Column& column : columns) types.push_back(column.type);
-  return types;
+std::string Connection::Sql(const Select& select) const {
+  core::Names items;
+  for (const Column& column : select.columns) {
+    // An alias that no column has, since ORDER BY prefers aliases.
+    items.push_back(Fetched(column) + " AS " +
+                    core::Identifier("#" + std::to_string(items.size()), dialect()));
+  }
+  core::Names order;
+  for (const Column& column : select.order) {
+    order.push_back(Compared(column) + (select.direction == core::Side::kBelow ? " DESC" : ""));
+  }
+  std::string sql = "SELECT " + core::Join(items) + select.from;
+  if (!order.empty()) sql += " ORDER BY " + core::Join(order);
+  if (select.limit) sql += " LIMIT " + std::to_string(*select.limit);
+  if (select.offset > 0) sql += " OFFSET " + std::to_string(select.offset);
+  return sql;
 }
 
 void NameValue(core::Error& error, const Columns& columns, std::size_t column,

@@ -1,46 +1,38 @@
 // A database that answers SELECTs. This is all that differs between the ways of reading.
 #pragma once
 
-#include "core/my_types.h"
+#include "core/keyset.h"
 #include "core/user_sql.h"
-#include "pg/relation.h"
 #include "pg/spi.h"
+#include "source/shape.h"
 
 namespace tablesync::source {
 
-struct Column {
-  std::string name;
-  std::string remote_name;
-  pg::Type declared;  // what a new target column gets
-  pg::Type type;      // what the values arrive as
-  bool not_null = false;
-  bool binary = false;  // PostgreSQL: both sides have this very type, and its binary form is safe
-  core::MyType my_type{{}, core::MyKind::kPlain};
-  bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
-  bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
-  bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
-  core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them
-  bool stamps_updates = false;  // MySQL: the server sets it whenever the row changes
-};
-
-using Columns = std::vector<Column>;
-
-core::Names NamesOf(const Columns& columns);
-pg::Types TypesOf(const Columns& columns);
-
 // What reading cost, and what it had to change.
-struct Tally {
+struct ReadStats {
+  int64 rows_read = 0;
   int64 bytes_read = 0;
   int64 values_changed = 0;
-  int64 unreal_dates = 0;
+  int64 zero_dates = 0;  // MySQL's zero and partial dates, which became NULL
 };
 
+// The parts of a SELECT, which each connection puts together in its own SQL.
+struct Select {
+  Columns columns;
+  std::string from;  // a FROM clause, with its WHERE
+  Columns order;
+  core::Side direction = core::Side::kAbove;
+  std::optional<int64> limit;
+  int64 offset = 0;
+};
+
+// A statement whose rows are wanted, and how to decode them.
 struct Fetch {
   std::string sql;
   Columns columns;
   std::size_t key_width = 0;  // leading columns that name a row in an error
   std::optional<std::string> invalid_char;
-  Tally* tally = nullptr;
+  ReadStats* stats = nullptr;
 };
 
 struct Clock {
@@ -48,13 +40,16 @@ struct Clock {
   Timestamp wall_time;  // in the source's own time zone
 };
 
-class Connection : pg::Pinned {
+class Connection : pg::NonCopyable {
  public:
   virtual ~Connection() = default;
 
-  [[nodiscard]] virtual core::Dialect dialect() const { return core::Dialect::kPostgres; }
+  [[nodiscard]] virtual core::Dialect dialect() const = 0;
   [[nodiscard]] virtual core::Quoting quoting() const { return {}; }
-  [[nodiscard]] virtual std::string Method() const = 0;
+  // How the rows travel, in the words of sync_runs.strategy.
+  [[nodiscard]] virtual std::string Transport() const = 0;
+
+  [[nodiscard]] virtual std::string Sql(const Select& select) const;
 
   // A column as SQL: in the select list, in comparisons, where letter case must count, and tested
   // for having no value.
@@ -94,43 +89,48 @@ class Connection : pg::Pinned {
   }
 };
 
-struct RemoteTable {
-  Columns columns;
-  std::vector<pg::UniqueKey> keys;
-  bool keys_hold = true;     // false for an inheritance parent, whose children may repeat a key
-  bool is_one_heap = false;  // PostgreSQL: an ordinary table without heirs
-  bool lengths_hold = true;  // false for a MySQL view, whose column lengths are estimates
-  double row_estimate = -1;
-};
-
-struct Listed {
+struct TableEntry {
   std::string name;
   bool is_view;
 };
 
-// Where a PostgreSQL source stands, for the transaction-id shortcut.
+// Where a PostgreSQL source stands at its snapshot. read/by_xid.h says how this is used.
 struct Horizon {
-  std::string obstacle;  // why ids do not tell this source's changes; the rest is then unset
-  int64 oldest_running = 0;
-  int64 next = 0;
-  std::string server, tables, columns;  // these differ once ids no longer tell the changes
-  bool hashes_alike = false;            // as the warehouse
+  std::string obstacle;      // why ids do not tell this source's changes; the rest is then unset
+  int64 oldest_running = 0;  // the snapshot's xmin
+  int64 next = 0;            // its xmax
+  std::string server, tables, columns;  // digests, which change once ids no longer tell all changes
+  bool hashes_like_warehouse = false;
+};
+
+// Thrown by a driver that finds a server older than it can read.
+struct ServerTooOld : core::Error {
+  using Error::Error;
+};
+
+// A remote table that a wrapper reads for us.
+struct WrappedTable {
+  core::QualifiedName remote_name;
+  std::vector<pg::Attribute> attributes;  // as the foreign table declares them
 };
 
 // A read-only session on another server, within one snapshot.
 class RemoteConnection : public Connection {
  public:
   virtual Horizon ReadHorizon(const core::QualifiedName& /*table*/) {
-    return {"the source is not PostgreSQL"};
+    return {.obstacle = "the source is not PostgreSQL"};
   }
-  virtual std::vector<Listed> ListTables(const std::string& schema) = 0;
-  virtual std::optional<RemoteTable> Describe(const core::QualifiedName& table) = 0;
+  virtual std::vector<TableEntry> ListTables(const std::string& schema) = 0;
+  virtual std::optional<Shape> Describe(const core::QualifiedName& table) = 0;
 
   virtual Columns DescribeQuery(const std::string& sql) = 0;
 
   // Comes before any rows of `from` are read over this connection. Fails if some would be hidden,
   // or differ from those that the foreign table shows. `has_user_sql`: it may call functions.
   virtual void PrepareToRead(const std::string& from, bool has_user_sql) = 0;
+
+  // See Sources::WatchWrapper. It is called only if the driver says that it can.
+  virtual void WatchWrapper(const std::vector<WrappedTable>& /*tables*/) {}
 
   // Whether the source measures a text's length as the warehouse does.
   [[nodiscard]] virtual bool CountsAsWarehouse() const {

@@ -113,7 +113,7 @@ std::string_view DecodingStream::Localize(std::string_view utf8, bool is_jsonb) 
   if (is_jsonb && core::ReplaceJsonNul(localized_, json_invalid_char_)) invalid = {"\0", 1};
   if (!invalid.empty()) {
     if (!fetch_.invalid_char) RefuseCharacter(invalid);
-    ++fetch_.tally->values_changed;
+    ++fetch_.stats->values_changed;
   }
   return localized_;
 }

@@ -1,7 +1,6 @@
 #include "source/foreign_server.h"
 
 #include "pg/compat.h"
-#include "pg/foreign_scans.h"
 
 namespace tablesync::source {
 
@@ -19,11 +18,10 @@ core::Options OptionsOf(List* definitions) {
 
 Server DescribeServer(Oid oid) {
   const ForeignServer* found = pg::Call(GetForeignServer, oid);
-  Server server{oid, found->servername, std::nullopt, OptionsOf(found->options)};
-  const std::string name = pg::HandlerOfServer(oid);
-  if (name == "postgres_fdw_handler") server.dialect = core::Dialect::kPostgres;
-  if (name == "mysql_fdw_handler") server.dialect = core::Dialect::kMySql;
-  return server;
+  return {.oid = oid,
+          .name = found->servername,
+          .driver = DriverOfServer(oid),
+          .options = OptionsOf(found->options)};
 }
 
 Server RequireServer(const std::string& name) {

@@ -1,24 +1,14 @@
 // A foreign server, with the current role's login for it.
 #pragma once
 
-#include "source/connection.h"
+#include "source/drivers.h"
 
 namespace tablesync::source {
-
-inline constexpr const char* kPostgresWrapper = "postgres_fdw";
-inline constexpr const char* kMyWrapper = "mysql_fdw";
-
-// What sync_add_source knows about a server and its wrapper has no option for.
-struct ServerNotes {
-  std::string remote_schema;
-  std::string sslmode;
-  std::optional<bool> schema_is_given;  // and not taken from the URI
-};
 
 struct Server {
   Oid oid;
   std::string name;
-  std::optional<core::Dialect> dialect;  // none for a wrapper whose protocol we do not speak
+  const Driver* driver;  // null for a wrapper whose protocol we do not speak
   core::Options options;
 };
 
@@ -35,7 +25,7 @@ core::Options LoginOptions(const Server& server);
 long LoginPatience(const core::Options& options);
 
 // Keeps a connection's socket within the server's budget of file descriptors.
-class SocketReservation : pg::Pinned {
+class SocketReservation : pg::NonCopyable {
  public:
   SocketReservation();
   ~SocketReservation() { ReleaseExternalFD(); }

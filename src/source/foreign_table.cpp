@@ -1,7 +1,7 @@
 #include "source/foreign_table.h"
 
+#include "pg/composite.h"
 #include "pg/session.h"
-#include "source/pq_types.h"
 
 namespace tablesync::source {
 namespace {
@@ -21,7 +21,7 @@ Columns WithLocalNames(const Columns& remote) {
   return columns;
 }
 
-core::Names Differences(const pg::Table& table, const RemoteTable& remote) {
+core::Names Differences(const pg::Table& table, const Shape& remote) {
   const Columns wanted = WithLocalNames(remote.columns);
   const core::Names wanted_names = NamesOf(wanted);
   core::Names actions;
@@ -47,7 +47,7 @@ core::Names Differences(const pg::Table& table, const RemoteTable& remote) {
 // day. The conversion to the target's type then checks each value.
 void Declare(Column& column, const pg::Attribute& attribute) {
   column.name = attribute.name;
-  if (!HasSameFields(column, attribute.type)) return;
+  if (!pg::HasFields(attribute.type, column.fields)) return;
   const bool is_declared_so = attribute.type.Base() == column.declared;
   column.declared = attribute.type.Base();
   const bool keep_remote_type = is_declared_so || column.declared.oid == column.type.oid ||
@@ -64,14 +64,13 @@ void Declare(Column& column, const pg::Attribute& attribute) {
 std::optional<Server> ServerOf(const pg::Table& table) {
   if (table.kind != RELKIND_FOREIGN_TABLE) return std::nullopt;
   Server server = DescribeServer(pg::Call(GetForeignTable, table.oid)->serverid);
-  return server.dialect ? std::optional(server) : std::nullopt;
+  return server.driver != nullptr ? std::optional(server) : std::nullopt;
 }
 
 core::QualifiedName RemoteNameOf(const pg::Table& table, const Server& server) {
   const core::Options options = OptionsOf(pg::Call(GetForeignTable, table.oid)->options);
-  const char* schema_option = server.dialect == core::Dialect::kMySql ? "dbname" : "schema_name";
-  return {core::Find(options, schema_option).value_or(table.name.schema),
-          core::Find(options, "table_name").value_or(table.name.name)};
+  return {.schema = core::Find(options, server.driver->schema_option).value_or(table.name.schema),
+          .name = core::Find(options, "table_name").value_or(table.name.name)};
 }
 
 std::string LocalName(const std::string& remote_name) {
@@ -93,30 +92,29 @@ void RefuseClashingNames(const core::Names& remote_names) {
 }
 
 void CreateForeignTable(const core::QualifiedName& name, const Server& server,
-                        const core::QualifiedName& remote_name, const RemoteTable& remote) {
+                        const core::QualifiedName& remote_name, const Shape& remote) {
   core::Names columns;
   for (const Column& column : WithLocalNames(remote.columns)) {
     columns.push_back(Identifier(column.name) + " " + column.declared.Sql());
   }
   pg::Execute("CREATE FOREIGN TABLE " + name.Sql() + " (" + core::Join(columns) + ") SERVER " +
-              Identifier(server.name) + " OPTIONS (" +
-              (server.dialect == core::Dialect::kMySql ? "dbname " : "schema_name ") +
+              Identifier(server.name) + " OPTIONS (" + server.driver->schema_option + " " +
               core::Literal(remote_name.schema) + ", table_name " +
               core::Literal(remote_name.name) + ")");
 }
 
-void FollowRemoteTable(Oid table, const RemoteTable& remote) {
+void FollowRemoteTable(Oid table, const Shape& remote) {
   // Holding no lock yet, two runs that see the same change cannot deadlock over it.
   const pg::Table before = pg::DescribeTable(table, NoLock);
   if (!pg::ActsFor(before.owner) || Differences(before, remote).empty()) return;
-  AlterColumns("ALTER FOREIGN TABLE " + before.name.Sql(),
-               Differences(pg::DescribeTable(table, AccessExclusiveLock), remote));
+  pg::AlterColumns("ALTER FOREIGN TABLE " + before.name.Sql(),
+                   Differences(pg::DescribeTable(table, AccessExclusiveLock), remote));
 }
 
-RemoteTable AsDeclared(const pg::Table& table, const RemoteTable& remote) {
+Shape AsDeclared(const pg::Table& table, const Shape& remote) {
   const Columns available = WithLocalNames(remote.columns);
   const core::Names available_names = NamesOf(available);
-  RemoteTable declared = remote;
+  Shape declared = remote;
   declared.columns.clear();
   std::map<std::string, std::string> local_names;
   for (const pg::Attribute& attribute : table.attributes) {
@@ -126,7 +124,9 @@ RemoteTable AsDeclared(const pg::Table& table, const RemoteTable& remote) {
             .value_or(attribute.name);
     // A column that the remote table lacks is an error only for a job that reads it.
     const auto found = core::FindName(available_names, LocalName(wanted));
-    Column column = found ? available[*found] : Column{wanted, wanted, {}, attribute.type.Base()};
+    Column column =
+        found ? available[*found]
+              : Column{.name = wanted, .remote_name = wanted, .type = attribute.type.Base()};
     Declare(column, attribute);
     local_names.emplace(column.remote_name, column.name);
     declared.columns.push_back(column);
@@ -139,21 +139,6 @@ RemoteTable AsDeclared(const pg::Table& table, const RemoteTable& remote) {
     for (std::string& name : key.columns) name = local_names[name];
   }
   return declared;
-}
-
-void AlterColumns(const std::string& alter_table, const core::Names& actions) {
-  if (actions.empty()) return;
-  try {
-    pg::Execute(alter_table + " " + core::Join(actions));
-  } catch (Error& error) {
-    const bool is_blocked = error.sqlstate == sqlstate::kDependentObjects ||
-                            (error.sqlstate == sqlstate::kNotSupported && !error.detail.empty());
-    if (!is_blocked) throw;
-    throw Error(sqlstate::kDependentObjects,
-                "cannot follow a change in the source's columns: " + error.detail,
-                "Drop that object, run the job, and create the object again.",
-                "The change is: " + alter_table + " " + core::Join(actions));
-  }
 }
 
 }  // namespace tablesync::source

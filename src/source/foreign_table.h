@@ -1,4 +1,4 @@
-// Foreign tables of postgres_fdw and mysql_fdw, and how they relate to the remote tables.
+// Foreign tables on a server that has a driver, and how they relate to the remote tables.
 #pragma once
 
 #include "source/foreign_server.h"
@@ -14,15 +14,12 @@ std::string LocalName(const std::string& remote_name);
 void RefuseClashingNames(const core::Names& remote_names);
 
 void CreateForeignTable(const core::QualifiedName& name, const Server& server,
-                        const core::QualifiedName& remote_name, const RemoteTable& remote);
+                        const core::QualifiedName& remote_name, const Shape& remote);
 
 // Brings the columns up to date, if the current role may alter the table.
-void FollowRemoteTable(Oid table, const RemoteTable& remote);
+void FollowRemoteTable(Oid table, const Shape& remote);
 
 // The remote table as the foreign table declares it: its columns, names and types.
-RemoteTable AsDeclared(const pg::Table& table, const RemoteTable& remote);
-
-// Runs an ALTER TABLE, and says what to do if a view is in its way.
-void AlterColumns(const std::string& alter_table, const core::Names& actions);
+Shape AsDeclared(const pg::Table& table, const Shape& remote);
 
 }  // namespace tablesync::source

@@ -7,7 +7,7 @@ namespace {
 
 // Rows that a policy hides must raise an error, and not look deleted. Functions plan their queries
 // as rows are fetched, so this is set for each row, for which a pg::Settings would be too slow.
-class ExactReading : pg::Pinned {
+class ExactReading : pg::NonCopyable {
  public:
   ~ExactReading() { row_security = had_row_security_; }
 
@@ -32,13 +32,13 @@ class MeasuredStream : public pg::RowStream {
   MeasuredStream(pg::Stream rows, const Fetch& fetch)
       : rows_(std::move(rows)),
         description_(pg::DescribeRows(TypesOf(fetch.columns))),
-        tally_(*fetch.tally) {}
+        stats_(*fetch.stats) {}
 
   const pg::Row* Next() override {
     const ExactReading exact;
     const pg::Row* row = rows_->Next();
     if (row != nullptr) {
-      tally_.bytes_read +=
+      stats_.bytes_read +=
           static_cast<int64>(heap_compute_data_size(description_, row->values, row->nulls));
     }
     return row;
@@ -47,7 +47,7 @@ class MeasuredStream : public pg::RowStream {
  private:
   pg::Stream rows_;
   TupleDesc description_;
-  Tally& tally_;
+  ReadStats& stats_;
 };
 
 }  // namespace
@@ -92,10 +92,10 @@ std::set<Oid> LocalConnection::HiddenForeignTables() const {
 
 Clock LocalConnection::Now() {
   const TimestampTz now = GetCurrentTimestamp();
-  return {now, pg::Guard([&] {
-            return DatumGetTimestamp(
-                DirectFunctionCall1(timestamptz_timestamp, TimestampTzGetDatum(now)));
-          })};
+  return {.instant = now, .wall_time = pg::Guard([&] {
+                            return DatumGetTimestamp(DirectFunctionCall1(timestamptz_timestamp,
+                                                                         TimestampTzGetDatum(now)));
+                          })};
 }
 
 }  // namespace tablesync::source

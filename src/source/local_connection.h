@@ -10,7 +10,8 @@ class LocalConnection : public Connection {
  public:
   ~LocalConnection() override;
 
-  [[nodiscard]] std::string Method() const override { return "through the warehouse"; }
+  [[nodiscard]] core::Dialect dialect() const override { return core::Dialect::kPostgres; }
+  [[nodiscard]] std::string Transport() const override { return "through the warehouse"; }
   pg::Stream Stream(Fetch fetch) override;
   Clock Now() override;
   void CheckSnapshot() override;

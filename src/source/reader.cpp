@@ -10,7 +10,14 @@ namespace sqlstate = core::sqlstate;
 
 namespace {
 
-Column CountColumn() { return {"count", "count", {INT8OID}, {INT8OID}, true, true}; }
+Column CountColumn() {
+  return {.name = "count",
+          .remote_name = "count",
+          .declared = {INT8OID},
+          .type = {INT8OID},
+          .not_null = true,
+          .binary = true};
+}
 
 // The options that say where rows come from, in the spelling of the common wrappers.
 std::string AddressOf(const core::Options& options) {
@@ -77,7 +84,7 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
 
 void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& should_follow) {
   if (table_ && server_) {
-    const RemoteTable remote_table = DescribeRemoteTable();
+    const Shape remote_table = DescribeRemoteTable();
     RefuseClashingNames(NamesOf(remote_table.columns));
     if (should_follow(table_->name)) FollowRemoteTable(table_->oid, remote_table);
     table_ = pg::DescribeTable(table_->oid, AccessShareLock);
@@ -96,9 +103,9 @@ void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& sho
   for (Column& column : shape_.columns) column.name = LocalName(column.name);
 }
 
-RemoteTable Reader::DescribeRemoteTable() {
+Shape Reader::DescribeRemoteTable() {
   const core::QualifiedName name = RemoteNameOf(*table_, *server_);
-  if (std::optional<RemoteTable> described = remote_->Describe(name)) return *described;
+  if (std::optional<Shape> described = remote_->Describe(name)) return *described;
   throw Error(
       sqlstate::kUndefinedTable,
       "source " + core::Quoted(server_->name) + " has no table " + pg::DisplayName(name),
@@ -213,33 +220,25 @@ void Reader::RequireSelect(const Positions& columns) const {
               "The job's owner needs SELECT on it, or on each column that the job reads.");
 }
 
-pg::Stream Reader::Read(const Request& request, Tally& tally) {
+pg::Stream Reader::Read(const Request& request, ReadStats& stats) {
   RequireSelect(request.columns);
-  Fetch fetch{{}, {}, request.key_width, invalid_char_, &tally};
-  core::Names selected;
-  for (const std::size_t position : request.columns) {
-    const Column& column = fetch.columns.emplace_back(columns()[position]);
-    // An alias that no column has, since ORDER BY prefers aliases.
-    selected.push_back(
-        connection_->Fetched(column) + " AS " +
-        core::Identifier("#" + std::to_string(selected.size()), connection_->dialect()));
-  }
-  core::Names order;
-  for (const std::size_t position : request.order) {
-    order.push_back(connection_->Compared(columns()[position]) +
-                    (request.direction == core::Side::kBelow ? " DESC" : ""));
-  }
-  fetch.sql = "SELECT " + core::Join(selected) + From(request.condition);
-  if (!order.empty()) fetch.sql += " ORDER BY " + core::Join(order);
-  if (request.limit) fetch.sql += " LIMIT " + std::to_string(*request.limit);
-  if (request.offset > 0) fetch.sql += " OFFSET " + std::to_string(request.offset);
-  return connection_->Stream(std::move(fetch));
+  Select select{.from = From(request.condition),
+                .direction = request.direction,
+                .limit = request.limit,
+                .offset = request.offset};
+  for (const std::size_t position : request.columns) select.columns.push_back(columns()[position]);
+  for (const std::size_t position : request.order) select.order.push_back(columns()[position]);
+  return connection_->Stream({.sql = connection_->Sql(select),
+                              .columns = select.columns,
+                              .key_width = request.key_width,
+                              .invalid_char = invalid_char_,
+                              .stats = &stats});
 }
 
 std::optional<pg::Values> Reader::ReadOne(Request request) {
   const pg::ScratchMemory memory;
   request.limit = request.limit.value_or(1);
-  Tally uncounted;
+  ReadStats uncounted;
   const pg::Stream rows = Read(request, uncounted);
   std::optional<pg::Values> values;
   while (const pg::Row* row = rows->Next()) {
@@ -262,9 +261,9 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
   const std::string from =
       distinct.empty() ? From(condition)
                        : " FROM (SELECT DISTINCT " + core::Join(compared) + From(condition) + ") d";
-  Tally uncounted;
-  const pg::Stream rows =
-      connection_->Stream({"SELECT count(*)" + from, {CountColumn()}, 0, {}, &uncounted});
+  ReadStats uncounted;
+  const pg::Stream rows = connection_->Stream(
+      {.sql = "SELECT count(*)" + from, .columns = {CountColumn()}, .stats = &uncounted});
   std::optional<int64> number;
   while (const pg::Row* row = rows->Next()) number = DatumGetInt64(row->values[0]);
   if (!number) {
@@ -274,21 +273,20 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
   return *number;
 }
 
-pg::Stream Reader::CountBy(const std::string& expression, Tally& tally) {
-  return connection_->Stream({"SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
-                              {CountColumn(), CountColumn()},
-                              0,
-                              {},
-                              &tally});
+pg::Stream Reader::CountBy(const std::string& expression, ReadStats& stats) {
+  return connection_->Stream(
+      {.sql = "SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
+       .columns = {CountColumn(), CountColumn()},
+       .stats = &stats});
 }
 
 Horizon Reader::ReadHorizon(const Positions& columns) {
-  if (HasUserSql()) return {"a query or filter can change without a write"};
-  if (connection_ != remote_) return {"the source is not read directly"};
+  if (HasUserSql()) return {.obstacle = "a query or filter can change without a write"};
+  if (connection_ != remote_) return {.obstacle = "the source is not read directly"};
   for (const std::size_t position : columns) {
     const Column& column = shape_.columns[position];
     if (column.names_objects)
-      return {"column " + core::Quoted(column.name) + " can change without a write"};
+      return {.obstacle = "column " + core::Quoted(column.name) + " can change without a write"};
   }
   return remote_->ReadHorizon(RemoteNameOf(*table_, *server_));
 }

@@ -8,11 +8,10 @@
 
 namespace tablesync::source {
 
-using Positions = std::vector<std::size_t>;  // into Reader::columns()
-
+// Positions are those of Reader::columns().
 struct Request {
   Positions columns;
-  std::size_t key_width = 0;
+  std::size_t key_width = 0;  // leading columns that name a row in an error
   std::string condition;
   Positions order;
   core::Side direction = core::Side::kAbove;
@@ -22,7 +21,7 @@ struct Request {
 
 // Opening takes two steps, because MySQL must lock the sources of all of a run's jobs before it
 // describes any.
-class Reader : pg::Pinned {
+class Reader : pg::NonCopyable {
  public:
   // Connects and locks.
   Reader(const core::JobSpec& spec, Sources& sources, pg::Value instance);
@@ -44,7 +43,7 @@ class Reader : pg::Pinned {
   // A digest of the addresses and names of the remote tables. A watermark is valid only while these
   // stay.
   [[nodiscard]] std::string Origin() const;
-  [[nodiscard]] std::string Method() const { return connection_->Method(); }
+  [[nodiscard]] std::string Transport() const { return connection_->Transport(); }
   Clock Now() { return connection_->Now(); }
 
   void SetIncrement(std::size_t cursor, const std::string& value);
@@ -54,7 +53,7 @@ class Reader : pg::Pinned {
                                    core::Side side, bool inclusive) const;
   [[nodiscard]] std::string IsNull(std::size_t column) const;
 
-  pg::Stream Read(const Request& request, Tally& tally);
+  pg::Stream Read(const Request& request, ReadStats& stats);
 
   // The one row that `request` limits itself to, as text; all NULL if a value had to be changed.
   std::optional<pg::Values> ReadOne(Request request);
@@ -63,14 +62,14 @@ class Reader : pg::Pinned {
   int64 Count(const std::string& condition, const Positions& distinct);
 
   // Rows of (value, count) for a bigint expression.
-  pg::Stream CountBy(const std::string& expression, Tally& tally);
+  pg::Stream CountBy(const std::string& expression, ReadStats& stats);
 
   Horizon ReadHorizon(const Positions& columns);
 
  private:
   void OpenRelation(const core::JobSpec& spec);
   void Use(Connection& connection, const core::JobSpec& spec);
-  RemoteTable DescribeRemoteTable();
+  Shape DescribeRemoteTable();
   void DescribeLocally();
   void DistrustLengths();
   [[nodiscard]] bool HasUserSql() const { return query_ || filter_; }
@@ -82,7 +81,7 @@ class Reader : pg::Pinned {
   RemoteConnection* remote_ = nullptr;  // what describes them, also for transport => 'fdw'
   std::optional<Server> server_;        // that of `remote_`
   std::optional<pg::Table> table_;      // the relation that the job names
-  RemoteTable shape_;
+  Shape shape_;
   std::set<Oid> relations_;
   std::string table_sql_;
   std::optional<core::UserSql> query_, filter_;

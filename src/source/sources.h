@@ -1,4 +1,4 @@
-// The connections of one unit of work: one per server, and so one snapshot of each.
+// The connections of one atomic run: one per server, and so one snapshot of each.
 #pragma once
 
 #include "source/foreign_server.h"
@@ -6,7 +6,7 @@
 
 namespace tablesync::source {
 
-class Sources : pg::Pinned {
+class Sources : pg::NonCopyable {
  public:
   using FindNotes = std::function<ServerNotes(const std::string& server)>;
 

@@ -2,18 +2,8 @@
 
 #include <libpq-fe.h>
 
-#include "source/my_session.h"
-
 namespace tablesync::source {
 namespace {
-
-[[noreturn]] void RefuseUri(const std::string& why) {
-  throw core::Error(core::sqlstate::kInvalidParameter, "invalid source URI",
-                    "Write postgresql://user:password@host:5432/database or "
-                    "mysql://user:password@host:3306/database. In a password, write @ as %40, "
-                    "/ as %2F and % as %25.",
-                    why);
-}
 
 core::Options ParseWithLibpq(const std::string& after_scheme) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> parsed(
@@ -36,58 +26,31 @@ core::Options ParseWithLibpq(const std::string& after_scheme) {
   return options;
 }
 
-Address PostgresAddress(const core::Options& options) {
-  Address address{core::Dialect::kPostgres, {}, {}, {"public", {}}};
-  for (const auto& [name, value] : options) {
-    if (name == "client_encoding" || name == "fallback_application_name") continue;  // ours to set
-    const bool is_login =
-        core::Contains({"user", "password", "sslpassword", "sslcert", "sslkey"}, name);
-    (is_login ? address.mapping_options : address.server_options)[name] = value;
-  }
-  address.server_options["updatable"] = "false";
-  address.server_options["truncatable"] = "false";
-  address.server_options["fetch_size"] = "1000";
-  return address;
-}
-
-Address MyAddress(const core::Options& options) {
-  const core::Options server_names{{"host", "host"},
-                                   {"port", "port"},
-                                   {"sslrootcert", "ssl_ca"},
-                                   {"sslcert", "ssl_cert"},
-                                   {"sslkey", "ssl_key"}};
-  Address address{core::Dialect::kMySql, {{"character_set", "utf8mb4"}}, {}, {}};
-  for (const auto& [name, value] : options) {
-    if (name == "user" || name == "password") {
-      address.mapping_options[name == "user" ? "username" : name] = value;
-    } else if (name == "dbname") {
-      address.notes.remote_schema = value;
-    } else if (name == "sslmode") {
-      ParseTlsMode(value);
-      address.notes.sslmode = value;
-    } else if (server_names.contains(name)) {
-      address.server_options[server_names.at(name)] = value;
-    } else {
-      RefuseUri("A MySQL source takes sslmode, sslrootcert, sslcert and sslkey, but not " + name +
-                ".");
-    }
-  }
-  return address;
-}
-
 }  // namespace
 
-Address ParseUri(const std::string& uri) {
+void RefuseUri(const std::string& why) {
+  throw core::Error(core::sqlstate::kInvalidParameter, "invalid source URI",
+                    "Write postgresql://user:password@host:5432/database or "
+                    "mysql://user:password@host:3306/database. In a password, write @ as %40, "
+                    "/ as %2F and % as %25.",
+                    why);
+}
+
+Uri ParseUri(const std::string& uri) {
   const std::string trimmed = core::Trim(uri);
   const std::size_t scheme_end = trimmed.find("://");
   const std::string scheme = core::Lower(trimmed.substr(0, scheme_end));
-  const bool is_postgres = scheme == "postgresql" || scheme == "postgres";
-  if (scheme_end == std::string::npos ||
-      (!is_postgres && scheme != "mysql" && scheme != "mariadb")) {
-    RefuseUri("It must start with postgresql://, postgres://, mysql:// or mariadb://.");
+  core::Names starts;
+  for (const Driver* driver : Drivers()) {
+    if (scheme_end != std::string::npos && core::Contains(driver->schemes, scheme)) {
+      return {.driver = driver,
+              .address = driver->make_address(ParseWithLibpq(trimmed.substr(scheme_end + 3)))};
+    }
+    for (const std::string& known : driver->schemes) starts.push_back(known + "://");
   }
-  const core::Options options = ParseWithLibpq(trimmed.substr(scheme_end + 3));
-  return is_postgres ? PostgresAddress(options) : MyAddress(options);
+  const std::string last = starts.back();
+  starts.pop_back();
+  RefuseUri("It must start with " + core::Join(starts) + " or " + last + ".");
 }
 
 }  // namespace tablesync::source

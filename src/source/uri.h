@@ -1,18 +1,17 @@
-// A source's URI, as the options of a foreign server and a user mapping.
+// Reads a source's URI. No error repeats any part of it, since it holds the password.
 #pragma once
 
-#include "source/foreign_server.h"
+#include "source/drivers.h"
 
 namespace tablesync::source {
 
-struct Address {
-  core::Dialect dialect;
-  core::Options server_options;
-  core::Options mapping_options;
-  ServerNotes notes;
+struct Uri {
+  const Driver* driver;
+  Address address;
 };
 
-// No error repeats any part of the URI, which holds the password.
-Address ParseUri(const std::string& uri);
+Uri ParseUri(const std::string& uri);
+
+[[noreturn]] void RefuseUri(const std::string& why);
 
 }  // namespace tablesync::source

@@ -55,9 +55,10 @@ class Buckets {
   }
 
   // An array of those in which the target, with the new keys, has other counts than the source.
-  [[nodiscard]] std::string Differing(const pg::RowStore& new_keys, source::Tally& tally) const {
+  [[nodiscard]] std::string Differing(const pg::RowStore& new_keys,
+                                      source::ReadStats& stats) const {
     std::vector<int64> surplus(count_);
-    const pg::Stream theirs = plan_.reader.CountBy(InSource(), tally);  // works while we count
+    const pg::Stream theirs = plan_.reader.CountBy(InSource(), stats);  // works while we count
     const pg::Stream ours =
         pg::Select("SELECT " + InTarget() + " FROM " + target_.Sql() + core::Where(target_.Live()) +
                        " UNION ALL SELECT " + Of(Stored) + " FROM _sync_rows s",
@@ -107,20 +108,20 @@ Surplus CountSurplus(const Plan& plan, const Target& target, const pg::RowStore&
 }
 
 Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowStore& changed,
-                          const Surplus& surplus, bool hashes_alike, source::Tally& tally) {
+                          const Surplus& surplus, bool hashes_alike, source::ReadStats& stats) {
   if (surplus.rows == 0) return std::make_unique<pg::RowStore>(surplus.new_keys->types());
   const Buckets buckets(plan, target, BucketCount(surplus.live_in_target, surplus.rows));
   const bool is_worth_it = static_cast<uint64>(surplus.rows) < kMostBuckets / 4;
   if (is_worth_it && hashes_alike && buckets.AreComputable()) {
-    const std::string among = " = ANY (" + buckets.Differing(*surplus.new_keys, tally) + ")";
+    const std::string among = " = ANY (" + buckets.Differing(*surplus.new_keys, stats) + ")";
     Absent absent = WithKeysNotIn(
         target,
-        *CompareKeys(plan, target, tally, buckets.InSource() + among, buckets.InTarget() + among)
+        *CompareKeys(plan, target, stats, buckets.InSource() + among, buckets.InTarget() + among)
              .absent,
         changed);
     if (absent->size() == surplus.rows) return absent;
   }
-  Absent absent = WithKeysNotIn(target, *CompareKeys(plan, target, tally).absent, changed);
+  Absent absent = WithKeysNotIn(target, *CompareKeys(plan, target, stats).absent, changed);
   return absent->size() == surplus.rows ? std::move(absent) : nullptr;
 }
 

@@ -18,6 +18,6 @@ Surplus CountSurplus(const Plan& plan, const Target& target, const pg::RowStore&
 // if their counts agree, overall and in each bucket of a hash that both compute alike. Null if the
 // absent rows turn out not to match the surplus, which means that `changed` is incomplete.
 Absent FindAbsentByCounts(const Plan& plan, const Target& target, const pg::RowStore& changed,
-                          const Surplus& surplus, bool hashes_alike, source::Tally& tally);
+                          const Surplus& surplus, bool hashes_alike, source::ReadStats& stats);
 
 }  // namespace tablesync::sync

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kBatchRows = 1000;
 constexpr std::size_t kBatchBytes = std::size_t{256} * 1024;
 
-class Loader : pg::Pinned {
+class Loader : pg::NonCopyable {
  public:
   Loader(const Target& target, TimestampTz stamp)
       : relation_(pg::Call(table_open, target.table.oid, RowExclusiveLock)),

@@ -9,8 +9,8 @@ namespace {
 // and rows that tie are never split.
 class ChunkStream : public pg::RowStream {
  public:
-  ChunkStream(const Plan& plan, source::Request request, source::Tally& tally)
-      : plan_(plan), whole_(std::move(request)), tally_(tally), order_(KeysetOrder(plan)) {
+  ChunkStream(const Plan& plan, source::Request request, source::ReadStats& stats)
+      : plan_(plan), whole_(std::move(request)), stats_(stats), order_(KeysetOrder(plan)) {
     const std::string unordered = Unordered(plan, order_);
     if (unordered.empty()) return;
     Open(unordered);
@@ -42,12 +42,12 @@ class ChunkStream : public pg::RowStream {
   void Open(const std::string& range) {
     source::Request request = whole_;
     request.condition = core::AllOf({whole_.condition, range});
-    chunk_ = plan_.reader.Read(request, tally_);
+    chunk_ = plan_.reader.Read(request, stats_);
   }
 
   const Plan& plan_;
   source::Request whole_;
-  source::Tally& tally_;
+  source::ReadStats& stats_;
   Positions order_;
   std::optional<core::Names> end_;
   bool is_last_ = false;
@@ -57,9 +57,10 @@ class ChunkStream : public pg::RowStream {
 
 }  // namespace
 
-pg::Stream ReadInChunks(const Plan& plan, const source::Request& request, source::Tally& tally) {
-  if (plan.spec.chunk_size.value_or(0) == 0) return plan.reader.Read(request, tally);
-  return std::make_unique<ChunkStream>(plan, request, tally);
+pg::Stream ReadInChunks(const Plan& plan, const source::Request& request,
+                        source::ReadStats& stats) {
+  if (plan.spec.chunk_size.value_or(0) == 0) return plan.reader.Read(request, stats);
+  return std::make_unique<ChunkStream>(plan, request, stats);
 }
 
 }  // namespace tablesync::sync

@@ -18,7 +18,7 @@ pg::Value StepBack(const Plan& plan, const std::string& value, const std::string
 pg::Value SmallestStep(pg::Type type);
 
 // Follows the furthest value of an arithmetic cursor that is finite and not in the future.
-class Watermark : pg::Pinned {
+class Watermark : pg::NonCopyable {
  public:
   Watermark(const Plan& plan, const pg::Value& start);
 

@@ -20,9 +20,9 @@ core::Names ChooseTables(const std::string& source, const Options& options) {
                 "server " + Quoted(source) + " was not made by sync_add_source",
                 "Create a job for each of its foreign tables, with job_group.");
   }
-  const std::vector<source::Listed> listed = catalog::ManagedTables(source);
+  const std::vector<source::TableEntry> listed = catalog::ManagedTables(source);
   core::Names known;
-  for (const source::Listed& table : listed) known.push_back(table.name);
+  for (const source::TableEntry& table : listed) known.push_back(table.name);
   const auto find_all = [&](const char* argument) {
     core::Names found;
     for (const std::string& name : core::List(options, argument)) {
@@ -40,7 +40,7 @@ core::Names ChooseTables(const std::string& source, const Options& options) {
   const core::Names wanted = find_all("tables");
   const core::Names unwanted = find_all("except_tables");
   core::Names chosen;
-  for (const source::Listed& table : listed) {
+  for (const source::TableEntry& table : listed) {
     const bool is_wanted = wanted.empty() ? !table.is_view : core::Contains(wanted, table.name);
     if (is_wanted && !core::Contains(unwanted, table.name)) chosen.push_back(table.name);
   }

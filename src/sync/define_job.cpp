@@ -119,7 +119,7 @@ void SetTiming(Definition& definition, const std::optional<Definition>& previous
     effective.erase(name);
     if (definition.given.contains(name)) effective[name] = definition.given[name];
   }
-  // Pinned, because stored values would otherwise change with the server's setting.
+  // NonCopyable, because stored values would otherwise change with the server's setting.
   if (!effective.contains("time_zone")) {
     const pg::Value group = core::Find(definition.given, "job_group");
     if (previous && !previous->given.contains("time_zone")) {

@@ -53,7 +53,7 @@ void DeleteGuards::CheckBeforeReload() const {
     return;
   leader_.Phase("comparing", [&] {
     leader_.Prepare();
-    source::Tally uncounted;
+    source::ReadStats uncounted;
     const int64 absent =
         CompareKeys(leader_.plan(), Target(leader_.plan()), uncounted).absent->size();
     if (absent == 0) return;

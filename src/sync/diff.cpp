@@ -31,7 +31,7 @@ void ListAllAsMissing(const Plan& plan, const Emit& emit) {
   pg::Types types;
   for (const std::size_t position : named) types.push_back(plan.column(position).type);
   pg::RowStore rows(types);
-  source::Tally tally;
+  source::ReadStats stats;
   const core::JobSpec& spec = plan.spec;
   source::Request request{named};
   if (spec.start_value && !spec.StartsAtTarget() && !spec.uses_increment) {
@@ -39,7 +39,7 @@ void ListAllAsMissing(const Plan& plan, const Emit& emit) {
         {*plan.cursor}, {*spec.start_value},
         spec.Descending() ? core::Side::kBelow : core::Side::kAbove, spec.IncludesWatermark());
   }
-  rows.AddAll(*plan.reader.Read(request, tally));
+  rows.AddAll(*plan.reader.Read(request, stats));
   EmitAll(rows, plan.Names(named), "missing", emit);
 }
 
@@ -104,14 +104,14 @@ void ListAgainstTarget(const Plan& plan, const Emit& emit) {
   catalog::Position from_start;
   from_start.starts_over = true;
   const Window window(plan, target, from_start, {});
-  source::Tally tally;
+  source::ReadStats stats;
   Comparing how;
   how.intake.condition = window.condition();
   how.compared = compared;
   how.finds_absent = true;
-  Differences found = FindDifferences(plan, target, how, tally);
+  Differences found = FindDifferences(plan, target, how, stats);
   // A row before start_value is not read, but it is no extra one while the source has it.
-  if (!window.condition().empty()) found.absent = CompareKeys(plan, target, tally).absent;
+  if (!window.condition().empty()) found.absent = CompareKeys(plan, target, stats).absent;
 
   ListFound(target, found, compared, emit);
 }

@@ -38,7 +38,7 @@ Positions WrittenColumns(const Target& target) {
 }
 
 Differences FindDifferences(const Plan& plan, const Target& target, const Comparing& how,
-                            source::Tally& tally) {
+                            source::ReadStats& stats) {
   ComparisonRequest request{target.Types(), how.compared, FirstPositions(target.match_width)};
   // Constants are the same by the scope's condition, though perhaps spelled otherwise.
   std::erase_if(request.compared, [&](std::size_t position) {
@@ -61,7 +61,7 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
   Differences found{std::make_unique<pg::RowStore>(request.types)};
   if (how.finds_absent)
     found.absent = std::make_unique<pg::RowStore>(identity_types, kAbsentMemoryKb);
-  Incoming source_rows(plan, target, how.intake, tally);  // first, so that the source gets going
+  Incoming source_rows(plan, target, how.intake, stats);  // first, so that the source gets going
   const int64 unmatched =
       Compare(request,
               *pg::Select("SELECT " + core::Join(selected) + " FROM " + target.Sql() +
@@ -78,7 +78,7 @@ Differences FindDifferences(const Plan& plan, const Target& target, const Compar
   return found;
 }
 
-Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally,
+Differences CompareKeys(const Plan& plan, const Target& target, source::ReadStats& stats,
                         const std::string& in_source, const std::string& in_target) {
   Comparing how;
   how.intake.condition = in_source;
@@ -89,9 +89,9 @@ Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& t
     how.intake.only.emplace();
     how.compared = FirstPositions(target.match_width);
   }
-  source::Tally of_keys;
+  source::ReadStats of_keys;
   Differences found = FindDifferences(plan, target, how, of_keys);
-  tally.bytes_read += of_keys.bytes_read;
+  stats.bytes_read += of_keys.bytes_read;
   return found;
 }
 

@@ -26,10 +26,10 @@ struct Comparing {
 Positions WrittenColumns(const Target& target);
 
 Differences FindDifferences(const Plan& plan, const Target& target, const Comparing& how,
-                            source::Tally& tally);
+                            source::ReadStats& stats);
 
 // Reads only the source's keys, if it has any. `staged` then holds the keys that the target lacks.
-Differences CompareKeys(const Plan& plan, const Target& target, source::Tally& tally,
+Differences CompareKeys(const Plan& plan, const Target& target, source::ReadStats& stats,
                         const std::string& in_source = {}, const std::string& in_target = {});
 
 // Of two source rows with one key, a read by cursor may see only the older. This drops the staged

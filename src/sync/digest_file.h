@@ -12,7 +12,7 @@ struct RowDigest {
 };
 using RowDigests = std::vector<RowDigest>;
 
-class DigestFile : pg::Pinned {
+class DigestFile : pg::NonCopyable {
  public:
   ~DigestFile();
 

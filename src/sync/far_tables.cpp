@@ -15,7 +15,7 @@ void CheckFarTable(const pg::Table& partition, const source::Server& server,
   const core::QualifiedName name = source::RemoteNameOf(partition, server);
   const std::string label =
       "table " + pg::DisplayName(name) + " on server " + core::Quoted(server.name);
-  const std::optional<source::RemoteTable> far = sources.Remote(server).Describe(name);
+  const std::optional<source::Shape> far = sources.Remote(server).Describe(name);
   if (!far || !far->is_one_heap) {
     throw Error(sqlstate::kWrongObjectType, label + " is missing, or not an ordinary table",
                 "Give each ordinary table there a foreign partition of its own.",
@@ -40,7 +40,7 @@ void CheckFarTables(const Plan& plan, source::Sources& sources) {
     if (!leaf.is_foreign) continue;
     const pg::Table partition = pg::DescribeTable(leaf.oid, NoLock);
     const std::optional<source::Server> server = source::ServerOf(partition);
-    if (server && server->dialect == core::Dialect::kPostgres)
+    if (server && server->driver->wrapper == "postgres_fdw")
       CheckFarTable(partition, *server, sources);
   }
 }

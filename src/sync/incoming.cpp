@@ -37,8 +37,8 @@ class Incoming::Checked : public pg::RowStream {
   std::optional<std::size_t> cursor_;
 };
 
-Incoming::Incoming(const Plan& plan, const Target& target, Intake intake, source::Tally& tally)
-    : tally_(tally), key_width_(plan.key.size()), row_(target.columns.size()) {
+Incoming::Incoming(const Plan& plan, const Target& target, Intake intake, source::ReadStats& stats)
+    : stats_(stats), key_width_(plan.key.size()), row_(target.columns.size()) {
   const pg::UseMemory use(memory_.get());
   std::fill_n(row_->nulls, target.columns.size(), true);
   FillConstants(plan, target);
@@ -66,7 +66,7 @@ Incoming::Incoming(const Plan& plan, const Target& target, Intake intake, source
   }
   for (const std::size_t source : request.columns) columns_.push_back(plan.column(source));
 
-  rows_ = std::make_unique<Checked>(*this, ReadInChunks(plan, request, tally), std::move(intake),
+  rows_ = std::make_unique<Checked>(*this, ReadInChunks(plan, request, stats), std::move(intake),
                                     cursor);
   if (!may_repeat) return;
   std::vector<SortKey> key;
@@ -120,7 +120,7 @@ const pg::Row* Incoming::Next() {
         const auto& [position, conversion] = mappings_[column];
         if (conversion.IsIdentity()) continue;
         if (conversion.Apply(row_->values[position], row_->nulls[position]))
-          ++tally_.values_changed;
+          ++stats_.values_changed;
       }
     });
   } catch (Error& error) {

@@ -16,7 +16,7 @@ struct Intake {
 
 class Incoming : public pg::RowStream {
  public:
-  Incoming(const Plan& plan, const Target& target, Intake intake, source::Tally& tally);
+  Incoming(const Plan& plan, const Target& target, Intake intake, source::ReadStats& stats);
 
   const pg::Row* Next() override;
 
@@ -30,7 +30,7 @@ class Incoming : public pg::RowStream {
   void FillConstants(const Plan& plan, const Target& target);
 
   pg::Arena memory_;
-  source::Tally& tally_;
+  source::ReadStats& stats_;
   source::Columns columns_;
   std::size_t key_width_;
   std::vector<Mapping> mappings_;

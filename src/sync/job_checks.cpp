@@ -125,7 +125,7 @@ void Advise(const Definition& job, const Plan& plan, bool has_new_cursor) {
         "A row that commits late, or sorts before the watermark, is missed. Prefer a number or "
         "a timestamp.");
   }
-  if (plan.reader.ReadsThrough(source::kMyWrapper)) {
+  if (plan.reader.ReadsThrough("mysql_fdw")) {
     pg::Warn(
         job.Label() +
             " reads through mysql_fdw, which can cut values and take a broken read for a whole one",
@@ -150,7 +150,7 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   // So that two new jobs of one target cannot miss each other.
   pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
   FillDetected(plan, definition);
-  if (!definition.given.contains("verify_count") && plan.reader.ReadsThrough(source::kMyWrapper)) {
+  if (!definition.given.contains("verify_count") && plan.reader.ReadsThrough("mysql_fdw")) {
     definition.effective["verify_count"] = "true";
   }
   plan.reader.ReadOne(

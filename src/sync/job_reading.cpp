@@ -56,7 +56,7 @@ void JobRun::ChooseWindow() {
   is_last_chunk_ = !plan_->cursor && !has_more_ && !window_->IsComplete();
   if (is_last_chunk_) window_.emplace(*plan_, *target_, position_, WindowRequest{});
 
-  record_.strategy = window_->Describe() + " " + plan_->reader.Method();
+  record_.strategy = window_->Describe() + " " + plan_->reader.Transport();
   if (!position_.watermark || options_.in_chunks) {
     progress_->Expect(static_cast<int64>(plan_->reader.row_estimate()));
   }
@@ -106,7 +106,7 @@ void JobRun::Stage(pg::RowStream& rows) {
 }
 
 void JobRun::StageWindow() {
-  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
+  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), stats_);
   Stage(rows);
 }
 
@@ -117,7 +117,7 @@ void JobRun::Load() {
     StageWindow();
     return;
   }
-  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), tally_);
+  Incoming rows(*plan_, *target_, MakeIntake(window_->condition()), stats_);
   const Loaded loaded = BulkLoad(*target_, rows, directions_.stamp);
   record_.rows_inserted += loaded.rows;
   if (shortcut_) shortcut_->TrackLoaded(loaded.versions);
@@ -130,7 +130,7 @@ void JobRun::Compare(const std::string& in_source, const std::string& in_target)
   how.compared = WrittenColumns(*target_);
   how.target_rows = in_target;
   how.finds_absent = directions_.finds_absent && in_source.empty();
-  found_ = FindDifferences(*plan_, *target_, how, tally_);
+  found_ = FindDifferences(*plan_, *target_, how, stats_);
   record_.strategy += ", compared with the target";
 }
 
@@ -139,8 +139,8 @@ bool JobRun::StageNewTransactions() {
   if (!shortcut_->obstacle().empty()) return shortcut_->CheckTarget();
   // The source looks for its changes while we scan the target, which is seldom in vain.
   const int64 read_before = record_.rows_read;
-  const int64 changed_before = tally_.values_changed;
-  Incoming rows(*plan_, *target_, MakeIntake(shortcut_->ChangedRows()), tally_);
+  const int64 changed_before = stats_.values_changed;
+  Incoming rows(*plan_, *target_, MakeIntake(shortcut_->ChangedRows()), stats_);
   const bool is_intact = shortcut_->CheckTarget();
   if (is_intact) {
     progress_->Expect(-1);
@@ -152,7 +152,7 @@ bool JobRun::StageNewTransactions() {
     }
   }
   record_.rows_read = read_before;
-  tally_.values_changed = changed_before;
+  stats_.values_changed = changed_before;
   return false;
 }
 
@@ -162,7 +162,7 @@ bool JobRun::CheckCounts() {
   if (surplus.rows < 0) return false;
   if (!directions_.finds_absent) return true;
   found_.absent = FindAbsentByCounts(*plan_, *target_, *found_.staged, surplus,
-                                     shortcut_->hashes_alike(), tally_);
+                                     shortcut_->hashes_alike(), stats_);
   return found_.absent != nullptr;
 }
 
@@ -174,7 +174,7 @@ void JobRun::CompareAll() {
           ", since " + (options_.recheck ? "a recheck was asked for" : shortcut_->obstacle());
     return;
   }
-  record_.strategy = "read the rows of new transactions " + plan_->reader.Method();
+  record_.strategy = "read the rows of new transactions " + plan_->reader.Transport();
   if (directions_.finds_absent) record_.strategy += ", and found deleted rows by counts";
 }
 
@@ -185,19 +185,19 @@ void JobRun::StageByCursor() {
   }
   if (!directions_.removes_absent) return;
   record_.strategy += ", and compared all keys";
-  Differences keys = CompareKeys(*plan_, *target_, tally_);
+  Differences keys = CompareKeys(*plan_, *target_, stats_);
   if (directions_.finds_absent) found_.absent = std::move(keys.absent);
   if (plan_->spec.mode == Mode::kAppend) return;
   const std::string wanted = window_->Covered();
   if (!wanted.empty() && keys.staged->size() > 0)
-    keys = CompareKeys(*plan_, *target_, tally_, wanted);
+    keys = CompareKeys(*plan_, *target_, stats_, wanted);
   if (keys.staged->size() == 0 ||
       WithKeysNotIn(*target_, *keys.staged, *found_.staged)->size() == 0)
     return;
 
   record_.strategy += "; the cursor had missed rows, so read all rows";
   record_.rows_read = 0;
-  tally_.values_changed = tally_.unreal_dates = 0;
+  stats_.values_changed = stats_.zero_dates = 0;
   Absent absent = std::move(found_.absent);
   Compare(wanted);
   if (!found_.absent) found_.absent = std::move(absent);

@@ -113,7 +113,7 @@ void JobRun::FillNewColumns() {
   }
   if (columns.empty()) return;
   pg::RowStore rows(target_->Types());
-  source::Tally of_filling;
+  source::ReadStats of_filling;
   window_->WithAllRows([&](const std::string& condition) {
     Incoming incoming(*plan_, *target_,
                       {condition, plan_->key.empty() ? std::nullopt : std::optional(columns)},
@@ -122,8 +122,8 @@ void JobRun::FillNewColumns() {
   });
   Track(rows,
         [&] { record_.rows_updated += Writer(*target_, directions_.stamp).Fill(rows, columns); });
-  tally_.bytes_read += of_filling.bytes_read;
-  tally_.values_changed += of_filling.values_changed;
+  stats_.bytes_read += of_filling.bytes_read;
+  stats_.values_changed += of_filling.values_changed;
   record_.strategy += ", filled new columns";
 }
 
@@ -154,7 +154,7 @@ Written JobRun::WriteStaged() const {
 // A failure leaves this object as it was, so that the write can be tried again.
 void JobRun::Write() {
   const catalog::RunRecord record_before = record_;
-  const source::Tally tally_before = tally_;
+  const source::ReadStats tally_before = stats_;
   const Seal::Reading reading_before = shortcut_ ? shortcut_->reading() : Seal::Reading();
   try {
     Written written;
@@ -169,7 +169,7 @@ void JobRun::Write() {
     if (mode != Mode::kAppend && mode != Mode::kHistory) FillNewColumns();
   } catch (const Error&) {
     record_ = record_before;
-    tally_ = tally_before;
+    stats_ = tally_before;
     if (shortcut_) shortcut_->RollBackTo(reading_before);
     throw;
   }
@@ -178,7 +178,7 @@ void JobRun::Write() {
 
 Absent JobRun::TakeAbsent() {
   if (found_.absent) return std::exchange(found_.absent, nullptr);
-  return CompareKeys(*plan_, target(), tally_).absent;
+  return CompareKeys(*plan_, target(), stats_).absent;
 }
 
 int64 JobRun::CountSource() const {
@@ -220,11 +220,11 @@ void JobRun::Finish() {
 
   record_.status = has_more_ ? "running" : "succeeded";
   record_.watermark = position_.watermark;
-  record_.values_changed += tally_.values_changed;
-  record_.bytes_read += tally_.bytes_read;
+  record_.values_changed += stats_.values_changed;
+  record_.bytes_read += stats_.bytes_read;
   if (const Watermark* watermark = window_->watermark()) watermark->WarnOfFutureValues(job_.name());
-  if (tally_.unreal_dates > 0) {
-    pg::Warn(job_.definition.Label() + ": " + std::to_string(tally_.unreal_dates) +
+  if (stats_.zero_dates > 0) {
+    pg::Warn(job_.definition.Label() + ": " + std::to_string(stats_.zero_dates) +
                  " zero or partial date(s) became NULL",
              "Correct them at the source, or replace them in a query.");
   }

@@ -33,7 +33,7 @@ struct Directions {
   bool refers_to_itself = false;
 };
 
-class JobRun : pg::Pinned {
+class JobRun : pg::NonCopyable {
  public:
   JobRun(const Job& job, catalog::RunRecord& record, const RunOptions& options);
 
@@ -103,7 +103,7 @@ class JobRun : pg::Pinned {
   bool has_more_ = false;
   bool is_last_chunk_ = false;
   int64 count_before_ = 0;
-  source::Tally tally_;
+  source::ReadStats stats_;
   Differences found_;
 };
 

@@ -12,23 +12,19 @@
 namespace tablesync::sync {
 namespace {
 
-using core::Dialect;
 using core::Error;
 using core::Identifier;
 using core::Quoted;
 namespace sqlstate = core::sqlstate;
 
-void InstallWrapper(const std::string& wrapper) {
+void InstallWrapper(const source::Driver& driver) {
+  const std::string& wrapper = driver.wrapper;
   if (OidIsValid(pg::Call(get_extension_oid, wrapper.c_str(), true))) return;
   if (pg::ExecutePrepared("SELECT FROM pg_catalog.pg_available_extensions WHERE name = $1",
                           {wrapper})
           .processed == 0) {
     throw Error(sqlstate::kUndefinedFile,
-                "extension " + wrapper + " is not installed on this server",
-                wrapper == source::kMyWrapper
-                    ? "Install it; on Debian or Ubuntu the package is postgresql-" PG_MAJORVERSION
-                      "-mysql-fdw."
-                    : "Install PostgreSQL's contrib modules.");
+                "extension " + wrapper + " is not installed on this server", driver.install_hint);
   }
   if (!pg::Call(superuser)) {
     throw Error(sqlstate::kNoPrivilege, "extension " + wrapper + " is missing from this database",
@@ -112,15 +108,13 @@ void NoteMove(const source::Server& server, const source::Address& address) {
 
 // A new password or host must not point the jobs at other tables.
 void ChooseRemoteSchema(const pg::Value& given, const std::optional<source::ServerNotes>& stored,
-                        source::Address& address) {
-  source::ServerNotes& notes = address.notes;
+                        source::Uri& uri) {
+  source::ServerNotes& notes = uri.address.notes;
   notes.schema_is_given = given.has_value();
   if (given) {
     notes.remote_schema = core::Trim(*given);
   } else if (stored) {
-    // In a MySQL URI, the database is the schema unless remote_schema named another.
-    const bool uri_names_another = address.dialect == Dialect::kMySql &&
-                                   !notes.remote_schema.empty() &&
+    const bool uri_names_another = uri.driver->uri_names_schema && !notes.remote_schema.empty() &&
                                    notes.remote_schema != stored->remote_schema;
     if (uri_names_another && !stored->schema_is_given.has_value()) {
       throw Error(sqlstate::kInvalidParameter,
@@ -140,9 +134,8 @@ void PointAt(Oid table, const source::Server& server, const core::QualifiedName&
   const pg::Table described = pg::DescribeTable(table, NoLock);
   if (source::RemoteNameOf(described, server) == remote_name) return;
   pg::Execute("ALTER FOREIGN TABLE " + described.name.Sql() + " OPTIONS (SET " +
-              (server.dialect == Dialect::kMySql ? "dbname " : "schema_name ") +
-              core::Literal(remote_name.schema) + ", SET table_name " +
-              core::Literal(remote_name.name) + ")");
+              server.driver->schema_option + " " + core::Literal(remote_name.schema) +
+              ", SET table_name " + core::Literal(remote_name.name) + ")");
 }
 
 }  // namespace
@@ -153,16 +146,16 @@ int64 RefreshSource(const std::string& name) {
   source::Sources sources(catalog::NotesOfServer);
   source::RemoteConnection& remote = sources.Remote(server);
   const std::string remote_schema = catalog::NotesOfServer(name).remote_schema;
-  std::vector<source::Listed> tables = remote.ListTables(remote_schema);
+  std::vector<source::TableEntry> tables = remote.ListTables(remote_schema);
   core::Names names;
-  for (const source::Listed& table : tables) names.push_back(table.name);
+  for (const source::TableEntry& table : tables) names.push_back(table.name);
   source::RefuseClashingNames(names);
 
-  for (source::Listed& table : tables) {
+  for (source::TableEntry& table : tables) {
     const core::QualifiedName remote_name{remote_schema, table.name};
     table.name = source::LocalName(table.name);
     const Oid existing = pg::FindRelation({name, table.name});
-    std::optional<source::RemoteTable> described = remote.Describe(remote_name);
+    std::optional<source::Shape> described = remote.Describe(remote_name);
     if (described && described->columns.size() > MaxHeapAttributeNumber) {
       pg::Warn("table " + Quoted(table.name) + " has too many columns, so it is left out",
                "Read " + std::to_string(MaxHeapAttributeNumber) +
@@ -180,11 +173,11 @@ int64 RefreshSource(const std::string& name) {
     }
     if (!described) table.name.clear();
   }
-  std::erase_if(tables, [](const source::Listed& table) { return table.name.empty(); });
+  std::erase_if(tables, [](const source::TableEntry& table) { return table.name.empty(); });
   const auto count = static_cast<int64>(tables.size());
 
   std::optional<std::multimap<std::string, std::string>> users;
-  for (const source::Listed& old : catalog::ManagedTables(name)) {
+  for (const source::TableEntry& old : catalog::ManagedTables(name)) {
     if (std::any_of(tables.begin(), tables.end(),
                     [&](const auto& table) { return table.name == old.name; })) {
       continue;
@@ -210,7 +203,8 @@ void RefreshSourceIfOwned(const std::string& name) {
 
 int64 AddSource(const std::string& name, const std::string& uri, const pg::Value& remote_schema,
                 bool replace) {
-  source::Address address = source::ParseUri(uri);
+  source::Uri parsed = source::ParseUri(uri);
+  const source::Address& address = parsed.address;
   // The arguments may have been swapped, and a name is shown to everyone.
   if (name.empty() || name.find("://") != std::string::npos || name.size() >= NAMEDATALEN) {
     throw Error(sqlstate::kInvalidParameter, "invalid source name",
@@ -218,26 +212,25 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
   }
   const bool exists = OidIsValid(pg::Call(get_foreign_server_oid, name.c_str(), true));
   ChooseRemoteSchema(remote_schema,
-                     exists && replace && RequireOwnSource(name).dialect == address.dialect
+                     exists && replace && RequireOwnSource(name).driver == parsed.driver
                          ? catalog::FindSource(name)
                          : std::nullopt,
-                     address);
-  const std::string wrapper =
-      address.dialect == Dialect::kMySql ? source::kMyWrapper : source::kPostgresWrapper;
-  InstallWrapper(wrapper);
+                     parsed);
+  InstallWrapper(*parsed.driver);
 
   if (!exists) {
     if (OidIsValid(pg::Call(get_namespace_oid, name.c_str(), true))) {
       throw Error(sqlstate::kDuplicateObject, "schema " + Quoted(name) + " already exists",
                   "A source gets a schema of its own name: choose another.");
     }
-    pg::Execute("CREATE SERVER " + Identifier(name) + " FOREIGN DATA WRAPPER " + wrapper);
+    pg::Execute("CREATE SERVER " + Identifier(name) + " FOREIGN DATA WRAPPER " +
+                parsed.driver->wrapper);
     pg::Execute("CREATE SCHEMA " + Identifier(name));
     catalog::DeleteSource(name);  // left behind if the server was dropped by hand
   } else if (!replace) {
     throw Error(sqlstate::kDuplicateObject, "source " + Quoted(name) + " already exists",
                 "Add replace => true to change it.");
-  } else if (RequireOwnSource(name).dialect != address.dialect) {
+  } else if (RequireOwnSource(name).driver != parsed.driver) {
     throw Error(sqlstate::kWrongObjectType,
                 "source " + Quoted(name) + " is of another kind of database",
                 "Drop it with sync_drop_source first.");
@@ -259,7 +252,7 @@ void DropSource(const std::string& name) {
                 "Drop its jobs first, with sync_drop_job or sync_drop_group.");
   }
   const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
-  for (const source::Listed& table : catalog::ManagedTables(name)) {
+  for (const source::TableEntry& table : catalog::ManagedTables(name)) {
     pg::Drop("FOREIGN TABLE", core::QualifiedName{name, table.name}.Sql());
   }
   for (const std::string& role :

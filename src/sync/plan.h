@@ -20,7 +20,7 @@ struct PlanRequest {
   bool follows_source = true;  // whether a managed foreign table may be altered
 };
 
-class Plan : pg::Pinned {
+class Plan : pg::NonCopyable {
  public:
   // Describes the source of `connected`, which was made from the same options.
   Plan(const core::Options& options, source::Reader& connected, const PlanRequest& request);

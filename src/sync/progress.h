@@ -30,7 +30,7 @@ void AllocateProgressMemory();
 std::vector<Activity> Activities();
 
 // Shows a job while the object lives. A run goes unlisted rather than wait for a free slot.
-class Progress : pg::Pinned {
+class Progress : pg::NonCopyable {
  public:
   Progress(const catalog::RunRecord& record, TimestampTz started_at);
   ~Progress();

@@ -9,7 +9,7 @@ namespace tablesync::sync {
 // the content without reading it.
 uint64 RowVersionDigest(Oid table, const ItemPointerData& place, TransactionId writer);
 
-class Seal : pg::Pinned {
+class Seal : pg::NonCopyable {
  public:
   // Takes the snapshot that all readings use. What others commit later is in none of them, and
   // so shows as a difference to the next run.

@@ -1,6 +1,6 @@
 #include "sync/shortcut.h"
 
-#include "source/pq_horizon.h"
+#include "source/postgres/horizon.h"
 
 namespace tablesync::sync {
 namespace {

@@ -9,7 +9,7 @@
 
 namespace tablesync::sync {
 
-class Shortcut : pg::Pinned {
+class Shortcut : pg::NonCopyable {
  public:
   // For a run that is about to read the whole source, and has not written yet.
   Shortcut(const Plan& plan, const Target& target, core::Options last_run);
@@ -17,7 +17,7 @@ class Shortcut : pg::Pinned {
   // Why this run must compare everything. Empty if it need not, provided that the target is intact.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
   [[nodiscard]] std::string ChangedRows() const;
-  [[nodiscard]] bool hashes_alike() const { return horizon_.hashes_alike; }
+  [[nodiscard]] bool hashes_alike() const { return horizon_.hashes_like_warehouse; }
 
   // Scans the target. Returns whether it is as the last run left it.
   bool CheckTarget();

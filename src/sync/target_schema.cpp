@@ -1,9 +1,8 @@
 #include "sync/target_schema.h"
 
 #include "pg/compat.h"
+#include "pg/composite.h"
 #include "pg/session.h"
-#include "source/foreign_table.h"
-#include "source/pq_types.h"
 #include "sync/conversion.h"
 #include "sync/target.h"
 #include "sync/widening.h"
@@ -69,7 +68,7 @@ void RefuseChange(const Plan& plan, const std::string& difference) {
 void PlanTypeChange(const Plan& plan, const Wanted& wanted, const pg::Attribute& present,
                     bool is_fixed, Evolution& evolution) {
   const source::Column& column = plan.column(*wanted.source);
-  if (!source::HasSameFields(column, present.type)) {
+  if (!pg::HasFields(present.type, column.fields)) {
     throw Error(sqlstate::kTypeMismatch,
                 "column " + Quoted(present.name) + " has other fields in the source than type " +
                     present.type.Sql() + " has",
@@ -257,7 +256,7 @@ SchemaChange PrepareTarget(const Plan& plan) {
   }
   const Evolution evolution = PlanEvolution(plan, pg::DescribeTable(existing, AccessExclusiveLock));
   try {
-    source::AlterColumns("ALTER TABLE " + plan.target.Sql(), evolution.actions);
+    pg::AlterColumns("ALTER TABLE " + plan.target.Sql(), evolution.actions);
   } catch (Error& error) {
     if (error.sqlstate.starts_with("42") || error.sqlstate == sqlstate::kDependentObjects) {
       error.hint = core::Trim(error.hint +

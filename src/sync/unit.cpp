@@ -15,7 +15,7 @@ namespace sqlstate = core::sqlstate;
 constexpr int kMostAttempts = 3;
 constexpr const char* kInstanceRemoved = "the root job found no row; the instance is removed";
 
-class Attempt : pg::Pinned {
+class Attempt : pg::NonCopyable {
  public:
   Attempt(const Unit& unit, const RunOptions& options, catalog::RunRecords& records)
       : unit_(unit), options_(options), instance_(unit.instance.value_or("")) {

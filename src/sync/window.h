@@ -12,7 +12,7 @@ struct WindowRequest {
   bool resumes = false;        // right after a committed chunk, so nothing is read again
 };
 
-class Window : pg::Pinned {
+class Window : pg::NonCopyable {
  public:
   // `position` is empty if everything is to be read.
   Window(const Plan& plan, const Target& target, const catalog::Position& position,

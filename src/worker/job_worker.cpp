@@ -1,8 +1,8 @@
 #include "worker/job_worker.h"
 
 #include "catalog/version.h"
-#include "worker/errand.h"
 #include "worker/shared.h"
+#include "worker/spawn.h"
 
 namespace tablesync::worker {
 namespace {
@@ -91,25 +91,25 @@ void StartTask(const Task& task, const std::string& owner,
                const std::function<bool()>& keep_waiting) {
   // A role that cannot log in is switched to, as in a run that another role starts.
   const Oid role = pg::FindRole(owner);
-  Send({"tablesync_worker_main", "worker", CanLogIn(role) ? role : InvalidOid,
-        pg::ToJson({{"run_id", std::to_string(task.run_id)},
-                    {"jobs", core::FormatList(task.jobs)},
-                    {"started_by", task.started_by},
-                    {"is_scheduled", task.is_scheduled ? "true" : "false"},
-                    {"allow_deletes", task.allow_deletes ? "true" : "false"},
-                    {"started_at", std::to_string(task.started_at)},
-                    {"retry", std::to_string(task.retry)}})},
-       keep_waiting);
+  SpawnWorker({"tablesync_worker_main", "worker", CanLogIn(role) ? role : InvalidOid,
+               pg::ToJson({{"run_id", std::to_string(task.run_id)},
+                           {"jobs", core::FormatList(task.jobs)},
+                           {"started_by", task.started_by},
+                           {"is_scheduled", task.is_scheduled ? "true" : "false"},
+                           {"allow_deletes", task.allow_deletes ? "true" : "false"},
+                           {"started_at", std::to_string(task.started_at)},
+                           {"retry", std::to_string(task.retry)}})},
+              keep_waiting);
 }
 
 extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
   pg::Entry([&] {
-    ReceivedErrand errand(argument);
+    ReceivedRequest request(argument);
     core::Options task;
     std::vector<Work> work;
-    const bool has_begun = errand.Reply([&] {
+    const bool has_begun = request.Reply([&] {
       pg::Transaction([&] {
-        task = pg::FromJson(errand.task());
+        task = pg::FromJson(request.task());
         NoticeExit(core::Flag(task, "is_scheduled", false));
         work = Begin(task);
       });

@@ -1,8 +1,8 @@
 #include "worker/launcher.h"
 
 #include "pg/session.h"
-#include "worker/errand.h"
 #include "worker/shared.h"
+#include "worker/spawn.h"
 
 namespace tablesync::worker {
 namespace {

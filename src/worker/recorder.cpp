@@ -2,7 +2,7 @@
 
 #include "catalog/version.h"
 #include "pg/session.h"
-#include "worker/errand.h"
+#include "worker/spawn.h"
 
 namespace tablesync::worker {
 namespace {
@@ -36,9 +36,10 @@ void RecordApart(const catalog::RunRecords& records) {
   const TimestampTz start = GetCurrentTimestamp();
   for (int tries = 1;; ++tries) {
     try {
-      Send({"tablesync_recorder_main", "recorder", InvalidOid, core::Join(lines, "\n")}, [&] {
-        return !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), kPatienceMilliseconds);
-      });
+      SpawnWorker(
+          {"tablesync_recorder_main", "recorder", InvalidOid, core::Join(lines, "\n")}, [&] {
+            return !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), kPatienceMilliseconds);
+          });
       return;
     } catch (const core::Error& error) {
       if (error.sqlstate != core::sqlstate::kConfigurationLimit || tries == kSlotTries) {
@@ -60,11 +61,11 @@ TerminationWatch::~TerminationWatch() { watched = outer_; }
 
 extern "C" PGDLLEXPORT void tablesync_recorder_main(Datum argument) {
   pg::Entry([&] {
-    ReceivedErrand errand(argument);
-    errand.Reply([&] {
+    ReceivedRequest request(argument);
+    request.Reply([&] {
       pg::Transaction([&] {
         catalog::RequireCurrent();
-        for (const std::string& line : core::Split(errand.task(), '\n')) catalog::LogRun(line);
+        for (const std::string& line : core::Split(request.task(), '\n')) catalog::LogRun(line);
       });
     });
   });

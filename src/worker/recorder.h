@@ -9,7 +9,7 @@ namespace tablesync::worker {
 void RecordApart(const catalog::RunRecords& records);
 
 // Logs `records` as interrupted if this process is terminated while the object lives.
-class TerminationWatch : pg::Pinned {
+class TerminationWatch : pg::NonCopyable {
  public:
   explicit TerminationWatch(const catalog::RunRecords& records);
   ~TerminationWatch();

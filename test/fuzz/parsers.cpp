@@ -5,7 +5,7 @@
 #include <map>
 
 #include "core/error.h"
-#include "core/my_types.h"
+#include "core/mysql_types.h"
 #include "core/schedule.h"
 #include "core/user_sql.h"
 
@@ -43,8 +43,8 @@ void FuzzPlaceholders(std::string_view text) {
 }
 
 void FuzzMyValues(std::string_view text) {
-  Require(!MapMyType(text).warehouse_type.empty());
-  ParseMyDateTime(text);
+  Require(!MapMySqlType(text).warehouse_type.empty());
+  ParseMySqlDateTime(text);
   std::string unescaped;
   Unescape(text, "", unescaped);
   Require(unescaped.size() <= text.size());

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "core/auto_cursor.h"
-#include "core/my_session_rules.h"
-#include "core/my_types.h"
+#include "core/mysql_session_rules.h"
+#include "core/mysql_types.h"
 
 namespace tablesync::core {
 namespace {
@@ -18,20 +18,20 @@ TEST(AutoCursor, TakesOnlyANameThatIsAboutTheWholeRow) {
   }
 }
 
-TEST(MySession, KeepsTheModesThatGiveAFilterItsMeaning) {
+TEST(MySqlSession, KeepsTheModesThatGiveAFilterItsMeaning) {
   EXPECT_EQ(ReadingSqlMode("PIPES_AS_CONCAT,STRICT_ALL_TABLES,NO_BACKSLASH_ESCAPES,NO_ZERO_DATE"),
             "PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES");
   EXPECT_EQ(ReadingSqlMode(""), "");
 }
 
-TEST(MySession, QuotesAsItsModeSays) {
+TEST(MySqlSession, QuotesAsItsModeSays) {
   const std::string filter = R"(p = 'C:\' AND id = {INSTANCE})";
   EXPECT_TRUE(UserSql(filter, Dialect::kMySql, "filter", QuotingOf("NO_BACKSLASH_ESCAPES"))
                   .Uses(Placeholder::kInstance));
   EXPECT_ANY_THROW(UserSql(filter, Dialect::kMySql, "filter", QuotingOf("ANSI_QUOTES")));
 }
 
-TEST(MyTypes, ALostCharacterIsToldFromAQuestionMark) {
+TEST(MySqlTypes, ALostCharacterIsToldFromAQuestionMark) {
   std::string text;
   EXPECT_FALSE(Unescape("why!q!!q", "_", text));
   EXPECT_EQ(text, "why?!q");

@@ -10,21 +10,21 @@
 namespace tablesync::core {
 
 // What the reader must know about a column besides its warehouse type.
-enum class MyKind { kPlain, kNumber, kFloat, kDate, kTimestamp, kTime, kBit, kBinary, kLabel };
+enum class MySqlKind { kPlain, kNumber, kFloat, kDate, kTimestamp, kTime, kBit, kBinary, kLabel };
 
-struct MyType {
+struct MySqlType {
   std::string warehouse_type;
-  MyKind kind;
+  MySqlKind kind;
   int bits = 0;             // for kBit
   bool is_escaped = false;  // its character set has characters that the server cannot convert
 };
 
 // `column_type` is as in information_schema.COLUMNS, such as "int(10) unsigned".
-MyType MapMyType(std::string_view column_type);
+MySqlType MapMySqlType(std::string_view column_type);
 
 // Reads YYYY-MM-DD[ HH:MM:SS[.ffffff]] as UTC. Gives nothing for zero and partial dates, and for
 // days that the month lacks.
-std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMyDateTime(
+std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMySqlDateTime(
     std::string_view text);
 
 // A BIT value, as `bits` zeros and ones, or as big-endian bytes.

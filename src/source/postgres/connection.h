@@ -1,20 +1,17 @@
 // Reads a PostgreSQL source over our own connection.
 #pragma once
 
-#include "source/pq_session.h"
+#include "source/postgres/session.h"
 #include "source/snapshot_check.h"
 
 namespace tablesync::source {
 
-class PqConnection : public RemoteConnection {
+class PostgresConnection : public RemoteConnection {
  public:
-  struct TooOld : core::Error {
-    using Error::Error;
-  };
+  PostgresConnection(const Server& server, const ServerNotes& notes);
 
-  PqConnection(const Server& server, const ServerNotes& notes);
-
-  [[nodiscard]] std::string Method() const override { return "by binary COPY"; }
+  [[nodiscard]] core::Dialect dialect() const override { return core::Dialect::kPostgres; }
+  [[nodiscard]] std::string Transport() const override { return "by binary COPY"; }
   [[nodiscard]] std::string Fetched(const Column& column) const override;
   [[nodiscard]] std::string Compared(const Column& column) const override;
   [[nodiscard]] bool CountsAsWarehouse() const override;
@@ -23,19 +20,17 @@ class PqConnection : public RemoteConnection {
   Clock Now() override { return clock_; }
 
   Horizon ReadHorizon(const core::QualifiedName& table) override;
-  std::vector<Listed> ListTables(const std::string& schema) override;
-  std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
+  std::vector<TableEntry> ListTables(const std::string& schema) override;
+  std::optional<Shape> Describe(const core::QualifiedName& table) override;
   void PrepareToRead(const std::string& from, bool has_user_sql) override;
   void CheckSnapshot() override;
-
-  // See Sources::WatchWrapper. `tables` are foreign tables of `server`.
-  void WatchWrapper(const Server& server, const std::vector<pg::Table>& tables);
+  void WatchWrapper(const std::vector<WrappedTable>& tables) override;
 
  private:
   void RefuseOtherMoneyFormat();
 
   std::string name_;
-  PqSession session_;
+  PostgresSession session_;
   Clock clock_{};
   SnapshotCheck check_;
   bool has_read_ = false;

@@ -27,7 +27,7 @@ struct Readiness {
 enum class TlsMode { kPrefer, kDisable, kAllow, kRequire, kVerifyCa, kVerifyFull };
 TlsMode ParseTlsMode(const std::string& sslmode);
 
-class MySession {
+class MySqlSession {
  public:
   using Wait = std::function<Readiness(int socket, Readiness wanted)>;
 
@@ -37,10 +37,10 @@ class MySession {
     std::string character_set;  // empty if the library does not know it
   };
 
-  MySession(std::string source_name, Wait wait);
-  MySession(const MySession&) = delete;
-  MySession& operator=(const MySession&) = delete;
-  ~MySession();
+  MySqlSession(std::string source_name, Wait wait);
+  MySqlSession(const MySqlSession&) = delete;
+  MySqlSession& operator=(const MySqlSession&) = delete;
+  ~MySqlSession();
 
   // `options` are those of mysql_fdw.
   void LogIn(const core::Options& options, TlsMode tls);

@@ -1,4 +1,4 @@
-#include "core/my_types.h"
+#include "core/mysql_types.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 namespace tablesync::core {
 namespace {
 
-TEST(MyTypes, MapToTypesThatHoldEveryValue) {
+TEST(MySqlTypes, MapToTypesThatHoldEveryValue) {
   const std::map<std::string, std::string> expected{{"tinyint(1)", "smallint"},
                                                     {"smallint(5) unsigned", "integer"},
                                                     {"mediumint unsigned", "integer"},
@@ -28,24 +28,26 @@ TEST(MyTypes, MapToTypesThatHoldEveryValue) {
                                                     {"json", "jsonb"},
                                                     {"inet6", "inet"},
                                                     {"mediumtext", "text"}};
-  for (const auto& [mine, ours] : expected) EXPECT_EQ(MapMyType(mine).warehouse_type, ours) << mine;
+  for (const auto& [mine, ours] : expected)
+    EXPECT_EQ(MapMySqlType(mine).warehouse_type, ours) << mine;
 }
 
-TEST(MyTypes, DatesThatDoNotExistAreNothing) {
+TEST(MySqlTypes, DatesThatDoNotExistAreNothing) {
   for (const char* text :
        {"0000-00-00", "2021-05-00", "2021-00-05 10:00:00", "2023-02-29", "0000-01-01", ""}) {
-    EXPECT_EQ(ParseMyDateTime(text), std::nullopt) << text;
+    EXPECT_EQ(ParseMySqlDateTime(text), std::nullopt) << text;
   }
-  EXPECT_EQ(ParseMyDateTime("1970-01-02 00:00:01.5")->time_since_epoch().count(), 86'401'500'000);
+  EXPECT_EQ(ParseMySqlDateTime("1970-01-02 00:00:01.5")->time_since_epoch().count(),
+            86'401'500'000);
 }
 
-TEST(MyTypes, BitsKeepTheirWidth) {
+TEST(MySqlTypes, BitsKeepTheirWidth) {
   EXPECT_EQ(BitDigits(0x102, 10), "0100000010");
   EXPECT_EQ(BitDigits(0, 3), "000");
   EXPECT_EQ(BitBytes(0x102, 10), "\x01\x02");
 }
 
-TEST(MyTypes, OnlyAnEscapedNulIsReplaced) {
+TEST(MySqlTypes, OnlyAnEscapedNulIsReplaced) {
   std::string json = R"(["a\u0000", "\\u0000"])";
   EXPECT_TRUE(ReplaceJsonNul(json, "?"));
   EXPECT_EQ(json, R"(["a?", "\\u0000"])");

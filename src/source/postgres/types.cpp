@@ -1,6 +1,7 @@
-#include "source/pq_types.h"
+#include "source/postgres/types.h"
 
-#include "source/pq_copy.h"
+#include "pg/composite.h"
+#include "source/postgres/copy.h"
 
 namespace tablesync::source {
 namespace {
@@ -23,35 +24,6 @@ constexpr const char* kInnermostTypes = R"(
       WHERE classid = 'pg_type'::regclass AND objid = type AND deptype = 'e') END
   FROM peeled JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace
   ORDER BY place, depth DESC)";
-
-// All that type $1 is made of, as rows of (path of field names, type, whether it is a field). This
-// runs on both servers. The column for multiranges is missing before PostgreSQL 14.
-constexpr const char* kParts = R"(
-  WITH RECURSIVE part (place, path, type, typmod, is_field) AS (
-    SELECT '{}'::int4[], '' COLLATE "C", $1::oid, -1, false
-    UNION ALL
-    SELECT place || number, path || name, inner_type, inner_typmod, name <> ''
-    FROM part JOIN pg_type t ON t.oid = type, LATERAL (
-      SELECT attnum::int4, '.' || attname::text, atttypid, atttypmod FROM pg_attribute
-      WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped
-      UNION ALL SELECT 0, '', typbasetype, typtypmod WHERE typtype = 'd'
-      UNION ALL SELECT 0, '', typelem, -1 WHERE typinput = 'array_in'::regproc
-      UNION ALL SELECT 0, '', rngsubtype, -1 FROM pg_range r
-      WHERE t.oid::text IN (rngtypid::text, to_jsonb(r) ->> 'rngmultitypid')
-    ) within (number, name, inner_type, inner_typmod))
-  SELECT path, typname, typmod, is_field FROM part JOIN pg_type t ON t.oid = type ORDER BY place)";
-
-using Parts = std::vector<pg::Values>;
-
-Parts LocalParts(Oid type) { return pg::ExecutePrepared(kParts, {std::to_string(type)}).rows; }
-
-core::Names FieldsOf(const Parts& parts) {
-  core::Names fields;
-  for (const pg::Values& part : parts) {
-    if (part[3] == "t") fields.push_back(core::Lower(*part[0]));
-  }
-  return fields;
-}
 
 // What is left of a column's type after peeling off domains and array levels.
 struct RemoteType {
@@ -89,7 +61,7 @@ Oid Namesake(const RemoteType& remote) {
 }
 
 // Invalid if the values must arrive as text.
-Oid WarehouseType(const RemoteType& remote, const Parts& parts) {
+Oid WarehouseType(const RemoteType& remote, const pg::TypeParts& parts) {
   if (remote.kind == TYPTYPE_ENUM || remote.kind == TYPTYPE_PSEUDO || remote.NamesObjects()) {
     return InvalidOid;
   }
@@ -97,12 +69,12 @@ Oid WarehouseType(const RemoteType& remote, const Parts& parts) {
   if (!OidIsValid(type) || pg::Call(get_typtype, type) != remote.kind) return InvalidOid;
   const bool has_money = std::any_of(parts.begin(), parts.end(),
                                      [](const pg::Values& part) { return part[1] == "money"; });
-  return !remote.HasParts() || (!has_money && LocalParts(type) == parts) ? type : InvalidOid;
+  return !remote.HasParts() || (!has_money && pg::PartsOf(type) == parts) ? type : InvalidOid;
 }
 
 }  // namespace
 
-void MapTypes(PqSession& session, Columns& columns) {
+void MapTypes(PostgresSession& session, Columns& columns) {
   core::Names types;
   core::Names typmods;
   for (const Column& column : columns) {
@@ -115,7 +87,8 @@ void MapTypes(PqSession& session, Columns& columns) {
     const pg::Values& row = rows.at(i);
     const RemoteType remote{
         .schema = *row[0], .name = *row[1], .kind = row[2]->front(), .extension = row[7]};
-    const Parts parts = remote.HasParts() ? session.Query(kParts, {*row[6]}) : Parts();
+    const pg::TypeParts parts =
+        remote.HasParts() ? session.Query(pg::kTypePartsSql, {*row[6]}) : pg::TypeParts();
     const int arrays = std::stoi(*row[4]);
     pg::Type type{arrays > 1 ? InvalidOid : WarehouseType(remote, parts), std::stoi(*row[3])};
     Column& column = columns[i];
@@ -127,16 +100,10 @@ void MapTypes(PqSession& session, Columns& columns) {
     if (column.is_money)
       column.type = {static_cast<Oid>(arrays > 0 ? NUMERICARRAYOID : NUMERICOID)};
     column.names_objects = remote.NamesObjects() || remote.HasParts();  // a part may be anything
-    column.fields = FieldsOf(parts);
+    column.fields = pg::FieldsOf(parts);
     column.binary =
         column.is_money || (has_same && row[5] == "f" && HasPortableBinaryForm(type.oid));
   }
-}
-
-bool HasSameFields(const Column& column, pg::Type local) {
-  if (column.fields.empty()) return true;
-  const core::Names fields = FieldsOf(LocalParts(local.oid));
-  return fields.empty() || fields == column.fields;
 }
 
 }  // namespace tablesync::source

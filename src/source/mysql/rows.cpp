@@ -1,14 +1,14 @@
-#include "source/my_rows.h"
+#include "source/mysql/rows.h"
 
 #include <bit>
 #include <charconv>
 
-#include "core/my_session_rules.h"
+#include "core/mysql_session_rules.h"
 
 namespace tablesync::source {
 namespace {
 
-using core::MyKind;
+using core::MySqlKind;
 
 template <typename Number>
 bool ParseWhole(std::string_view text, Number& number) {
@@ -18,7 +18,7 @@ bool ParseWhole(std::string_view text, Number& number) {
 }
 
 // The server cuts a recursive query short, or takes '1x' for 1, with no more than a warning.
-void RefuseWarnings(MySession& session) {
+void RefuseWarnings(MySqlSession& session) {
   const unsigned count = session.WarningCount();
   if (count == 0) return;
   const auto refuse = [&](const std::string& warning, const std::string& detail) {
@@ -28,7 +28,7 @@ void RefuseWarnings(MySession& session) {
             " warned that it cut or changed data: " + warning,
         "Mend the query, filter, view or instance, or raise that limit at the source.", detail);
   };
-  const std::vector<pg::Values> warnings = QueryMyServer(session, "SHOW WARNINGS");
+  const std::vector<pg::Values> warnings = QueryMySql(session, "SHOW WARNINGS");
   for (const pg::Values& warning : warnings) {
     if (warning[0] != "Note" && !core::IsHarmlessWarning(std::stoi(*warning[1]))) {
       refuse(warning[2].value_or(""), "MySQL warning " + *warning[1] + ".");
@@ -38,9 +38,9 @@ void RefuseWarnings(MySession& session) {
     refuse("it gave more warnings than max_error_count lets it list", "");
 }
 
-class MyStream : public DecodingStream {
+class MySqlStream : public DecodingStream {
  public:
-  MyStream(MySession& session, Fetch request)
+  MySqlStream(MySqlSession& session, Fetch request)
       : DecodingStream(std::move(request)), session_(session) {
     const std::string sql = ToUtf8(fetch().sql);
     InLocalEncoding([&] { session_.Start(sql); });
@@ -53,7 +53,7 @@ class MyStream : public DecodingStream {
       return false;
     }
     for (const Field& field : fields) {
-      fetch().tally->bytes_read += 1 + static_cast<int64>(field ? field->size() : 0);
+      fetch().stats->bytes_read += 1 + static_cast<int64>(field ? field->size() : 0);
     }
     return true;
   }
@@ -61,15 +61,15 @@ class MyStream : public DecodingStream {
   bool Decode(std::size_t column, std::string_view field, Datum& value) override {
     const Column& described = fetch().columns[column];
     const Oid type = described.type.oid;
-    if (described.my_type.is_escaped) field = Unescaped(field);
-    switch (described.my_type.kind) {
-      case MyKind::kDate:
-      case MyKind::kTimestamp:
+    if (described.mysql_type.is_escaped) field = Unescaped(field);
+    switch (described.mysql_type.kind) {
+      case MySqlKind::kDate:
+      case MySqlKind::kTimestamp:
         return DecodeDate(column, field, value);
-      case MyKind::kBit:
+      case MySqlKind::kBit:
         value = DecodeBits(column, field);
         return true;
-      case MyKind::kFloat:
+      case MySqlKind::kFloat:
         if (double number = 0; type == FLOAT8OID && ParseWhole(field, number)) {
           value = Float8GetDatum(number);
           return true;
@@ -84,17 +84,17 @@ class MyStream : public DecodingStream {
 
   // The server's date parser accepts many spellings, and takes most of a load's time for it.
   bool DecodeDate(std::size_t column, std::string_view field, Datum& value) {
-    const auto time = core::ParseMyDateTime(field);
+    const auto time = core::ParseMySqlDateTime(field);
     if (!time) {
-      ++fetch().tally->unreal_dates;
-      ++fetch().tally->values_changed;
+      ++fetch().stats->zero_dates;
+      ++fetch().stats->values_changed;
       return false;
     }
     const Column& described = fetch().columns[column];
     const Oid type = described.type.oid;
     const int64 stamp = time->time_since_epoch().count() - pg::kUnixToServerEpoch;
     if (type == TIMESTAMPOID ||
-        (type == TIMESTAMPTZOID && described.my_type.kind == MyKind::kTimestamp)) {
+        (type == TIMESTAMPTZOID && described.mysql_type.kind == MySqlKind::kTimestamp)) {
       value = TimestampGetDatum(stamp);  // the session is in UTC
     } else if (type == DATEOID) {
       value = DateADTGetDatum(static_cast<DateADT>(stamp / USECS_PER_DAY));
@@ -109,7 +109,7 @@ class MyStream : public DecodingStream {
     const Column& described = fetch().columns[column];
     const Oid type = described.type.oid;
     if (type != BYTEAOID && type != BITOID && type != VARBITOID) return FromText(column, field);
-    const int bits = described.my_type.bits;
+    const int bits = described.mysql_type.bits;
     uint64 number = 0;
     if (!ParseWhole(field, number) || static_cast<int>(std::bit_width(number)) > bits) {
       throw core::Error(core::sqlstate::kDataException, "the value has more bits than its type",
@@ -125,18 +125,18 @@ class MyStream : public DecodingStream {
       throw core::Error(core::sqlstate::kBadCharacter,
                         "the source cannot convert a character to Unicode", kInvalidCharHint);
     }
-    ++fetch().tally->values_changed;
+    ++fetch().stats->values_changed;
     return scratch_;
   }
 
-  MySession& session_;
+  MySqlSession& session_;
   std::string invalid_char_ = ToUtf8(fetch().invalid_char.value_or(""));
   std::string scratch_;
 };
 
 }  // namespace
 
-std::vector<pg::Values> QueryMyServer(MySession& session, const std::string& sql) {
+std::vector<pg::Values> QueryMySql(MySqlSession& session, const std::string& sql) {
   std::vector<pg::Values> rows;
   std::vector<std::optional<std::string_view>> fields;
   const std::string utf8 = ToUtf8(sql);
@@ -149,8 +149,8 @@ std::vector<pg::Values> QueryMyServer(MySession& session, const std::string& sql
   return rows;
 }
 
-pg::Stream StreamMyRows(MySession& session, Fetch fetch) {
-  return std::make_unique<MyStream>(session, std::move(fetch));
+pg::Stream StreamMySqlRows(MySqlSession& session, Fetch fetch) {
+  return std::make_unique<MySqlStream>(session, std::move(fetch));
 }
 
 }  // namespace tablesync::source

@@ -1,4 +1,4 @@
-#include "core/my_types.h"
+#include "core/mysql_types.h"
 
 #include <algorithm>
 #include <charconv>
@@ -33,7 +33,7 @@ bool HoldsBytes(const std::string& name) {
 
 }  // namespace
 
-MyType MapMyType(std::string_view column_type) {
+MySqlType MapMySqlType(std::string_view column_type) {
   const std::string type = Lower(column_type);
   const std::size_t name_end = std::min(type.find_first_of("( "), type.size());
   const std::string name = type.substr(0, name_end);
@@ -42,30 +42,30 @@ MyType MapMyType(std::string_view column_type) {
   const int length = LeadingNumber(size);
 
   if (const auto integer = IntegerType(name, type.find(" unsigned") != std::string::npos)) {
-    return {*integer, MyKind::kNumber};
+    return {*integer, MySqlKind::kNumber};
   }
   if (name == "decimal") {
-    return {size.empty() ? "numeric" : "numeric(" + size + ")", MyKind::kNumber};
+    return {size.empty() ? "numeric" : "numeric(" + size + ")", MySqlKind::kNumber};
   }
-  if (name == "float") return {"real", MyKind::kFloat};
-  if (name == "double") return {"double precision", MyKind::kFloat};
-  if (name == "bit") return {"bit(" + std::to_string(length) + ")", MyKind::kBit, length};
+  if (name == "float") return {"real", MySqlKind::kFloat};
+  if (name == "double") return {"double precision", MySqlKind::kFloat};
+  if (name == "bit") return {"bit(" + std::to_string(length) + ")", MySqlKind::kBit, length};
   if ((name == "char" || name == "varchar") && length > 0) {
-    return {"varchar(" + std::to_string(length) + ")", MyKind::kPlain};
+    return {"varchar(" + std::to_string(length) + ")", MySqlKind::kPlain};
   }
-  if (name == "enum" || name == "set") return {"text", MyKind::kLabel};
-  if (HoldsBytes(name)) return {"bytea", MyKind::kBinary};
-  if (name == "date") return {"date", MyKind::kDate};
-  if (name == "datetime") return {"timestamp", MyKind::kDate};
-  if (name == "timestamp") return {"timestamptz", MyKind::kTimestamp};
-  if (name == "time") return {"interval", MyKind::kTime};
-  if (name == "json") return {"jsonb", MyKind::kPlain};
-  if (name == "uuid") return {"uuid", MyKind::kPlain};
-  if (name == "inet4" || name == "inet6") return {"inet", MyKind::kPlain};
-  return {"text", MyKind::kPlain};
+  if (name == "enum" || name == "set") return {"text", MySqlKind::kLabel};
+  if (HoldsBytes(name)) return {"bytea", MySqlKind::kBinary};
+  if (name == "date") return {"date", MySqlKind::kDate};
+  if (name == "datetime") return {"timestamp", MySqlKind::kDate};
+  if (name == "timestamp") return {"timestamptz", MySqlKind::kTimestamp};
+  if (name == "time") return {"interval", MySqlKind::kTime};
+  if (name == "json") return {"jsonb", MySqlKind::kPlain};
+  if (name == "uuid") return {"uuid", MySqlKind::kPlain};
+  if (name == "inet4" || name == "inet6") return {"inet", MySqlKind::kPlain};
+  return {"text", MySqlKind::kPlain};
 }
 
-std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMyDateTime(
+std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMySqlDateTime(
     std::string_view text) {
   // Digits that the text stops short of are zero.
   const auto part = [&](std::size_t start, std::size_t length) {

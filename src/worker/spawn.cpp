@@ -1,4 +1,4 @@
-#include "worker/errand.h"
+#include "worker/spawn.h"
 
 #include "pg/session.h"
 
@@ -27,7 +27,7 @@ Envelope& EnvelopeOf(dsm_segment* segment) {
 
 char* TaskOf(Envelope& envelope) { return reinterpret_cast<char*>(&envelope + 1); }
 
-class Segment : pg::Pinned {
+class Segment : pg::NonCopyable {
  public:
   explicit Segment(std::size_t size) : segment_(pg::Call(dsm_create, size, 0)) {
     pg::Call(dsm_pin_mapping, segment_);
@@ -53,17 +53,17 @@ BackgroundWorker DescribeWorker(const char* main_function, const std::string& na
   return worker;
 }
 
-void Send(const Errand& errand, const std::function<bool()>& keep_waiting) {
-  const Segment segment(sizeof(Envelope) + errand.task.size());
+void SpawnWorker(const WorkerRequest& request, const std::function<bool()>& keep_waiting) {
+  const Segment segment(sizeof(Envelope) + request.task.size());
   Envelope& envelope = EnvelopeOf(segment.get());
   envelope.database = MyDatabaseId;
-  envelope.role = errand.role;
+  envelope.role = request.role;
   envelope.sender = MyLatch;
-  envelope.task_length = errand.task.size();
+  envelope.task_length = request.task.size();
   pg_atomic_init_u32(&envelope.has_reply, 0);
-  errand.task.copy(TaskOf(envelope), errand.task.size());
+  request.task.copy(TaskOf(envelope), request.task.size());
 
-  BackgroundWorker worker = DescribeWorker(errand.main_function, errand.name);
+  BackgroundWorker worker = DescribeWorker(request.main_function, request.name);
   worker.bgw_main_arg = UInt32GetDatum(dsm_segment_handle(segment.get()));
   worker.bgw_notify_pid = MyProcPid;
   BackgroundWorkerHandle* handle = nullptr;
@@ -90,7 +90,7 @@ void Send(const Errand& errand, const std::function<bool()>& keep_waiting) {
   if (envelope.sqlstate[0] != '\0') throw Error(envelope.sqlstate.data(), envelope.message.data());
 }
 
-ReceivedErrand::ReceivedErrand(Datum argument) {
+ReceivedRequest::ReceivedRequest(Datum argument) {
   pqsignal(SIGTERM, die);
   BackgroundWorkerUnblockSignals();
   segment_ = pg::Call(dsm_attach, DatumGetUInt32(argument));
@@ -101,7 +101,7 @@ ReceivedErrand::ReceivedErrand(Datum argument) {
   pg::UseWorkerDefaults();
 }
 
-bool ReceivedErrand::Reply(const std::function<void()>& first_step) {
+bool ReceivedRequest::Reply(const std::function<void()>& first_step) {
   Envelope& envelope = EnvelopeOf(segment_);
   envelope.sqlstate = {};
   try {

@@ -1,4 +1,4 @@
-#include "source/my_field.h"
+#include "source/mysql/field.h"
 
 #include <mysql.h>
 

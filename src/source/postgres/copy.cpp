@@ -1,4 +1,4 @@
-#include "source/pq_copy.h"
+#include "source/postgres/copy.h"
 
 #include "source/decoder.h"
 
@@ -31,7 +31,7 @@ std::string_view Take(std::string_view& data, std::size_t length) {
 
 class CopyStream : public DecodingStream {
  public:
-  CopyStream(PqSession& session, Fetch request)
+  CopyStream(PostgresSession& session, Fetch request)
       : DecodingStream(std::move(request)), session_(session), receivers_(fetch().columns.size()) {
     for (std::size_t i = 0; i < receivers_.size(); ++i) {
       const Column& column = fetch().columns[i];
@@ -52,7 +52,7 @@ class CopyStream : public DecodingStream {
   // The protocol promises one message per row.
   bool Receive(std::vector<Field>& fields) override {
     const std::span<char> message = session_.NextCopyData();
-    fetch().tally->bytes_read += static_cast<int64>(message.size());
+    fetch().stats->bytes_read += static_cast<int64>(message.size());
     std::string_view data(message.data(), message.size());
     if (!std::exchange(saw_header_, true)) Take(data, kHeaderLength);
     const auto count = BigEndian<int16>(Take(data, 2));
@@ -96,7 +96,7 @@ class CopyStream : public DecodingStream {
     }
   }
 
-  PqSession& session_;
+  PostgresSession& session_;
   std::vector<Receiver> receivers_;
   bool saw_header_ = false;
 };
@@ -113,7 +113,7 @@ bool HasPortableBinaryForm(Oid type) {
   return std::find(kPortable.begin(), kPortable.end(), scalar) != kPortable.end();
 }
 
-pg::Stream StreamCopy(PqSession& session, Fetch fetch) {
+pg::Stream StreamCopy(PostgresSession& session, Fetch fetch) {
   return std::make_unique<CopyStream>(session, std::move(fetch));
 }
 

@@ -1,4 +1,4 @@
-#include "core/my_session_rules.h"
+#include "core/mysql_session_rules.h"
 
 #include <algorithm>
 #include <array>

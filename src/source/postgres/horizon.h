@@ -1,11 +1,11 @@
 // What a PostgreSQL source can tell about the transactions that its snapshot has seen.
 #pragma once
 
-#include "source/pq_session.h"
+#include "source/postgres/session.h"
 
 namespace tablesync::source {
 
-Horizon ReadHorizon(PqSession& session, const core::QualifiedName& table);
+Horizon ReadHorizon(PostgresSession& session, const core::QualifiedName& table);
 
 // The rows that transactions from `oldest_running` on have written, and perhaps some much older
 // ones: xmin has no epoch.

@@ -1,4 +1,4 @@
-#include "source/pq_session.h"
+#include "source/postgres/session.h"
 
 #include "pg/session.h"
 #include "source/decoder.h"
@@ -58,7 +58,7 @@ std::vector<pg::Values> RowsOf(const PGresult* result) {
 
 }  // namespace
 
-PqSession::PqSession(const Server& server) : name_(server.name) {
+PostgresSession::PostgresSession(const Server& server) : name_(server.name) {
   const core::Options login = LoginOptions(server);
   bool needs_password = true;
   parse_bool(core::Find(login, "password_required").value_or("true").c_str(), &needs_password);
@@ -76,14 +76,14 @@ PqSession::PqSession(const Server& server) : name_(server.name) {
   PQsetnonblocking(connection_.get(), 1);
 }
 
-PqSession::~PqSession() {
+PostgresSession::~PostgresSession() {
   // Spares the source a log line about a client that left in mid-transaction.
   if (PQtransactionStatus(connection_.get()) == PQTRANS_INTRANS) {
     PQsendQuery(connection_.get(), "ROLLBACK");
   }
 }
 
-void PqSession::LogIn(const core::Options& options) {
+void PostgresSession::LogIn(const core::Options& options) {
   std::vector<const char*> names;
   std::vector<const char*> values;
   for (const auto& [name, value] : options) {
@@ -116,12 +116,12 @@ void PqSession::LogIn(const core::Options& options) {
   }
 }
 
-std::string PqSession::Parameter(const char* name) const {
+std::string PostgresSession::Parameter(const char* name) const {
   const char* value = PQparameterStatus(connection_.get(), name);
   return value == nullptr ? "" : value;
 }
 
-Error PqSession::Failure(const PGresult* result) const {
+Error PostgresSession::Failure(const PGresult* result) const {
   const auto field = [&](int code) {
     const char* text = PQresultErrorField(result, code);
     return text == nullptr ? std::string() : FromUtf8(text);
@@ -142,14 +142,14 @@ Error PqSession::Failure(const PGresult* result) const {
   return error;
 }
 
-void PqSession::AwaitInput() {
+void PostgresSession::AwaitInput() {
   // The rest of a large TLS record can wait inside the library, with nothing on the socket.
   constexpr long kLookAgainMilliseconds = 100;
   pg::WaitForSocket(PQsocket(connection_.get()), WL_SOCKET_READABLE, kLookAgainMilliseconds);
   if (PQconsumeInput(connection_.get()) == 0) throw Failure(nullptr);
 }
 
-void PqSession::Flush(int sent) {
+void PostgresSession::Flush(int sent) {
   if (sent == 0) throw Failure(nullptr);
   while (const int pending = PQflush(connection_.get())) {
     if (pending < 0) throw Failure(nullptr);
@@ -158,7 +158,7 @@ void PqSession::Flush(int sent) {
   }
 }
 
-void PqSession::Send(const std::string& sql, const core::Names& parameters) {
+void PostgresSession::Send(const std::string& sql, const core::Names& parameters) {
   core::Names encoded;
   for (const std::string& parameter : parameters) encoded.push_back(ToUtf8(parameter));
   std::vector<const char*> values;
@@ -167,7 +167,7 @@ void PqSession::Send(const std::string& sql, const core::Names& parameters) {
                           nullptr, values.data(), nullptr, nullptr, 0));
 }
 
-PqSession::Result PqSession::Finish() {
+PostgresSession::Result PostgresSession::Finish() {
   Result kept(nullptr, PQclear);
   for (;;) {
     while (PQisBusy(connection_.get()) != 0) AwaitInput();
@@ -180,29 +180,30 @@ PqSession::Result PqSession::Finish() {
   }
 }
 
-std::vector<pg::Values> PqSession::RunScript(const std::string& sql) {
+std::vector<pg::Values> PostgresSession::RunScript(const std::string& sql) {
   Flush(PQsendQuery(connection_.get(), ToUtf8(sql).c_str()));
   return RowsOf(Finish().get());
 }
 
-std::vector<pg::Values> PqSession::Query(const std::string& sql, const core::Names& parameters) {
+std::vector<pg::Values> PostgresSession::Query(const std::string& sql,
+                                               const core::Names& parameters) {
   Send(sql, parameters);
   return RowsOf(Finish().get());
 }
 
-PqSession::Result PqSession::Describe(const std::string& sql) {
+PostgresSession::Result PostgresSession::Describe(const std::string& sql) {
   Flush(PQsendPrepare(connection_.get(), "", ToUtf8(sql).c_str(), 0, nullptr));
   Finish();
   Flush(PQsendDescribePrepared(connection_.get(), ""));
   return Finish();
 }
 
-void PqSession::StartCopy(const std::string& sql) {
+void PostgresSession::StartCopy(const std::string& sql) {
   Send(sql, {});
   awaits_copy_ = true;
 }
 
-std::span<char> PqSession::NextCopyData() {
+std::span<char> PostgresSession::NextCopyData() {
   if (std::exchange(awaits_copy_, false)) Finish();
   for (bool drained = false;; drained = true) {
     char* data = nullptr;

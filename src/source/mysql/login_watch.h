@@ -6,7 +6,7 @@
 
 namespace tablesync::source {
 
-class LoginWatch : pg::Pinned {
+class LoginWatch : pg::NonCopyable {
  public:
   explicit LoginWatch(long milliseconds);
   ~LoginWatch();

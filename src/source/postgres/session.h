@@ -7,13 +7,13 @@
 
 namespace tablesync::source {
 
-class PqSession : pg::Pinned {
+class PostgresSession : pg::NonCopyable {
  public:
   using Result = std::unique_ptr<PGresult, decltype(&PQclear)>;
 
   // Logs in under the rules of postgres_fdw.
-  explicit PqSession(const Server& server);
-  ~PqSession();
+  explicit PostgresSession(const Server& server);
+  ~PostgresSession();
 
   // Several statements of our own. Returns the rows of the last one that has any.
   std::vector<pg::Values> RunScript(const std::string& sql);

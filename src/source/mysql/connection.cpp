@@ -1,15 +1,15 @@
-#include "source/my_connection.h"
+#include "source/mysql/connection.h"
 
-#include "core/my_session_rules.h"
+#include "core/mysql_session_rules.h"
 #include "pg/session.h"
 #include "source/decoder.h"
-#include "source/login_watch.h"
+#include "source/mysql/login_watch.h"
 
 namespace tablesync::source {
 namespace {
 
 using core::Error;
-using core::MyKind;
+using core::MySqlKind;
 
 // The long timeouts cover the pauses in which we write. Each kind of server skips the other's
 // comment.
@@ -23,10 +23,11 @@ constexpr const char* kSessionSetup = R"(
 
 Column MakeColumn(const std::string& name, const std::string& column_type,
                   const std::string& character_set) {
-  core::MyType my_type = core::MapMyType(column_type);
-  const pg::Type type = pg::Type::Parse(my_type.warehouse_type);
-  my_type.is_escaped = type.IsString() && !core::AlwaysConverts(character_set);
-  return {.name = name, .remote_name = name, .declared = type, .type = type, .my_type = my_type};
+  core::MySqlType mysql_type = core::MapMySqlType(column_type);
+  const pg::Type type = pg::Type::Parse(mysql_type.warehouse_type);
+  mysql_type.is_escaped = type.IsString() && !core::AlwaysConverts(character_set);
+  return {
+      .name = name, .remote_name = name, .declared = type, .type = type, .mysql_type = mysql_type};
 }
 
 // The option of mysql_fdw, if any, under which its foreign tables show other text or other rows
@@ -45,14 +46,16 @@ pg::Value OptionThatChangesRows(const Server& server) {
 }
 
 bool IsDate(const Column& column) {
-  return column.my_type.kind == MyKind::kDate || column.my_type.kind == MyKind::kTimestamp;
+  return column.mysql_type.kind == MySqlKind::kDate ||
+         column.mysql_type.kind == MySqlKind::kTimestamp;
 }
 
 Readiness Wait(int socket, Readiness wanted) {
   LoginWatch::Watch(socket);
   const int events = pg::WaitForSocket(socket, (wanted.readable ? WL_SOCKET_READABLE : 0) |
                                                    (wanted.writable ? WL_SOCKET_WRITEABLE : 0));
-  return {(events & WL_SOCKET_READABLE) != 0, (events & WL_SOCKET_WRITEABLE) != 0};
+  return {.readable = (events & WL_SOCKET_READABLE) != 0,
+          .writable = (events & WL_SOCKET_WRITEABLE) != 0};
 }
 
 std::string UtcDigits(const std::string& instant) {
@@ -62,7 +65,7 @@ std::string UtcDigits(const std::string& instant) {
 
 }  // namespace
 
-MyConnection::MyConnection(const Server& server, const ServerNotes& notes)
+MySqlConnection::MySqlConnection(const Server& server, const ServerNotes& notes)
     : name_(server.name),
       foreign_option_(OptionThatChangesRows(server)),
       session_(ToUtf8(name_), Wait) {
@@ -84,7 +87,7 @@ MyConnection::MyConnection(const Server& server, const ServerNotes& notes)
 // plain login that it happened. So the metadata locks, which last until our transaction ends, are
 // taken before its snapshot. A statement that fails keeps the locks that it took. We use one,
 // because even under LIMIT 0 the optimizer may read rows, and so take the snapshot too early.
-void MyConnection::LockBeforeSnapshot(const std::string& from) {
+void MySqlConnection::LockBeforeSnapshot(const std::string& from) {
   try {
     Query("SELECT `pg_tablesync only takes its locks`" + from);
   } catch (const Error& error) {
@@ -96,7 +99,7 @@ void MyConnection::LockBeforeSnapshot(const std::string& from) {
   locked_at_ = GetCurrentTimestamp();
 }
 
-void MyConnection::PrepareToRead(const std::string& /*from*/, bool /*has_user_sql*/) {
+void MySqlConnection::PrepareToRead(const std::string& /*from*/, bool /*has_user_sql*/) {
   if (foreign_option_) {
     throw Error(core::sqlstate::kNotSupported,
                 "server " + core::Quoted(name_) + " has the option " + *foreign_option_ +
@@ -108,12 +111,12 @@ void MyConnection::PrepareToRead(const std::string& /*from*/, bool /*has_user_sq
   Query("SELECT 1 FROM " + innodb_table_->Sql(dialect()) + " LIMIT 1");
 }
 
-Clock MyConnection::Now() {
+Clock MySqlConnection::Now() {
   const int64 waited = locked_at_ - connected_at_;
   return {.instant = clock_.instant + waited, .wall_time = clock_.wall_time + waited};
 }
 
-void MyConnection::LogIn(const Server& server, const ServerNotes& notes) {
+void MySqlConnection::LogIn(const Server& server, const ServerNotes& notes) {
   core::Options login = LoginOptions(server);
   for (auto& [name, value] : login) value = ToUtf8(value);
   login["dbname"] = ToUtf8(notes.remote_schema);
@@ -129,31 +132,31 @@ void MyConnection::LogIn(const Server& server, const ServerNotes& notes) {
   }
 }
 
-std::string MyConnection::Fetched(const Column& column) const {
-  if (column.my_type.is_escaped) return core::EscapeSql(Named(column));
+std::string MySqlConnection::Fetched(const Column& column) const {
+  if (column.mysql_type.is_escaped) return core::EscapeSql(Named(column));
   // A BIT column comes as bytes, but an expression of that type as digits. A number is unambiguous.
-  if (column.my_type.kind == MyKind::kBit) return "CAST(" + Named(column) + " AS UNSIGNED)";
+  if (column.mysql_type.kind == MySqlKind::kBit) return "CAST(" + Named(column) + " AS UNSIGNED)";
   // As text, a FLOAT has six digits and a DOUBLE(m,d) has d decimals. A product has them all.
-  return Named(column) + (column.my_type.kind == MyKind::kFloat ? " * 1e0" : "");
+  return Named(column) + (column.mysql_type.kind == MySqlKind::kFloat ? " * 1e0" : "");
 }
 
-std::string MyConnection::Compared(const Column& column) const {
+std::string MySqlConnection::Compared(const Column& column) const {
   // An enum sorts by position but compares as text, and a keyset needs one order for both.
-  return column.my_type.kind == MyKind::kLabel ? "CAST(" + Named(column) + " AS CHAR)"
-                                               : Named(column);
+  return column.mysql_type.kind == MySqlKind::kLabel ? "CAST(" + Named(column) + " AS CHAR)"
+                                                     : Named(column);
 }
 
-std::string MyConnection::Exact(const Column& column) const {
+std::string MySqlConnection::Exact(const Column& column) const {
   return column.type.IsString() ? "CAST(" + Named(column) + " AS BINARY)" : Named(column);
 }
 
-std::string MyConnection::IsNull(const Column& column) const {
+std::string MySqlConnection::IsNull(const Column& column) const {
   if (!IsDate(column)) return Connection::IsNull(column);
   return "(" + Named(column) + " IS NULL OR " + Named(column) + " < '0001-01-01')";
 }
 
-std::string MyConnection::Literal(const Column& column, const std::string& text) const {
-  const MyKind kind = column.my_type.kind;
+std::string MySqlConnection::Literal(const Column& column, const std::string& text) const {
+  const MySqlKind kind = column.mysql_type.kind;
   const Oid type = column.type.oid;
   if (type == BOOLOID) return text == "t" ? "1" : "0";
   if (type == BYTEAOID) {
@@ -164,7 +167,7 @@ std::string MyConnection::Literal(const Column& column, const std::string& text)
     const double widened = DatumGetFloat4(column.type.FromText(text));
     return core::Literal(pg::Type{FLOAT8OID}.ToText(Float8GetDatum(widened)), dialect());
   }
-  if (kind == MyKind::kTimestamp && type == TIMESTAMPTZOID) {
+  if (kind == MySqlKind::kTimestamp && type == TIMESTAMPTZOID) {
     return core::Literal(UtcDigits(text), dialect());
   }
   if (type == TIMESTAMPTZOID) {  // a DATETIME that was read in the job's time zone
@@ -172,13 +175,13 @@ std::string MyConnection::Literal(const Column& column, const std::string& text)
     return core::Literal(timestamp.ToText(timestamp.FromText(text)), dialect());
   }
   // Compared with a string, a number would pass through floating point.
-  if (kind == MyKind::kNumber || kind == MyKind::kBit) return core::MySqlNumberLiteral(text);
+  if (kind == MySqlKind::kNumber || kind == MySqlKind::kBit) return core::MySqlNumberLiteral(text);
   return FromUtf8(core::Literal(ToUtf8(text), dialect()));  // a hex literal must spell UTF-8
 }
 
-Columns MyConnection::DescribeQuery(const std::string& sql) {
+Columns MySqlConnection::DescribeQuery(const std::string& sql) {
   const std::string utf8 = ToUtf8(sql + " LIMIT 0");
-  std::vector<MySession::Field> fields;
+  std::vector<MySqlSession::Field> fields;
   Query("SET character_set_results = NULL");  // so that each field shows its own
   InLocalEncoding([&] {
     session_.Start(utf8);
@@ -194,21 +197,24 @@ Columns MyConnection::DescribeQuery(const std::string& sql) {
   return columns;
 }
 
-pg::Stream MyConnection::Stream(Fetch fetch) { return StreamMyRows(session_, std::move(fetch)); }
+pg::Stream MySqlConnection::Stream(Fetch fetch) {
+  return StreamMySqlRows(session_, std::move(fetch));
+}
 
-std::vector<Listed> MyConnection::ListTables(const std::string& schema) {
-  std::vector<Listed> tables;
+std::vector<TableEntry> MySqlConnection::ListTables(const std::string& schema) {
+  std::vector<TableEntry> tables;
   for (const pg::Values& row :
        Query("SHOW FULL TABLES FROM " + core::Identifier(schema, dialect()))) {
-    if (row[1] != "SEQUENCE") tables.push_back({*row[0], row[1]->ends_with("VIEW")});
+    if (row[1] != "SEQUENCE")
+      tables.push_back({.name = *row[0], .is_view = row[1]->ends_with("VIEW")});
   }
   return tables;
 }
 
-std::optional<RemoteTable> MyConnection::Describe(const core::QualifiedName& table) {
+std::optional<Shape> MySqlConnection::Describe(const core::QualifiedName& table) {
   const std::string where = " WHERE TABLE_SCHEMA = " + TextLiteral(table.schema) +
                             " AND TABLE_NAME = " + TextLiteral(table.name);
-  RemoteTable described;
+  Shape described;
   for (const pg::Values& row :
        Query("SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, CHARACTER_SET_NAME, EXTRA"
              " FROM information_schema.COLUMNS" +

@@ -1,10 +1,9 @@
-#include "source/pq_connection.h"
+#include "source/postgres/connection.h"
 
 #include "source/decoder.h"
-#include "source/foreign_table.h"
-#include "source/pq_copy.h"
-#include "source/pq_horizon.h"
-#include "source/pq_types.h"
+#include "source/postgres/copy.h"
+#include "source/postgres/horizon.h"
+#include "source/postgres/types.h"
 
 namespace tablesync::source {
 namespace {
@@ -36,14 +35,15 @@ std::string SessionSetup(const ServerNotes& notes, int version) {
 
 }  // namespace
 
-PqConnection::PqConnection(const Server& server, const ServerNotes& notes)
+PostgresConnection::PostgresConnection(const Server& server, const ServerNotes& notes)
     : name_(server.name), session_(server) {
   if (session_.version() < 110000) {
-    throw TooOld(sqlstate::kNotSupported,
-                 "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
-                 "Make foreign tables with postgres_fdw, and give each job a query on them.");
+    throw ServerTooOld(sqlstate::kNotSupported,
+                       "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
+                       "Make foreign tables with postgres_fdw, and give each job a query on them.");
   }
-  // Such a server would only refuse its own invalid bytes; here, invalid_char can mend them.
+  // Asked for UTF-8, a SQL_ASCII server fails on invalid bytes. Asked for its raw bytes, it lets
+  // invalid_char replace them.
   const bool has_no_encoding = session_.Parameter("server_encoding") == "SQL_ASCII";
   const pg::Values now =
       session_
@@ -52,12 +52,12 @@ PqConnection::PqConnection(const Server& server, const ServerNotes& notes)
                      "SELECT pg_catalog.to_json(t), pg_catalog.to_json(t::timestamp)"
                      " FROM pg_catalog.clock_timestamp() t")
           .at(0);
-  clock_ = {DatumGetTimestampTz(pg::Type{TIMESTAMPTZOID}.FromText(*now[0])),
-            DatumGetTimestamp(pg::Type{TIMESTAMPOID}.FromText(*now[1]))};
+  clock_ = {.instant = DatumGetTimestampTz(pg::Type{TIMESTAMPTZOID}.FromText(*now[0])),
+            .wall_time = DatumGetTimestamp(pg::Type{TIMESTAMPOID}.FromText(*now[1]))};
   session_.RunScript(SessionSetup(notes, session_.version()));
 }
 
-std::string PqConnection::Fetched(const Column& column) const {
+std::string PostgresConnection::Fetched(const Column& column) const {
   if (column.binary) return Compared(column);
   // format() prints as the type's output function does, which a cast to text need not; and
   // IS NULL would also hold for a composite whose fields are all NULL.
@@ -65,34 +65,38 @@ std::string PqConnection::Fetched(const Column& column) const {
          ") END";
 }
 
-std::string PqConnection::Compared(const Column& column) const {
+std::string PostgresConnection::Compared(const Column& column) const {
   return column.is_money && column.binary ? Named(column) + "::" + column.type.Sql()
                                           : Named(column);
 }
 
-bool PqConnection::CountsAsWarehouse() const {
+bool PostgresConnection::CountsAsWarehouse() const {
   return RemoteConnection::CountsAsWarehouse() &&
          session_.Parameter("server_encoding") != "SQL_ASCII";
 }
 
-Columns PqConnection::DescribeQuery(const std::string& sql) {
-  const PqSession::Result result = session_.Describe(sql);
+Columns PostgresConnection::DescribeQuery(const std::string& sql) {
+  const PostgresSession::Result result = session_.Describe(sql);
   Columns columns;
   for (int i = 0; i < PQnfields(result.get()); ++i) {
     const std::string name = FromUtf8(PQfname(result.get(), i));
-    columns.push_back({name, name, {}, {PQftype(result.get(), i), PQfmod(result.get(), i)}});
+    columns.push_back({.name = name,
+                       .remote_name = name,
+                       .type = {PQftype(result.get(), i), PQfmod(result.get(), i)}});
   }
   MapTypes(session_, columns);
   return columns;
 }
 
-pg::Stream PqConnection::Stream(Fetch fetch) { return StreamCopy(session_, std::move(fetch)); }
+pg::Stream PostgresConnection::Stream(Fetch fetch) {
+  return StreamCopy(session_, std::move(fetch));
+}
 
-Horizon PqConnection::ReadHorizon(const core::QualifiedName& table) {
+Horizon PostgresConnection::ReadHorizon(const core::QualifiedName& table) {
   return source::ReadHorizon(session_, table);
 }
 
-std::vector<Listed> PqConnection::ListTables(const std::string& schema) {
+std::vector<TableEntry> PostgresConnection::ListTables(const std::string& schema) {
   const auto rows = session_.Query(R"(
       SELECT relname, relkind IN ('v', 'm')
       FROM pg_namespace n LEFT JOIN pg_class c
@@ -104,14 +108,14 @@ std::vector<Listed> PqConnection::ListTables(const std::string& schema) {
                 "source " + core::Quoted(name_) + " has no schema " + core::Quoted(schema),
                 "Give remote_schema as the source spells it, without quotes.");
   }
-  std::vector<Listed> tables;
+  std::vector<TableEntry> tables;
   for (const pg::Values& row : rows) {
-    if (row[0]) tables.push_back({*row[0], row[1] == "t"});
+    if (row[0]) tables.push_back({.name = *row[0], .is_view = row[1] == "t"});
   }
   return tables;
 }
 
-std::optional<RemoteTable> PqConnection::Describe(const core::QualifiedName& table) {
+std::optional<Shape> PostgresConnection::Describe(const core::QualifiedName& table) {
   const auto rows = session_.Query(R"(
       SELECT c.oid, reltuples, relkind = 'r' AND relhassubclass,
              attname, atttypid, atttypmod, attnotnull AND relkind <> 'f', relkind
@@ -120,27 +124,28 @@ std::optional<RemoteTable> PqConnection::Describe(const core::QualifiedName& tab
       WHERE nspname = $1 AND relname = $2 ORDER BY attnum)",
                                    {table.schema, table.name});
   if (rows.empty()) return std::nullopt;
-  RemoteTable described;
+  Shape described;
   described.row_estimate = std::stod(*rows[0][1]);
   described.keys_hold = rows[0][2] == "f";
   described.is_one_heap = described.keys_hold && rows[0][7] == "r";
   for (const pg::Values& row : rows) {
     if (!row[3]) continue;
     const pg::Type type{static_cast<Oid>(std::stoul(*row[4])), std::stoi(*row[5])};
-    described.columns.push_back({*row[3], *row[3], {}, type, row[6] == "t"});
+    described.columns.push_back(
+        {.name = *row[3], .remote_name = *row[3], .type = type, .not_null = row[6] == "t"});
   }
   MapTypes(session_, described.columns);
   described.keys = pg::CollectKeys(session_.Query(pg::kUniqueKeysSql, {*rows[0][0]}));
   return described;
 }
 
-void PqConnection::PrepareToRead(const std::string& from, bool has_user_sql) {
+void PostgresConnection::PrepareToRead(const std::string& from, bool has_user_sql) {
   session_.Query("SELECT" + from + " LIMIT 0");  // takes the locks, and trips over row security
   check_.has_user_sql |= has_user_sql;
   has_read_ = true;
 }
 
-void PqConnection::CheckSnapshot() {
+void PostgresConnection::CheckSnapshot() {
   if (!has_read_) return;
   // Rolling back frees the locks of the check itself. The next check then takes them anew, which
   // is what makes a session look at the latest catalog.
@@ -149,17 +154,18 @@ void PqConnection::CheckSnapshot() {
   if (!replaced.empty()) RefuseReplaced(name_, *replaced[0][0]);
 }
 
-void PqConnection::WatchWrapper(const Server& server, const std::vector<pg::Table>& tables) {
-  // Our locks are given up again. Otherwise DDL could wait for us, the wrapper behind the DDL, and
-  // we for the wrapper: a deadlock that neither server sees. If the wrapper has locks already, the
-  // same could happen the other way round, so then we wait only briefly.
+void PostgresConnection::WatchWrapper(const std::vector<WrappedTable>& tables) {
+  // A read of each table trips over row security, and its locks show which relations are behind the
+  // names. We release those locks again. Otherwise DDL could queue behind us, the wrapper behind
+  // the DDL, and we behind the wrapper: a deadlock that neither server sees. If the wrapper has
+  // locks already, the same could happen the other way round, so then we wait only briefly.
   std::string script =
       "SAVEPOINT watching; SELECT pg_stat_clear_snapshot();"
       "SELECT set_config('lock_timeout', '5s', true)" +
       WrapperSessionsSql() + ";";
   bool has_money = false;
-  for (const pg::Table& table : tables) {
-    script += "SELECT FROM " + RemoteNameOf(table, server).Sql() + " LIMIT 0;";
+  for (const WrappedTable& table : tables) {
+    script += "SELECT FROM " + table.remote_name.Sql() + " LIMIT 0;";
     for (const pg::Attribute& column : table.attributes) {
       const Oid type = column.type.Base().oid;
       has_money |= type == MONEYOID || type == MONEYARRAYOID;
@@ -175,7 +181,7 @@ void PqConnection::WatchWrapper(const Server& server, const std::vector<pg::Tabl
   if (has_money) RefuseOtherMoneyFormat();
 }
 
-void PqConnection::RefuseOtherMoneyFormat() {
+void PostgresConnection::RefuseOtherMoneyFormat() {
   constexpr const char* kSample = "SELECT (-1234.5)::pg_catalog.money";
   const std::string theirs = *session_.Query(kSample).at(0).at(0);
   const std::string ours = *pg::Execute(kSample).Single();

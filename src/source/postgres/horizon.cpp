@@ -1,4 +1,4 @@
-#include "source/pq_horizon.h"
+#include "source/postgres/horizon.h"
 
 namespace tablesync::source {
 namespace {
@@ -46,15 +46,20 @@ constexpr const char* kHorizonSql = R"(
 
 }  // namespace
 
-Horizon ReadHorizon(PqSession& session, const core::QualifiedName& table) {
-  if (session.version() < 120000) return {"the source is older than PostgreSQL 12"};
+Horizon ReadHorizon(PostgresSession& session, const core::QualifiedName& table) {
+  if (session.version() < 120000) return {.obstacle = "the source is older than PostgreSQL 12"};
   const pg::Values row = session.Query(kHorizonSql, {table.schema, table.name}).at(0);
   const pg::Value own_hashes =
       pg::ExecutePrepared(
           R"(SELECT getdatabaseencoding() || hashtext('byte order' COLLATE "C") || hashint8(1))")
           .Single();
-  return {*row[5], std::stoll(*row[0]), std::stoll(*row[1]), *row[2], *row[3],
-          *row[4], row[6] == own_hashes};
+  return {.obstacle = *row[5],
+          .oldest_running = std::stoll(*row[0]),
+          .next = std::stoll(*row[1]),
+          .server = *row[2],
+          .tables = *row[3],
+          .columns = *row[4],
+          .hashes_like_warehouse = row[6] == own_hashes};
 }
 
 std::string WrittenSince(int64 oldest_running) {

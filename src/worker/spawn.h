@@ -8,7 +8,7 @@ namespace tablesync::worker {
 
 BackgroundWorker DescribeWorker(const char* main_function, const std::string& name);
 
-struct Errand {
+struct WorkerRequest {
   const char* main_function;
   std::string name;
   Oid role = InvalidOid;  // to connect as; none for the bootstrap superuser
@@ -17,12 +17,12 @@ struct Errand {
 
 // Returns when the worker has replied, or `keep_waiting` says no. Throws the worker's error, or
 // one with kConfigurationLimit if no worker slot is free.
-void Send(const Errand& errand, const std::function<bool()>& keep_waiting);
+void SpawnWorker(const WorkerRequest& request, const std::function<bool()>& keep_waiting);
 
 // The worker's side. The constructor connects to the sender's database.
-class ReceivedErrand : pg::Pinned {
+class ReceivedRequest : pg::NonCopyable {
  public:
-  explicit ReceivedErrand(Datum argument);
+  explicit ReceivedRequest(Datum argument);
 
   [[nodiscard]] const std::string& task() const { return task_; }
 

@@ -1,4 +1,4 @@
-#include "source/my_session.h"
+#include "source/mysql/session.h"
 
 #include <errmsg.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "source/my_field.h"
+#include "source/mysql/field.h"
 #include "source/remote.h"
 
 namespace tablesync::source {
@@ -81,12 +81,12 @@ TlsMode ParseTlsMode(const std::string& sslmode) {
       sslmode, {"prefer", "disable", "allow", "require", "verify-ca", "verify-full"}, "sslmode"));
 }
 
-MySession::MySession(std::string source_name, Wait wait)
+MySqlSession::MySqlSession(std::string source_name, Wait wait)
     : name_(std::move(source_name)), wait_(std::move(wait)), connection_(mysql_init(nullptr)) {
   if (connection_ == nullptr) throw std::bad_alloc();
 }
 
-MySession::~MySession() {
+MySqlSession::~MySqlSession() {
   // The library would read an unfinished result to its end, blocking.
   if (result_ != nullptr || suspended_) shutdown(mysql_get_socket(connection_), SHUT_RDWR);
   if (result_ != nullptr) mysql_free_result(result_);
@@ -94,12 +94,12 @@ MySession::~MySession() {
 }
 
 template <typename Resume>
-void MySession::Drive(int status, Resume resume) {
+void MySqlSession::Drive(int status, Resume resume) {
   while (status != 0) {
     suspended_ = true;
     const Readiness ready =
-        wait_(mysql_get_socket(connection_),
-              {(status & MYSQL_WAIT_READ) != 0, (status & MYSQL_WAIT_WRITE) != 0});
+        wait_(mysql_get_socket(connection_), {.readable = (status & MYSQL_WAIT_READ) != 0,
+                                              .writable = (status & MYSQL_WAIT_WRITE) != 0});
     if (!ready.readable && !ready.writable) continue;
     status =
         resume((ready.readable ? MYSQL_WAIT_READ : 0) | (ready.writable ? MYSQL_WAIT_WRITE : 0));
@@ -107,7 +107,7 @@ void MySession::Drive(int status, Resume resume) {
   suspended_ = false;
 }
 
-void MySession::ConfigureTls(const core::Options& options, TlsMode tls) {
+void MySqlSession::ConfigureTls(const core::Options& options, TlsMode tls) {
   const my_bool wanted = tls != TlsMode::kDisable && tls != TlsMode::kAllow ? 1 : 0;
   // From 3.4 on, the library checks the authority only together with the host name.
   constexpr TlsMode kChecksHost =
@@ -129,9 +129,9 @@ void MySession::ConfigureTls(const core::Options& options, TlsMode tls) {
 
 // Asked for TLS by a server that has none, the library goes on in plain text, yet believes the
 // line safe and may send the bare password. So the greeting is looked at before it sees it.
-bool MySession::MatchGreeting(TlsMode tls) {
+bool MySqlSession::MatchGreeting(TlsMode tls) {
   const int socket = mysql_get_socket(connection_);
-  while (!wait_(socket, {true, false}).readable) {
+  while (!wait_(socket, {.readable = true, .writable = false}).readable) {
   }
   // A read would clear the error of a failed connect, and the next address would not be tried.
   sockaddr_storage peer{};
@@ -149,12 +149,12 @@ bool MySession::MatchGreeting(TlsMode tls) {
   return length > 0;
 }
 
-void MySession::RefusePlainText() const {
+void MySqlSession::RefusePlainText() const {
   throw Error(sqlstate::kCannotConnect, "could not connect to source " + core::Quoted(name_),
               "Turn TLS on at the source, or lower sslmode.", "The server does not offer TLS.");
 }
 
-void MySession::LogIn(const core::Options& options, TlsMode tls) {
+void MySqlSession::LogIn(const core::Options& options, TlsMode tls) {
   const auto option = [&](const char* name, const char* otherwise) {
     return core::Find(options, name).value_or(otherwise);
   };
@@ -205,13 +205,13 @@ void MySession::LogIn(const core::Options& options, TlsMode tls) {
   if (tls >= TlsMode::kRequire && mysql_get_ssl_cipher(connection_) == nullptr) RefusePlainText();
 }
 
-void MySession::Fail() const {
+void MySqlSession::Fail() const {
   const std::string_view state = SqlState(mysql_errno(connection_), mysql_sqlstate(connection_));
   throw Error(state, "source " + core::Quoted(name_) + ": " + mysql_error(connection_),
               HintFor(state), "MySQL error " + std::to_string(mysql_errno(connection_)) + ".");
 }
 
-void MySession::Start(const std::string& sql) {
+void MySqlSession::Start(const std::string& sql) {
   int failed = 0;
   Drive(mysql_real_query_start(&failed, connection_, sql.data(), sql.size()),
         [&](int ready) { return mysql_real_query_cont(&failed, connection_, ready); });
@@ -221,20 +221,21 @@ void MySession::Start(const std::string& sql) {
   if (result_ == nullptr) Fail();
 }
 
-std::vector<MySession::Field> MySession::Fields() const {
+std::vector<MySqlSession::Field> MySqlSession::Fields() const {
   std::vector<Field> fields;
   for (unsigned i = 0; i < mysql_num_fields(result_); ++i) {
     const MYSQL_FIELD& field = *mysql_fetch_field_direct(result_, i);
     const MARIADB_CHARSET_INFO* character_set = mariadb_get_charset_by_nr(field.charsetnr);
-    fields.push_back(
-        {field.name, ColumnType(field), character_set == nullptr ? "" : character_set->csname});
+    fields.push_back({.name = field.name,
+                      .column_type = ColumnType(field),
+                      .character_set = character_set == nullptr ? "" : character_set->csname});
   }
   return fields;
 }
 
-unsigned MySession::WarningCount() const { return mysql_warning_count(connection_); }
+unsigned MySqlSession::WarningCount() const { return mysql_warning_count(connection_); }
 
-bool MySession::Next(std::vector<std::optional<std::string_view>>& fields) {
+bool MySqlSession::Next(std::vector<std::optional<std::string_view>>& fields) {
   if (result_ == nullptr) return false;
   MYSQL_ROW row = nullptr;
   Drive(mysql_fetch_row_start(&row, result_),

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "source/foreign_server.h"
-#include "source/my_rows.h"
+#include "source/mysql/rows.h"
 
 namespace tablesync::source {
 
-class MyConnection : public RemoteConnection {
+class MySqlConnection : public RemoteConnection {
  public:
-  MyConnection(const Server& server, const ServerNotes& notes);
+  MySqlConnection(const Server& server, const ServerNotes& notes);
 
   [[nodiscard]] core::Dialect dialect() const override { return core::Dialect::kMySql; }
   [[nodiscard]] core::Quoting quoting() const override { return quoting_; }
-  [[nodiscard]] std::string Method() const override { return "by a MySQL stream"; }
+  [[nodiscard]] std::string Transport() const override { return "by a MySQL stream"; }
   [[nodiscard]] std::string Fetched(const Column& column) const override;
   [[nodiscard]] std::string Compared(const Column& column) const override;
   [[nodiscard]] std::string Exact(const Column& column) const override;
@@ -24,18 +24,18 @@ class MyConnection : public RemoteConnection {
   void LockBeforeSnapshot(const std::string& from) override;
   void PrepareToRead(const std::string& from, bool has_user_sql) override;
 
-  std::vector<Listed> ListTables(const std::string& schema) override;
-  std::optional<RemoteTable> Describe(const core::QualifiedName& table) override;
+  std::vector<TableEntry> ListTables(const std::string& schema) override;
+  std::optional<Shape> Describe(const core::QualifiedName& table) override;
 
  private:
   void LogIn(const Server& server, const ServerNotes& notes);
-  std::vector<pg::Values> Query(const std::string& sql) { return QueryMyServer(session_, sql); }
+  std::vector<pg::Values> Query(const std::string& sql) { return QueryMySql(session_, sql); }
   [[nodiscard]] std::string TextLiteral(const std::string& text) const { return Literal({}, text); }
 
   std::string name_;
   pg::Value foreign_option_;
   SocketReservation reservation_;
-  MySession session_;
+  MySqlSession session_;
   core::Quoting quoting_;
   Clock clock_{};                                    // the source's, when we connected
   TimestampTz connected_at_ = 0, locked_at_ = 0;     // by our own

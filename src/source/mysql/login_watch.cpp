@@ -1,4 +1,4 @@
-#include "source/login_watch.h"
+#include "source/mysql/login_watch.h"
 
 #include <sys/socket.h>
 

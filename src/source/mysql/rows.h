@@ -2,17 +2,17 @@
 #pragma once
 
 #include "source/decoder.h"
-#include "source/my_session.h"
+#include "source/mysql/session.h"
 
 namespace tablesync::source {
 
 // The stream fails at its end if the server warned that it cut or changed data.
-pg::Stream StreamMyRows(MySession& session, Fetch fetch);
+pg::Stream StreamMySqlRows(MySqlSession& session, Fetch fetch);
 
 // For small results of our own statements.
-std::vector<pg::Values> QueryMyServer(MySession& session, const std::string& sql);
+std::vector<pg::Values> QueryMySql(MySqlSession& session, const std::string& sql);
 
-// Calls into a MySession, whose errors are in UTF-8.
+// Calls into a MySqlSession, whose errors are in UTF-8.
 template <typename Body>
 auto InLocalEncoding(Body body) {
   try {

@@ -1,7 +1,7 @@
 // Streams a query's rows with binary COPY.
 #pragma once
 
-#include "source/pq_session.h"
+#include "source/postgres/session.h"
 
 namespace tablesync::source {
 
@@ -9,6 +9,6 @@ namespace tablesync::source {
 bool HasPortableBinaryForm(Oid type);
 
 // Columns that are not `binary` must be selected as text.
-pg::Stream StreamCopy(PqSession& session, Fetch fetch);
+pg::Stream StreamCopy(PostgresSession& session, Fetch fetch);
 
 }  // namespace tablesync::source

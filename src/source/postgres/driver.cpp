@@ -1,0 +1,47 @@
+#include "source/postgres/driver.h"
+
+#include "source/postgres/connection.h"
+
+namespace tablesync::source {
+namespace {
+
+Address MakeAddress(const core::Options& options) {
+  Address address{.notes = {.remote_schema = "public"}};
+  for (const auto& [name, value] : options) {
+    if (name == "client_encoding" || name == "fallback_application_name") continue;  // ours to set
+    const bool is_login =
+        core::Contains({"user", "password", "sslpassword", "sslcert", "sslkey"}, name);
+    (is_login ? address.mapping_options : address.server_options)[name] = value;
+  }
+  address.server_options["updatable"] = "false";
+  address.server_options["truncatable"] = "false";
+  address.server_options["fetch_size"] = "1000";
+  return address;
+}
+
+std::unique_ptr<RemoteConnection> Connect(const Server& server, const ServerNotes& notes) {
+  return std::make_unique<PostgresConnection>(server, notes);
+}
+
+// A login that is borrowed from our client works only within the wrapper.
+bool CanWatchWrapper(const Server& server) {
+  const core::Options login = LoginOptions(server);
+  return login.contains("password") ||
+         (!login.contains("use_scram_passthrough") && !login.contains("gssdelegation"));
+}
+
+}  // namespace
+
+const Driver& PostgresDriver() {
+  static const Driver driver{.product = "PostgreSQL",
+                             .schemes = {"postgresql", "postgres"},
+                             .wrapper = "postgres_fdw",
+                             .install_hint = "Install PostgreSQL's contrib modules.",
+                             .schema_option = "schema_name",
+                             .make_address = MakeAddress,
+                             .connect = Connect,
+                             .can_watch_wrapper = CanWatchWrapper};
+  return driver;
+}
+
+}  // namespace tablesync::source

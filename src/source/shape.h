@@ -1,0 +1,48 @@
+// What a source looks like: its columns and keys. This is plain data, and all of the source layer
+// that the code for plans and targets may know.
+#pragma once
+
+#include "core/mysql_types.h"
+#include "pg/relation.h"
+
+namespace tablesync::source {
+
+struct Column {
+  std::string name;
+  std::string remote_name;
+  pg::Type declared;  // what a new target column gets
+  pg::Type type;      // what the values arrive as
+  bool not_null = false;
+  bool binary = false;  // PostgreSQL: both sides have this very type, and its binary form is safe
+  core::MySqlType mysql_type{{}, core::MySqlKind::kPlain};
+  bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
+  bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
+  bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
+  core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them
+  bool stamps_updates = false;  // MySQL: the server sets it whenever the row changes
+};
+
+using Columns = std::vector<Column>;
+
+core::Names NamesOf(const Columns& columns);
+pg::Types TypesOf(const Columns& columns);
+
+using Positions = std::vector<std::size_t>;  // of columns in a row
+
+struct Shape {
+  // Whether no two rows can agree in all of these columns.
+  [[nodiscard]] bool IsUnique(const core::Names& names) const;
+
+  Columns columns;
+  std::vector<pg::UniqueKey> keys;
+  bool keys_hold = true;     // false for an inheritance parent, whose children may repeat a key
+  bool is_one_heap = false;  // PostgreSQL: an ordinary table without inheritance children
+  bool lengths_hold = true;  // false for a MySQL view, whose column lengths are estimates
+  double row_estimate = -1;
+
+  std::set<Oid> relations;      // those of the warehouse that reading involves
+  bool uses_increment = false;  // the query or filter has {INCREMENTVALUE}
+  bool uses_instance = false;   // or {INSTANCE}
+};
+
+}  // namespace tablesync::source
