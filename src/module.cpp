@@ -1,8 +1,8 @@
 // Loading the library: settings and, if it is preloaded, shared memory and the launcher.
 
+#include "catalog/progress.h"
 #include "catalog/run_log.h"
-#include "sync/comparison.h"
-#include "sync/progress.h"
+#include "read/digest_match.h"
 #include "worker/launcher.h"
 #include "worker/shared.h"
 
@@ -18,13 +18,13 @@ shmem_startup_hook_type next_startup_hook = nullptr;
 
 void RequestSharedMemory() {
   if (next_request_hook != nullptr) next_request_hook();
-  RequestAddinShmemSpace(worker::SharedMemorySize() + sync::ProgressMemorySize());
+  RequestAddinShmemSpace(worker::SharedMemorySize() + catalog::ProgressMemorySize());
 }
 
 void StartSharedMemory() {
   if (next_startup_hook != nullptr) next_startup_hook();
   pg::Entry(worker::AttachSharedMemory);
-  pg::Entry(sync::AllocateProgressMemory);
+  pg::Entry(catalog::AllocateProgressMemory);
 }
 
 void DefineSettings() {
@@ -42,7 +42,7 @@ void DefineSettings() {
   DefineCustomIntVariable("tablesync.comparison_memory",
                           "Memory for comparing a source with its target.",
                           "A comparison that needs more uses temporary files.",
-                          &sync::comparison_memory_kb, sync::comparison_memory_kb, 64,
+                          &read::comparison_memory_kb, read::comparison_memory_kb, 64,
                           MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, nullptr, nullptr, nullptr);
   MarkGUCPrefixReserved("tablesync");
 }

@@ -3,9 +3,10 @@
 #include "api/call.h"
 #include "catalog/managed.h"
 #include "catalog/restore.h"
+#include "core/schedule.h"
+#include "define/group.h"
+#include "define/job.h"
 #include "pg/session.h"
-#include "sync/define_group.h"
-#include "sync/define_job.h"
 #include "worker/shared.h"
 
 namespace tablesync::api {
@@ -34,12 +35,12 @@ core::Options Altered(FunctionCall& call, const core::Options& stored) {
 TABLESYNC_FUNCTION(sync_create_job) {
   call.Admit();
   const std::string name = core::Trim(call.Require("job"));
-  const auto previous = sync::ClaimName(name, false, call.TakeFlag("replace"));
+  const auto previous = define::ClaimName(name, false, call.TakeFlag("replace"));
   source::Sources sources(catalog::NotesOfServer);
   core::Options given = call.options();
   if (previous && previous->given.contains("enabled"))
     given.emplace("enabled", previous->given.at("enabled"));
-  sync::DefineJob(name, previous, std::move(given), call.options(), sources);
+  define::DefineJob(name, previous, std::move(given), call.options(), sources);
   WarnIfNothingSchedules(call.options());
   return kNothing;
 }
@@ -49,7 +50,7 @@ TABLESYNC_FUNCTION(sync_alter_job) {
   const Definition job = catalog::OpenDefinition(call.Require("job"), "job", ExclusiveLock);
   core::Options given = Altered(call, job.given);
   source::Sources sources(catalog::NotesOfServer);
-  sync::DefineJob(job.name, job, std::move(given), call.options(), sources);
+  define::DefineJob(job.name, job, std::move(given), call.options(), sources);
   WarnIfNothingSchedules(call.options());
   return kNothing;
 }
@@ -64,15 +65,15 @@ TABLESYNC_FUNCTION(sync_drop_job) {
 TABLESYNC_FUNCTION(sync_reset) {
   call.Admit();
   const Definition job = catalog::OpenDefinition(call.Require("job"), "job", ExclusiveLock);
-  sync::MovePosition(sync::JobsOf(job).front(), call.Take("watermark"), call.Take("instance"));
+  define::ResetCheckpoint(job::JobsOf(job).front(), call.Take("watermark"), call.Take("instance"));
   return kNothing;
 }
 
 TABLESYNC_FUNCTION(sync_create_group) {
   call.Admit();
   const std::string name = core::Trim(call.Require("job_group"));
-  const auto previous = sync::ClaimName(name, true, call.TakeFlag("replace"));
-  sync::DefineGroup(name, previous, call.options());
+  const auto previous = define::ClaimName(name, true, call.TakeFlag("replace"));
+  define::DefineGroup(name, previous, call.options());
   WarnIfNothingSchedules(call.options());
   return kNothing;
 }
@@ -81,21 +82,21 @@ TABLESYNC_FUNCTION(sync_alter_group) {
   call.Admit();
   const Definition group =
       catalog::OpenDefinition(call.Require("job_group"), "group", ExclusiveLock);
-  sync::DefineGroup(group.name, group, Altered(call, group.given));
-  if (!group.Option("root")) WarnIfNothingSchedules(call.options());
+  define::DefineGroup(group.name, group, Altered(call, group.given));
+  if (!group.root()) WarnIfNothingSchedules(call.options());
   return kNothing;
 }
 
 TABLESYNC_FUNCTION(sync_drop_group) {
   call.Admit();
-  sync::DropGroup(catalog::OpenDefinition(call.Require("job_group"), "group", ExclusiveLock));
+  define::DropGroup(catalog::OpenDefinition(call.Require("job_group"), "group", ExclusiveLock));
   return kNothing;
 }
 
 TABLESYNC_FUNCTION(sync_add_tables) {
   call.Admit();
   const std::string source = core::Trim(call.Require("source"));
-  const int64 added = sync::AddTables(source, call.Require("target_schema"), call.options());
+  const int64 added = define::AddTables(source, call.Require("target_schema"), call.options());
   WarnIfNothingSchedules(call.options());
   return Int64GetDatum(added);
 }
@@ -105,7 +106,7 @@ TABLESYNC_FUNCTION(sync_set_table) {
   const std::string target = pg::DisplayName(pg::ResolveName(call.Require("target")));
   pg::LockUntilCommit(pg::LockSpace::kTarget, target, ExclusiveLock);
   const auto stored = catalog::FindTableSetting(target);
-  sync::SetTable(target, Altered(call, stored ? stored->options : core::Options()));
+  define::SetTable(target, Altered(call, stored ? stored->options : core::Options()));
   WarnIfNothingSchedules(call.options());
   return kNothing;
 }

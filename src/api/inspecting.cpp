@@ -1,11 +1,12 @@
 // sync_diff, sync_as_of, and the functions behind the views and the engine's SQL.
 
 #include "api/call.h"
+#include "catalog/progress.h"
 #include "catalog/version.h"
 #include "pg/session.h"
-#include "sync/diff.h"
-#include "sync/progress.h"
-#include "sync/seal.h"
+#include "read/diff_report.h"
+#include "run/due.h"
+#include "target/fingerprint.h"
 
 namespace tablesync::api {
 namespace {
@@ -25,10 +26,11 @@ core::Names PeriodOf(const pg::Table& table) {
   const std::string name = pg::DisplayName(table.name);
   core::Names period{"fromtimestamp", "totimestamp"};  // also for a table whose job is gone
   for (const catalog::Definition& job : catalog::JobsOfTarget(name)) {
-    if (job.Option("mode") == "history") period = core::List(job.effective, "period_columns");
+    const core::JobSpec spec(job.effective);
+    if (spec.policy.KeepsVersions()) period = spec.period_columns;
   }
   for (std::string& column : period) {
-    const pg::Attribute* found = sync::MatchColumn(table, column, {});
+    const pg::Attribute* found = job::FindColumn(table, column);
     if (found == nullptr) {
       throw Error(sqlstate::kWrongObjectType, name + " is not a history table",
                   "Give the target of a job with mode => 'history'.");
@@ -44,7 +46,7 @@ TABLESYNC_FUNCTION(sync_diff) {
   call.Admit();
   const catalog::Definition job = catalog::OpenDefinition(call.Require("job"), "job", ShareLock);
   call.StartRows();
-  sync::ListDifferences(sync::JobsOf(job).front(), [&](const pg::Row& row) { call.AddRow(row); });
+  read::ListDifferences(job::JobsOf(job).front(), [&](const pg::Row& row) { call.AddRow(row); });
   return kNothing;
 }
 
@@ -79,9 +81,9 @@ TABLESYNC_FUNCTION(sync_as_of) {
 TABLESYNC_FUNCTION(tablesync_row_version) {
   const NullableDatum* arguments = call.info()->args;
   return UInt64GetDatum(
-      sync::RowVersionDigest(DatumGetObjectId(arguments[0].value),
-                             *reinterpret_cast<ItemPointer>(DatumGetPointer(arguments[1].value)),
-                             DatumGetTransactionId(arguments[2].value)));
+      target::RowVersionDigest(DatumGetObjectId(arguments[0].value),
+                               *reinterpret_cast<ItemPointer>(DatumGetPointer(arguments[1].value)),
+                               DatumGetTransactionId(arguments[2].value)));
 }
 
 TABLESYNC_FUNCTION(tablesync_lent_rows) {
@@ -109,14 +111,14 @@ TABLESYNC_FUNCTION(tablesync_job_state) {
   const auto job = catalog::FindDefinition(FirstArgument(call));
   if (!job || job->is_group || !catalog::ActsForOwner(job->owner)) return kNothing;
   const catalog::History history = catalog::LoadHistory(*job);
-  call.AddRow({TimeOrNull(sync::NextRun(sync::JobsOf(*job).front(), history)),
+  call.AddRow({TimeOrNull(run::NextRun(job::JobsOf(*job).front(), history)),
                std::to_string(history.consecutive_failures), history.is_running ? "t" : "f"});
   return kNothing;
 }
 
 TABLESYNC_FUNCTION(tablesync_activities) {
   call.StartRows();
-  for (const sync::Activity& activity : sync::Activities()) {
+  for (const catalog::Activity& activity : catalog::Activities()) {
     if (!pg::ActsFor(activity.owner)) continue;
     const auto percent = activity.Percent();
     const char* started_by = pg::Call(GetUserNameFromId, activity.started_by, true);

@@ -1,6 +1,9 @@
 // The functions that run jobs, and start, await and cancel background runs.
 
 #include "api/call.h"
+#include "catalog/checkpoints.h"
+#include "catalog/progress.h"
+#include "pg/session.h"
 #include "worker/job_worker.h"
 #include "worker/recorder.h"
 
@@ -16,33 +19,36 @@ constexpr long kPollMilliseconds = 20;
 constexpr std::size_t kLongestInstance = 1000;
 
 // In a group that is not atomic, a failure is a result row and the other targets go on.
-RunRecords RunHere(const std::vector<sync::Unit>& units, const sync::RunOptions& options,
+RunRecords RunHere(const std::vector<run::AtomicRun>& atomic_runs, const run::RunOptions& options,
                    bool survives_failure) {
   pg::Call(PreventCommandIfReadOnly, "a sync");
   const int64 run_id = catalog::NextRunId();
   RunRecords all;
-  for (const sync::Unit& unit : units) {
-    RunRecords records = sync::NewRecords(unit, run_id, pg::RoleName(GetUserId()));
+  for (const run::AtomicRun& atomic_run : atomic_runs) {
+    run::Report report(atomic_run.jobs, atomic_run.instance, run_id, pg::RoleName(GetUserId()));
     std::optional<Error> error;
     {
-      const worker::TerminationWatch watch(records);
-      error = sync::RunUnit(unit, options, records).error;
+      const worker::TerminationWatch watch(report);
+      error = run::RunAtomically(atomic_run, options, report).error;
     }
     if (error) {
-      worker::RecordApart(records);
+      report.Fail(*error);
+      worker::RecordApart(report.records);
       if (!survives_failure || error->IsCancel()) throw Error(*error);
       pg::Warn(error->message, error->hint, error->detail);
+    } else {
+      report.Commit();
     }
-    all.insert(all.end(), records.begin(), records.end());
+    all.insert(all.end(), report.records.begin(), report.records.end());
   }
   return all;
 }
 
-RunRecords SkippedRecords(const sync::Unit& unit) {
-  RunRecords records = sync::NewRecords(unit, std::nullopt, "");
+RunRecords SkippedRecords(const run::AtomicRun& atomic_run) {
+  RunRecords records = run::Report(atomic_run.jobs, atomic_run.instance, std::nullopt, "").records;
   for (catalog::RunRecord& record : records) {
     record.status = "skipped";
-    record.watermark = catalog::LoadPosition(record.job, record.instance).watermark;
+    record.watermark = catalog::LoadCheckpoint(record.job, record.instance).watermark;
   }
   return records;
 }
@@ -52,24 +58,24 @@ RunRecords SkippedRecords(const sync::Unit& unit) {
 TABLESYNC_FUNCTION(sync_run) {
   call.Admit();
   const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
-  sync::RunOptions options;
+  run::RunOptions options;
   options.if_due = call.TakeFlag("if_due");
   options.recheck = call.TakeFlag("recheck");
   options.allow_deletes = call.TakeFlag("allow_deletes");
   options.sync_mode = options.if_due ? "on" : "force";
   return call.ReturnRuns(
-      RunHere(sync::UnitsOf(sync::JobsOf(named)), options, named.Option("atomic") == "false"));
+      RunHere(run::AtomicRunsOf(job::JobsOf(named)), options, !named.is_atomic()));
 }
 
 TABLESYNC_FUNCTION(sync_get) {
   call.Admit();
   const Definition group = catalog::OpenDefinition(call.Require("job_group"), "group", NoLock);
-  const sync::Unit whole{sync::JobsOf(group), call.Require("instance")};
+  const run::AtomicRun whole{.jobs = job::JobsOf(group), .instance = call.Require("instance")};
   const core::Names modes{"on", "off", "force"};
-  sync::RunOptions options;
+  run::RunOptions options;
   options.sync_mode = modes[core::ParseKeyword(call.Require("sync_mode"), modes, "sync_mode")];
   options.if_due = options.sync_mode == "on";
-  if (!group.Option("root")) {
+  if (!group.root()) {
     throw Error(sqlstate::kWrongObjectType, group.Label() + " has no root, and so no instances",
                 "Use sync_run, or create a group with root => 'job'.");
   }
@@ -78,25 +84,25 @@ TABLESYNC_FUNCTION(sync_get) {
                 "Use 1 to " + std::to_string(kLongestInstance) + " bytes.");
   }
   // Applications call this on every request: a fresh instance costs no lock and no write.
-  if (options.sync_mode == "off" || (options.if_due && sync::DueJobs(whole).empty())) {
+  if (options.sync_mode == "off" || (options.if_due && run::DueJobs(whole).empty())) {
     return call.ReturnRuns(SkippedRecords(whole));
   }
-  return call.ReturnRuns(RunHere(sync::SplitIntoUnits(whole.jobs, whole.instance), options,
-                                 group.Option("atomic") == "false"));
+  return call.ReturnRuns(
+      RunHere(run::SplitIntoAtomicRuns(whole.jobs, whole.instance), options, !group.is_atomic()));
 }
 
 TABLESYNC_FUNCTION(sync_start) {
   call.Admit();
   const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
-  const sync::Jobs jobs = sync::JobsOf(named);
-  if (sync::UnitsOf(jobs).empty()) {
+  const job::Jobs jobs = job::JobsOf(named);
+  if (run::AtomicRunsOf(jobs).empty()) {
     throw Error(sqlstate::kWrongState, named.Label() + " has nothing to run",
                 "Add jobs to it, or fetch an instance with sync_get.");
   }
   pg::Call(PreventCommandIfReadOnly, "a sync");
-  worker::Task task{catalog::NextRunId(), {}, pg::RoleName(GetUserId())};
+  worker::Task task{.run_id = catalog::NextRunId(), .started_by = pg::RoleName(GetUserId())};
   task.allow_deletes = call.TakeFlag("allow_deletes");
-  for (const sync::Job& job : jobs) task.jobs.push_back(job.name());
+  for (const job::Job& job : jobs) task.jobs.push_back(job.name());
   try {
     worker::StartTask(task, named.owner, [] { return true; });
   } catch (Error& error) {
@@ -118,7 +124,7 @@ TABLESYNC_FUNCTION(sync_wait) {
   for (;; pg::WaitForLatch(kPollMilliseconds)) {
     RunRecords records = catalog::LoadRun(std::stoll(run_id));
     std::erase_if(records, [](const auto& record) { return !catalog::ActsForOwner(record.owner); });
-    const std::vector<sync::Activity> activities = sync::Activities();
+    const std::vector<catalog::Activity> activities = catalog::Activities();
     const bool is_active =
         std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
           return activity.run_id == std::stoll(run_id) && activity.pid != MyProcPid;
@@ -139,9 +145,9 @@ TABLESYNC_FUNCTION(sync_cancel) {
   call.Admit();
   const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
   std::set<int> pids;
-  for (const sync::Job& job : sync::JobsOf(named)) {
+  for (const job::Job& job : job::JobsOf(named)) {
     for (const int pid : catalog::LiveWorkerPids(job.name())) pids.insert(pid);
-    for (const sync::Activity& activity : sync::Activities()) {
+    for (const catalog::Activity& activity : catalog::Activities()) {
       if (activity.job.data() == job.name()) pids.insert(activity.pid);
     }
   }

@@ -1,8 +1,8 @@
 // sync_add_source, sync_refresh_source and sync_drop_source.
 
 #include "api/call.h"
+#include "define/source.h"
 #include "pg/session.h"
-#include "sync/managed_source.h"
 
 namespace tablesync::api {
 
@@ -11,18 +11,18 @@ TABLESYNC_FUNCTION_WITH(sync_add_source, /*hide_statement=*/true) {
   const pg::HiddenStatement hidden;
   call.Admit();
   const std::string name = core::Trim(call.Require("name"));
-  return Int64GetDatum(sync::AddSource(name, call.Require("uri"), call.Take("remote_schema"),
-                                       call.TakeFlag("replace")));
+  return Int64GetDatum(define::AddSource(name, call.Require("uri"), call.Take("remote_schema"),
+                                         call.TakeFlag("replace")));
 }
 
 TABLESYNC_FUNCTION(sync_refresh_source) {
   call.Admit();
-  return Int64GetDatum(sync::RefreshSource(core::Trim(call.Require("name"))));
+  return Int64GetDatum(define::RefreshSource(core::Trim(call.Require("name"))));
 }
 
 TABLESYNC_FUNCTION(sync_drop_source) {
   call.Admit();
-  sync::DropSource(core::Trim(call.Require("name")));
+  define::DropSource(core::Trim(call.Require("name")));
   return kNothing;
 }
 

@@ -1,6 +1,7 @@
 #include "catalog/definitions.h"
 
-#include "catalog/positions.h"
+#include "catalog/checkpoints.h"
+#include "catalog/turns.h"
 #include "pg/session.h"
 
 namespace tablesync::catalog {
@@ -17,8 +18,13 @@ Definitions Load(const std::string& condition, const pg::Values& parameters) {
                  condition + " ORDER BY defined_at, name",
              parameters)
            .rows) {
-    definitions.push_back({*row[0], row[1] == "group", *row[2], pg::FromJson(*row[3]),
-                           pg::FromJson(*row[4]), *row[5], *ToTime(row[6])});
+    definitions.push_back({.name = *row[0],
+                           .is_group = row[1] == "group",
+                           .owner = *row[2],
+                           .given = pg::FromJson(*row[3]),
+                           .effective = pg::FromJson(*row[4]),
+                           .search_path = *row[5],
+                           .defined_at = *ToTime(row[6])});
   }
   return definitions;
 }
@@ -86,7 +92,7 @@ void SaveDefinition(const Definition& definition) {
 }
 
 void DeleteDefinition(const std::string& name) {
-  DeletePosition(name, std::nullopt);
+  DeleteCheckpoints(name, std::nullopt);
   const pg::Value target =
       Query("DELETE FROM tablesync.definition WHERE name = $1 RETURNING effective ->> 'target'",
             {name})
@@ -98,7 +104,7 @@ std::optional<TableSetting> FindTableSetting(const std::string& target) {
   const pg::Result found =
       Query("SELECT owner, options FROM tablesync.table_setting WHERE target = $1", {target});
   if (found.rows.empty()) return std::nullopt;
-  return TableSetting{*found.rows[0][0], pg::FromJson(*found.rows[0][1])};
+  return TableSetting{.owner = *found.rows[0][0], .options = pg::FromJson(*found.rows[0][1])};
 }
 
 void SaveTableSetting(const std::string& target, const TableSetting& setting) {
@@ -109,7 +115,7 @@ void SaveTableSetting(const std::string& target, const TableSetting& setting) {
 }
 
 core::Options TableOptionsFor(const Definition& job) {
-  const auto setting = FindTableSetting(*job.Option("target"));
+  const auto setting = FindTableSetting(job.target());
   const bool applies =
       setting && pg::Call(has_privs_of_role, pg::FindRole(setting->owner), pg::FindRole(job.owner));
   return applies ? setting->options : core::Options();

@@ -5,6 +5,7 @@
 
 namespace tablesync::catalog {
 
+// A job or a group, as stored. core::JobSpec has all of a job's options in typed form.
 struct Definition {
   std::string name;
   bool is_group = false;
@@ -17,6 +18,22 @@ struct Definition {
   [[nodiscard]] pg::Value Option(const std::string& option) const {
     return core::Find(effective, option);
   }
+
+  // Of a job.
+  [[nodiscard]] const std::string& target() const { return effective.at("target"); }
+  [[nodiscard]] pg::Value group_name() const { return Option("job_group"); }
+  [[nodiscard]] bool is_enabled() const { return core::Flag(effective, "enabled", true); }
+  [[nodiscard]] int retries() const { return std::stoi(effective.at("retries")); }
+
+  // Of a group.
+  [[nodiscard]] bool is_atomic() const { return core::Flag(effective, "atomic", true); }
+  [[nodiscard]] pg::Value root() const { return Option("root"); }
+  [[nodiscard]] bool deletes_missing_instances() const {
+    return core::Flag(effective, "delete_instance_if_not_exists", false);
+  }
+
+  // Of either.
+  [[nodiscard]] std::string time_zone() const { return Option("time_zone").value_or("UTC"); }
   [[nodiscard]] std::string Label() const {
     return (is_group ? "group " : "job ") + core::Quoted(name);
   }

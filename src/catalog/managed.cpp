@@ -45,7 +45,7 @@ std::vector<source::TableEntry> ManagedTables(const std::string& source) {
              " ORDER BY name COLLATE \"C\"",
              {source})
            .rows) {
-    tables.push_back({*row[0], row[1] == "t"});
+    tables.push_back({.name = *row[0], .is_view = row[1] == "t"});
   }
   return tables;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/access.h"
-#include "source/foreign_server.h"
+#include "source/drivers.h"
 
 namespace tablesync::catalog {
 

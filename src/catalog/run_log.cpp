@@ -158,8 +158,11 @@ History LoadHistory(const Definition& job) {
                                  {job.name, pg::TimeText(job.defined_at)});
   if (found.rows.empty()) return {};
   const pg::Values& row = found.rows[0];
-  return {ToTime(row[0]), ToTime(row[1]), !LiveWorkerPids(job.name).empty(), std::stoi(*row[2]),
-          std::stoi(*row[3])};
+  return {.last_attempt = ToTime(row[0]),
+          .last_finish = ToTime(row[1]),
+          .is_running = !LiveWorkerPids(job.name).empty(),
+          .consecutive_failures = std::stoi(*row[2]),
+          .failed_tries = std::stoi(*row[3])};
 }
 
 }  // namespace tablesync::catalog

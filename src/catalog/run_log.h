@@ -7,6 +7,7 @@ namespace tablesync::catalog {
 
 extern int log_retention_minutes;  // the setting tablesync.log_retention
 
+// A row of the log: one job's part in one run.
 struct RunRecord {
   std::optional<int64> run_id;
   std::string job;
@@ -23,7 +24,6 @@ struct RunRecord {
   int64 rows_deleted = 0;
   int64 values_changed = 0;
   int64 bytes_read = 0;
-  int64 rows_counted = 0;  // against max_rows, by the chunks committed so far
   pg::Value watermark;
   TimestampTz started_at = 0;
   int64 microseconds = 0;

@@ -1,25 +1,11 @@
 #include "core/job_spec.h"
 
-#include <algorithm>
-#include <initializer_list>
-
 #include "core/error.h"
 
 namespace tablesync::core {
 namespace {
 
-Names Modes() { return {"mirror", "full", "append", "upsert", "history"}; }
-Names Transports() { return {"auto", "fdw"}; }
-Names Comparators() { return {">", ">=", "<", "<="}; }
-Names Cleanups() { return {"delete", "truncate", "drop"}; }
-Names DeleteActions() { return {"delete", "mark", "keep"}; }
-Names SchemaActions() { return {"evolve", "fail", "ignore"}; }
 Names DeleteModes() { return {"off", "nonupdated", "all"}; }
-
-template <typename Enum>
-std::string NameOf(Enum value, const Names& names) {
-  return names[static_cast<std::size_t>(value)];
-}
 
 void RefuseIf(bool wrong, const std::string& message, const std::string& hint) {
   if (wrong) throw Error(sqlstate::kInvalidParameter, message, hint);
@@ -51,27 +37,24 @@ void CheckWhatToRead(const JobSpec& spec) {
 }
 
 void CheckFitsMode(const JobSpec& spec, const Options& options) {
-  const std::string mode = NameOf(spec.mode, Modes());
-  const auto only_for = [&](const std::string& what, bool used, std::initializer_list<Mode> modes) {
+  const std::string mode = ModeName(spec.mode);
+  const auto refuse_unless = [&](const std::string& what, const std::vector<Mode>& modes) {
     Names names;
-    for (const Mode fitting : modes) names.push_back(NameOf(fitting, Modes()));
-    RefuseIf(used && !Contains(names, mode), what + " does not apply to mode " + mode,
+    for (const Mode fitting : modes) names.push_back(ModeName(fitting));
+    RefuseIf(!Contains(names, mode), what + " does not apply to mode " + mode,
              "It is for: " + Join(names) + ". Remove it, or change the mode.");
   };
-  const auto option_for = [&](const std::string& name, std::initializer_list<Mode> modes) {
-    only_for(name, options.contains(name), modes);
-  };
-  option_for("cleanup", {Mode::kFull});
-  option_for("on_delete", {Mode::kMirror, Mode::kHistory});
-  option_for("update_columns", {Mode::kMirror, Mode::kUpsert});
-  option_for("track_columns", {Mode::kHistory});
-  option_for("period_columns", {Mode::kHistory});
-  only_for("on_delete => 'mark'", spec.on_delete == OnDelete::kMark, {Mode::kMirror});
-  only_for("on_delete => 'keep'", spec.on_delete == OnDelete::kKeep, {Mode::kHistory});
-  RefuseIf(spec.max_rows && spec.RemovesAbsentRows(),
+  for (const JobOption& option : JobOptions()) {
+    if (!option.modes.empty() && options.contains(option.name))
+      refuse_unless(option.name, option.modes);
+  }
+  const auto on_delete = JobKeyword<OnDelete>(options, "on_delete");
+  if (on_delete == OnDelete::kMark) refuse_unless("on_delete => 'mark'", {Mode::kMirror});
+  if (on_delete == OnDelete::kKeep) refuse_unless("on_delete => 'keep'", {Mode::kHistory});
+  RefuseIf(spec.max_rows && spec.policy.RemovesAbsentRows(),
            "max_rows does not fit mode " + mode + ", which removes rows",
            "Use mode append or upsert, or history with on_delete => 'keep'.");
-  RefuseIf(spec.max_rows && spec.mode == Mode::kFull,
+  RefuseIf(spec.max_rows && spec.policy.reloads,
            "max_rows does not fit mode full, which removes rows", "Use mode append or upsert.");
 }
 
@@ -92,7 +75,8 @@ void CheckHowToWrite(const JobSpec& spec) {
 }  // namespace
 
 JobSpec::JobSpec(const Options& options)
-    : mode(Keyword<Mode>(options, "mode", Modes())),
+    : mode(JobKeyword<Mode>(options, "mode")),
+      policy(PolicyOf(mode, JobKeyword<OnDelete>(options, "on_delete"))),
       source(Find(options, "source")),
       query(Find(options, "query")),
       server(Find(options, "server")),
@@ -101,16 +85,15 @@ JobSpec::JobSpec(const Options& options)
       columns(List(options, "columns")),
       except_columns(List(options, "except_columns")),
       key_choice(ChoiceOf(options, "key")),
-      transport(Keyword<Transport>(options, "transport", Transports())),
+      transport(JobKeyword<Transport>(options, "transport")),
       uses_increment(Flag(options, "uses_increment", false)),
       cursor_choice(ChoiceOf(options, "cursor")),
       start_value(Find(options, "start_value")),
       lookback(Find(options, "lookback")),
-      comparator(Keyword<Comparator>(options, "comparator", Comparators())),
+      comparator(JobKeyword<Comparator>(options, "comparator")),
       max_rows(Count(options, "max_rows", 1)),
       chunk_size(Count(options, "chunk_size", 0)),
-      cleanup(Keyword<Cleanup>(options, "cleanup", Cleanups())),
-      on_delete(Keyword<OnDelete>(options, "on_delete", DeleteActions())),
+      cleanup(JobKeyword<Cleanup>(options, "cleanup")),
       update_columns(List(options, "update_columns")),
       track_columns(List(options, "track_columns")),
       invert_update_columns(Flag(options, "invert_update_columns", false)),
@@ -118,7 +101,7 @@ JobSpec::JobSpec(const Options& options)
       invalid_char(Find(options, "invalid_char")),
       after_sql(Find(options, "after_sql")),
       truncate_text(Flag(options, "truncate_text", false)),
-      on_schema_change(Keyword<OnSchemaChange>(options, "on_schema_change", SchemaActions())),
+      on_schema_change(JobKeyword<OnSchemaChange>(options, "on_schema_change")),
       verify_count(Flag(options, "verify_count", false)) {
   if (key_choice == Choice::kNamed) key = List(options, "key");
   if (cursor_choice == Choice::kNamed) {
@@ -140,18 +123,20 @@ JobSpec::JobSpec(const Options& options)
 }
 
 void JobSpec::CheckAgainstSource(bool has_key, bool has_cursor) const {
-  const std::string name = NameOf(mode, Modes());
+  const std::string name = ModeName(mode);
   const auto needs_key = [&](bool used, const std::string& what) {
     RefuseIf(used && !has_key, what + " needs a key, and none was given or found",
              "Name the columns that identify a row, as in key => 'id'.");
   };
-  needs_key(mode == Mode::kUpsert || mode == Mode::kHistory, "mode " + name);
-  RefuseIf(mode == Mode::kAppend && !has_key && cursor_choice == Choice::kDefault,
+  // Without a key, a changed row can only be seen as one that is gone and another that is new.
+  needs_key(policy.KeepsVersions() || (policy.UpdatesInPlace() && !policy.RemovesAbsentRows()),
+            "mode " + name);
+  RefuseIf(policy.OnlyInserts() && !has_key && cursor_choice == Choice::kDefault,
            "mode append needs a key or a cursor, to tell which rows are new",
            "Give key, or a cursor that grows with each new row. To add every row on every run, "
            "give cursor => 'none'.");
-  needs_key(mode == Mode::kMirror && has_cursor, "mode mirror with a cursor");
-  needs_key(on_delete == OnDelete::kMark, "on_delete => 'mark'");
+  needs_key(policy.RemovesAbsentRows() && has_cursor, "mode " + name + " with a cursor");
+  needs_key(policy.on_absent == OnAbsent::kMark, "on_delete => 'mark'");
   needs_key(!update_columns.empty(), "update_columns");
   needs_key(chunk_size.value_or(0) > 0 && !has_cursor, "chunk_size without a cursor");
 
@@ -167,35 +152,23 @@ void JobSpec::CheckAgainstSource(bool has_key, bool has_cursor) const {
 
   RefuseIf(uses_increment && (!start_value || StartsAtTarget()),
            "{INCREMENTVALUE} needs a start_value", "Give the value that the first run uses.");
-  RefuseIf(uses_increment && RemovesAbsentRows(),
+  RefuseIf(uses_increment && policy.RemovesAbsentRows(),
            "a query with {INCREMENTVALUE} shows only part of the source, so mode " + name +
                " would remove the other rows",
            "Use mode append, upsert or full, or history with on_delete => 'keep'.");
 }
 
-void JobSpec::Spell(Options& options) const {
-  const auto flag = [](bool value) { return value ? "true" : "false"; };
-  options["mode"] = NameOf(mode, Modes());
-  options["transport"] = NameOf(transport, Transports());
-  options["comparator"] = NameOf(comparator, Comparators());
-  options["on_schema_change"] = NameOf(on_schema_change, SchemaActions());
-  options["invert_update_columns"] = flag(invert_update_columns);
-  options["truncate_text"] = flag(truncate_text);
-  options["verify_count"] = flag(verify_count);
-  if (mode == Mode::kFull) options["cleanup"] = NameOf(cleanup, Cleanups());
-  if (mode == Mode::kHistory) options["period_columns"] = FormatList(period_columns);
-  if (mode == Mode::kMirror || mode == Mode::kHistory) {
-    options["on_delete"] = NameOf(on_delete, DeleteActions());
-  }
-}
-
-DeleteMode JobSpec::ImpliedDeleteMode() const {
-  if (mode == Mode::kFull) return DeleteMode::kAll;
-  return RemovesAbsentRows() ? DeleteMode::kNonUpdated : DeleteMode::kOff;
-}
-
-bool JobSpec::RemovesAbsentRows() const {
-  return mode == Mode::kMirror || (mode == Mode::kHistory && on_delete != OnDelete::kKeep);
+void JobSpec::CheckDeleteMode(DeleteMode delete_mode) const {
+  if (delete_mode == DeleteMode::kOff) return;
+  const auto refuse_if = [&](bool used, const std::string& what) {
+    RefuseIf(used,
+             what + " does not fit delete mode " + DeleteModeName(delete_mode) + " of " + target,
+             "Change the job, or the table's delete_mode with sync_set_table.");
+  };
+  refuse_if(policy.KeepsVersions(), "mode " + ModeName(mode));
+  refuse_if(max_rows.has_value(), "max_rows");
+  refuse_if(delete_mode == DeleteMode::kNonUpdated && uses_increment,
+            "a query with {INCREMENTVALUE}");
 }
 
 bool JobSpec::StartsAtTarget() const {
@@ -206,6 +179,8 @@ DeleteMode ParseDeleteMode(const Options& table_options) {
   return Keyword<DeleteMode>(table_options, "delete_mode", DeleteModes());
 }
 
-std::string DeleteModeName(DeleteMode mode) { return NameOf(mode, DeleteModes()); }
+std::string DeleteModeName(DeleteMode mode) {
+  return DeleteModes()[static_cast<std::size_t>(mode)];
+}
 
 }  // namespace tablesync::core

@@ -5,17 +5,15 @@
 #include <optional>
 #include <string>
 
-#include "core/options.h"
+#include "core/job_options.h"
 
 namespace tablesync::core {
 
-enum class Mode { kMirror, kFull, kAppend, kUpsert, kHistory };
 enum class Transport { kAuto, kFdw };
 enum class Comparator { kAbove, kAtOrAbove, kBelow, kAtOrBelow };
 enum class Cleanup { kDelete, kTruncate, kDrop };
-enum class OnDelete { kDelete, kMark, kKeep };
 enum class OnSchemaChange { kEvolve, kFail, kIgnore };
-enum class DeleteMode { kOff, kNonUpdated, kAll };  // weakest first
+// What the user said of a key or a cursor.
 enum class Choice { kDefault, kAuto, kNone, kNamed };
 
 inline constexpr const char* kDeletedAtColumn = "_sync_deleted_at";
@@ -28,18 +26,17 @@ struct JobSpec {
   // The rules that depend on what the source turned out to have.
   void CheckAgainstSource(bool has_key, bool has_cursor) const;
 
-  // Writes the keywords and flags in their standard spelling, defaults included.
-  void Spell(Options& options) const;
+  // Refuses a job that cannot work under this delete mode of its table.
+  void CheckDeleteMode(DeleteMode delete_mode) const;
 
-  [[nodiscard]] DeleteMode ImpliedDeleteMode() const;
-  [[nodiscard]] bool RemovesAbsentRows() const;
   [[nodiscard]] bool StartsAtTarget() const;
   [[nodiscard]] bool Descending() const { return comparator >= Comparator::kBelow; }
   [[nodiscard]] bool IncludesWatermark() const {
     return comparator == Comparator::kAtOrAbove || comparator == Comparator::kAtOrBelow;
   }
 
-  Mode mode;
+  Mode mode;  // for messages, and the table of options
+  WritePolicy policy;
   std::optional<std::string> source, query, server, filter;
   std::string target;
   Names columns, except_columns;
@@ -55,7 +52,6 @@ struct JobSpec {
   std::optional<std::int64_t> max_rows, chunk_size;
 
   Cleanup cleanup;
-  OnDelete on_delete;
   Names update_columns, track_columns;
   bool invert_update_columns;
   Names period_columns{"fromtimestamp", "totimestamp"};

@@ -26,6 +26,11 @@ Result Execute(const std::string& sql, const Values& parameters = {}, const Stor
 // For fixed statements: the plan is kept for the session.
 Result ExecutePrepared(const std::string& sql, const Values& parameters = {});
 
+// The text of a fixed expression.
+inline std::string Evaluate(const std::string& expression, const Values& parameters) {
+  return ExecutePrepared("SELECT " + expression, parameters).Single().value_or("");
+}
+
 // Streams a query's rows. It sees `snapshot` if one is given, and our own changes up to now.
 Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapshot = nullptr);
 

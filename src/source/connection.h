@@ -10,6 +10,13 @@ namespace tablesync::source {
 
 // What reading cost, and what it had to change.
 struct ReadStats {
+  // For rows that will be read again. Their bytes still count, since they were sent.
+  void DiscardRowsSince(const ReadStats& earlier) {
+    const int64 bytes = bytes_read;
+    *this = earlier;
+    bytes_read = bytes;
+  }
+
   int64 rows_read = 0;
   int64 bytes_read = 0;
   int64 values_changed = 0;

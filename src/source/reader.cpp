@@ -98,6 +98,8 @@ void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& sho
   } else {
     DescribeLocally();
   }
+  shape_.uses_increment = Uses(core::Placeholder::kIncrementValue);
+  shape_.uses_instance = Uses(core::Placeholder::kInstance);
   if (!query_) return;
   RefuseClashingNames(NamesOf(shape_.columns));
   for (Column& column : shape_.columns) column.name = LocalName(column.name);
@@ -123,7 +125,7 @@ void Reader::DescribeLocally() {
                               .type = query.types[i],
                               .stamps_updates = i < remote.size() && remote[i].stamps_updates});
   }
-  relations_ = query.relations;
+  shape_.relations = query.relations;
   sources_.WatchWrapper(query.foreign_tables);
   if (!table_ || server_) return;
   // Anew: while we waited for its lock, another table may have been given the name.
@@ -144,21 +146,12 @@ void Reader::DistrustLengths() {
   }
 }
 
-bool Reader::IsUnique(const core::Names& columns) const {
-  const auto is_covered = [&](const pg::UniqueKey& key) {
-    return key.predicate.empty() &&
-           std::all_of(key.columns.begin(), key.columns.end(),
-                       [&](const auto& name) { return core::Contains(columns, name); });
-  };
-  return shape_.keys_hold && std::any_of(shape_.keys.begin(), shape_.keys.end(), is_covered);
-}
-
 bool Reader::Uses(core::Placeholder placeholder) const {
   return (query_ && query_->Uses(placeholder)) || (filter_ && filter_->Uses(placeholder));
 }
 
 bool Reader::ReadsThrough(const std::string& wrapper) const {
-  return std::any_of(relations_.begin(), relations_.end(), [&](Oid relation) {
+  return std::any_of(shape_.relations.begin(), shape_.relations.end(), [&](Oid relation) {
     return pg::Call(get_rel_relkind, relation) == RELKIND_FOREIGN_TABLE &&
            pg::HandlerOfServer(pg::Call(GetForeignTable, relation)->serverid) ==
                wrapper + "_handler";
@@ -167,7 +160,7 @@ bool Reader::ReadsThrough(const std::string& wrapper) const {
 
 std::string Reader::Origin() const {
   std::set<std::string> origins;
-  std::set<Oid> tables = relations_;
+  std::set<Oid> tables = shape_.relations;
   if (table_) tables.insert(table_->oid);
   if (server_ && query_) origins.insert(AddressOf(server_->options));
   for (const Oid relation : tables) {

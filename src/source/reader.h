@@ -30,15 +30,10 @@ class Reader : pg::NonCopyable {
   // foreign table up to date.
   void Describe(const std::function<bool(const core::QualifiedName&)>& should_follow);
 
+  [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const Columns& columns() const { return shape_.columns; }
-  [[nodiscard]] core::Names DetectKey() const { return pg::IdentifyingKey(shape_.keys); }
-  [[nodiscard]] bool IsUnique(const core::Names& columns) const;
-  [[nodiscard]] double row_estimate() const { return shape_.row_estimate; }
-  [[nodiscard]] bool Uses(core::Placeholder placeholder) const;
 
-  // The warehouse's relations that reading involves.
-  [[nodiscard]] const std::set<Oid>& relations() const { return relations_; }
-  // Whether a foreign table of this wrapper is among them.
+  // Whether reading involves a foreign table of this wrapper.
   [[nodiscard]] bool ReadsThrough(const std::string& wrapper) const;
   // A digest of the addresses and names of the remote tables. A watermark is valid only while these
   // stay.
@@ -46,6 +41,7 @@ class Reader : pg::NonCopyable {
   [[nodiscard]] std::string Transport() const { return connection_->Transport(); }
   Clock Now() { return connection_->Now(); }
 
+  // What {INCREMENTVALUE} stands for from now on: a value of column `cursor`.
   void SetIncrement(std::size_t cursor, const std::string& value);
 
   // Conditions for a Request. IsNull is empty if the column cannot be NULL.
@@ -72,6 +68,7 @@ class Reader : pg::NonCopyable {
   Shape DescribeRemoteTable();
   void DescribeLocally();
   void DistrustLengths();
+  [[nodiscard]] bool Uses(core::Placeholder placeholder) const;
   [[nodiscard]] bool HasUserSql() const { return query_ || filter_; }
   void RequireSelect(const Positions& columns) const;
   [[nodiscard]] std::string From(const std::string& condition) const;
@@ -82,7 +79,6 @@ class Reader : pg::NonCopyable {
   std::optional<Server> server_;        // that of `remote_`
   std::optional<pg::Table> table_;      // the relation that the job names
   Shape shape_;
-  std::set<Oid> relations_;
   std::string table_sql_;
   std::optional<core::UserSql> query_, filter_;
   std::optional<std::string> instance_;

@@ -1,19 +1,19 @@
 #include "worker/job_worker.h"
 
 #include "catalog/version.h"
+#include "pg/session.h"
 #include "worker/shared.h"
 #include "worker/spawn.h"
 
 namespace tablesync::worker {
 namespace {
 
-using catalog::RunRecords;
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
 struct Work {
-  sync::Unit unit;
-  RunRecords records;
+  run::AtomicRun atomic_run;
+  run::Report report;
 };
 
 bool CanLogIn(Oid role) {
@@ -23,65 +23,63 @@ bool CanLogIn(Oid role) {
              .processed > 0;
 }
 
-void Log(const RunRecords& records) {
-  for (const catalog::RunRecord& record : records) catalog::LogRun(record.Json());
-}
-
 std::vector<Work> Begin(const core::Options& task) {
-  sync::Jobs jobs;
+  job::Jobs jobs;
   for (const std::string& name : core::ParseList(task.at("jobs"), "jobs")) {
     const auto job = catalog::IsCurrent() ? catalog::FindDefinition(name) : std::nullopt;
     if (!job)
       throw Error(sqlstate::kUndefinedObject,
                   "job " + core::Quoted(name) + " is not committed yet");
-    jobs.push_back(sync::JobsOf(*job).front());
+    jobs.push_back(job::JobsOf(*job).front());
   }
   const int64 worker = catalog::BecomeLiveWorker();
   std::vector<Work> work;
-  for (sync::Unit& unit : sync::UnitsOf(jobs)) {
-    RunRecords records =
-        sync::NewRecords(unit, std::stoll(task.at("run_id")), task.at("started_by"));
-    for (catalog::RunRecord& record : records) {
+  for (run::AtomicRun& atomic_run : run::AtomicRunsOf(jobs)) {
+    run::Report report(atomic_run.jobs, atomic_run.instance, std::stoll(task.at("run_id")),
+                       task.at("started_by"));
+    for (catalog::RunRecord& record : report.records) {
       record.worker = worker;
       record.retry = std::stoi(task.at("retry"));
     }
-    Log(records);
-    work.push_back({std::move(unit), std::move(records)});
+    run::Log(report.records);
+    work.push_back({.atomic_run = std::move(atomic_run), .report = std::move(report)});
   }
   const catalog::Definition& first = jobs.front().definition;
-  pg::Call(pgstat_report_appname,
-           ("pg_tablesync: " +
-            (jobs.size() > 1 ? first.Option("job_group").value_or(first.name) : first.name))
-               .c_str());
+  pg::Call(
+      pgstat_report_appname,
+      ("pg_tablesync: " + (jobs.size() > 1 ? first.group_name().value_or(first.name) : first.name))
+          .c_str());
   return work;
 }
 
 // Returns what made it fail, if anything did.
 std::optional<Error> RunToEnd(Work& work, const core::Options& task) {
-  sync::RunOptions options{.allow_deletes = core::Flag(task, "allow_deletes", false),
-                           .started_at = std::stoll(task.at("started_at")),
-                           .sync_mode = "on",
-                           .in_chunks = true};
-  for (sync::Outcome outcome{{}, true}; outcome.has_more; options.resumes = true) {
-    const RunRecords committed = work.records;
+  run::RunOptions options{.allow_deletes = core::Flag(task, "allow_deletes", false),
+                          .started_at = std::stoll(task.at("started_at")),
+                          .sync_mode = "on",
+                          .in_chunks = true};
+  for (;;) {
+    run::Outcome outcome;
     try {
-      pg::Transaction([&] { outcome = sync::RunUnit(work.unit, options, work.records); });
+      pg::Transaction([&] { outcome = run::RunAtomically(work.atomic_run, options, work.report); });
     } catch (const Error& error) {
-      work.records = committed;
-      outcome.error = error;
+      return error;
     }
     if (outcome.error) return outcome.error;
+    work.report.Commit();
+    if (!outcome.chunk_rows) return std::nullopt;
+    options.rows_of_earlier_chunks =
+        options.rows_of_earlier_chunks.value_or(0) + *outcome.chunk_rows;
   }
-  return std::nullopt;
 }
 
 void Fail(Work& work, const Error& error) {
-  sync::MarkFailed(work.records, error);
+  work.report.Fail(error);
   if (error.IsCancel()) {
-    for (catalog::RunRecord& record : work.records) record.retry = -1;
+    for (catalog::RunRecord& record : work.report.records) record.retry = -1;
   }
   const pg::HeldInterrupts held;
-  pg::Transaction([&] { Log(work.records); });
+  pg::Transaction([&] { run::Log(work.report.records); });
   pg::Warn(error.message, error.hint, error.detail);
 }
 
@@ -91,14 +89,16 @@ void StartTask(const Task& task, const std::string& owner,
                const std::function<bool()>& keep_waiting) {
   // A role that cannot log in is switched to, as in a run that another role starts.
   const Oid role = pg::FindRole(owner);
-  SpawnWorker({"tablesync_worker_main", "worker", CanLogIn(role) ? role : InvalidOid,
-               pg::ToJson({{"run_id", std::to_string(task.run_id)},
-                           {"jobs", core::FormatList(task.jobs)},
-                           {"started_by", task.started_by},
-                           {"is_scheduled", task.is_scheduled ? "true" : "false"},
-                           {"allow_deletes", task.allow_deletes ? "true" : "false"},
-                           {"started_at", std::to_string(task.started_at)},
-                           {"retry", std::to_string(task.retry)}})},
+  SpawnWorker({.main_function = "tablesync_worker_main",
+               .name = "worker",
+               .role = CanLogIn(role) ? role : InvalidOid,
+               .task = pg::ToJson({{"run_id", std::to_string(task.run_id)},
+                                   {"jobs", core::FormatList(task.jobs)},
+                                   {"started_by", task.started_by},
+                                   {"is_scheduled", task.is_scheduled ? "true" : "false"},
+                                   {"allow_deletes", task.allow_deletes ? "true" : "false"},
+                                   {"started_at", std::to_string(task.started_at)},
+                                   {"retry", std::to_string(task.retry)}})},
               keep_waiting);
 }
 
@@ -117,7 +117,7 @@ extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
     std::optional<Error> error;
     for (std::size_t i = 0; has_begun && i < work.size(); ++i) {
       const TimestampTz now = GetCurrentTimestamp();
-      for (catalog::RunRecord& record : work[i].records) record.started_at = now;
+      for (catalog::RunRecord& record : work[i].report.records) record.started_at = now;
       if (!error || !error->IsCancel()) error = RunToEnd(work[i], task);
       if (error) Fail(work[i], *error);
     }

@@ -1,7 +1,7 @@
 // Runs jobs in a background worker.
 #pragma once
 
-#include "sync/unit.h"
+#include "run/atomic_run.h"
 
 namespace tablesync::worker {
 

@@ -11,19 +11,15 @@ constexpr int kPatienceMilliseconds = 5000;
 constexpr long kSlotWaitMilliseconds = 100;
 constexpr int kSlotTries = 10;
 
-const catalog::RunRecords* watched = nullptr;
+run::Report* watched = nullptr;
 
 void RecordTermination(int /*code*/, Datum /*argument*/) {
   if (watched == nullptr) return;
   pg::Entry([] {
-    catalog::RunRecords records = *std::exchange(watched, nullptr);
-    for (catalog::RunRecord& record : records) {
-      record.status = "interrupted";
-      record.sqlstate = core::sqlstate::kAdminShutdown;
-      record.error = "the session ended during the run";
-      record.rows_inserted = record.rows_updated = record.rows_deleted = 0;
-    }
-    RecordApart(records);
+    run::Report& report = *std::exchange(watched, nullptr);
+    report.Fail(core::Error(core::sqlstate::kAdminShutdown, "the session ended during the run"),
+                "interrupted");
+    RecordApart(report.records);
   });
 }
 
@@ -36,10 +32,13 @@ void RecordApart(const catalog::RunRecords& records) {
   const TimestampTz start = GetCurrentTimestamp();
   for (int tries = 1;; ++tries) {
     try {
-      SpawnWorker(
-          {"tablesync_recorder_main", "recorder", InvalidOid, core::Join(lines, "\n")}, [&] {
-            return !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), kPatienceMilliseconds);
-          });
+      SpawnWorker({.main_function = "tablesync_recorder_main",
+                   .name = "recorder",
+                   .task = core::Join(lines, "\n")},
+                  [&] {
+                    return !TimestampDifferenceExceeds(start, GetCurrentTimestamp(),
+                                                       kPatienceMilliseconds);
+                  });
       return;
     } catch (const core::Error& error) {
       if (error.sqlstate != core::sqlstate::kConfigurationLimit || tries == kSlotTries) {
@@ -51,10 +50,10 @@ void RecordApart(const catalog::RunRecords& records) {
   }
 }
 
-TerminationWatch::TerminationWatch(const catalog::RunRecords& records) : outer_(watched) {
+TerminationWatch::TerminationWatch(run::Report& report) : outer_(watched) {
   static bool is_registered = false;
   if (!std::exchange(is_registered, true)) pg::Call(before_shmem_exit, RecordTermination, 0);
-  watched = &records;
+  watched = &report;
 }
 
 TerminationWatch::~TerminationWatch() { watched = outer_; }

@@ -3,6 +3,8 @@
 
 #include "catalog/restore.h"
 #include "catalog/version.h"
+#include "pg/session.h"
+#include "run/due.h"
 #include "worker/job_worker.h"
 #include "worker/launcher.h"
 #include "worker/shared.h"
@@ -18,7 +20,7 @@ constexpr int kLingerMilliseconds = 500;
 constexpr int64 kPause = USECS_PER_SEC;
 
 struct Entry {
-  sync::Job job;
+  job::Job job;
   catalog::History history;
   TimestampTz due = kNever;
 };
@@ -75,7 +77,7 @@ class Scheduler {
     }
     for (const catalog::Definition& definition : definitions) {
       if (definition.is_group) continue;
-      Update(entries_.emplace_back(Entry{{definition, groups[definition.Option("job_group")]}}));
+      Update(entries_.emplace_back(Entry{{definition, groups[definition.group_name()]}}));
     }
   }
 
@@ -85,7 +87,7 @@ class Scheduler {
     if (entry.history.is_running) return;
     try {
       pg::Subtransaction(
-          [&] { entry.due = sync::NextRun(entry.job, entry.history).value_or(kNever); });
+          [&] { entry.due = run::NextRun(entry.job, entry.history).value_or(kNever); });
     } catch (const Error& error) {
       pg::Warn(entry.job.definition.Label() + " cannot be scheduled: " + error.message, error.hint);
     }
@@ -106,30 +108,30 @@ class Scheduler {
     return next;
   }
 
-  [[nodiscard]] sync::Unit UnitOf(const Entry& first) const {
-    sync::Jobs related;
+  [[nodiscard]] run::AtomicRun AtomicRunOf(const Entry& first) const {
+    job::Jobs related;
     std::set<std::string> due;
     for (const Entry& entry : entries_) {
       const catalog::Definition& job = entry.job.definition;
       const bool is_related =
-          job.Option("job_group") == first.job.definition.Option("job_group") &&
+          job.group_name() == first.job.definition.group_name() &&
           (entry.job.IsInAtomicGroup() || entry.job.target() == first.job.target());
-      if (!is_related || entry.history.is_running || job.Option("enabled") == "false") continue;
+      if (!is_related || entry.history.is_running || !job.is_enabled()) continue;
       related.push_back(entry.job);
       if (entry.due <= GetCurrentTimestamp()) due.insert(job.name);
     }
-    due = sync::WithCompanions(related, due);
-    std::erase_if(related, [&](const sync::Job& job) { return !due.contains(job.name()); });
-    for (const sync::Unit& unit : sync::SplitIntoUnits(related, std::nullopt)) {
-      if (std::any_of(unit.jobs.begin(), unit.jobs.end(),
-                      [&](const sync::Job& job) { return job.name() == first.job.name(); })) {
-        return unit;
+    due = run::WithSameSchedule(related, due);
+    std::erase_if(related, [&](const job::Job& job) { return !due.contains(job.name()); });
+    for (const run::AtomicRun& atomic_run : run::SplitIntoAtomicRuns(related, std::nullopt)) {
+      if (std::any_of(atomic_run.jobs.begin(), atomic_run.jobs.end(),
+                      [&](const job::Job& job) { return job.name() == first.job.name(); })) {
+        return atomic_run;
       }
     }
-    return {{first.job}, std::nullopt};
+    return {.jobs = {first.job}};
   }
 
-  const Wave& JoinWave(const sync::Job& job) {
+  const Wave& JoinWave(const job::Job& job) {
     Wave& wave = waves_[job.group ? job.group->name : job.name()];
     if (wave.jobs.empty() || wave.jobs.contains(job.name()) || job.IsInAtomicGroup()) {
       wave = {.run_id = catalog::NextRunId(), .started_at = GetCurrentTimestamp()};
@@ -143,27 +145,25 @@ class Scheduler {
                                      [](const Entry& a, const Entry& b) { return a.due < b.due; });
     Update(first);  // someone may have run it meanwhile
     if (first.due > GetCurrentTimestamp()) return;
-    const sync::Unit unit = UnitOf(first);
+    const run::AtomicRun atomic_run = AtomicRunOf(first);
     const int tries = first.history.failed_tries;
     const Wave& wave = JoinWave(first.job);
     Task task{.run_id = wave.run_id,
               .started_by = "scheduler",
               .is_scheduled = true,
-              .retry = tries <= std::stoi(*first.job.definition.Option("retries")) ? tries : 0,
+              .retry = tries <= first.job.definition.retries() ? tries : 0,
               .started_at = std::max(wave.started_at, first.due)};
-    for (const sync::Job& job : unit.jobs) task.jobs.push_back(job.name());
+    for (const job::Job& job : atomic_run.jobs) task.jobs.push_back(job.name());
     try {
       StartTask(task, first.job.definition.owner, [] { return !IsDatabaseLocked(MyDatabaseId); });
     } catch (const Error& error) {
       if (error.sqlstate == sqlstate::kConfigurationLimit ||
           error.sqlstate == sqlstate::kObjectInUse)
         throw;
-      catalog::RunRecords records = sync::NewRecords(unit, task.run_id, task.started_by);
-      sync::MarkFailed(records, error);
-      for (catalog::RunRecord& record : records) {
-        record.retry = task.retry;
-        catalog::LogRun(record.Json());
-      }
+      run::Report report(atomic_run.jobs, std::nullopt, task.run_id, task.started_by);
+      report.Fail(error);
+      for (catalog::RunRecord& record : report.records) record.retry = task.retry;
+      run::Log(report.records);
     }
     for (Entry& entry : entries_) {
       if (core::Contains(task.jobs, entry.job.name())) Update(entry);

@@ -1,4 +1,5 @@
-// Hands a task to a new background worker, and gets one reply back.
+// Starts a background worker with a request, and gets one reply back. Both travel in a segment of
+// dynamic shared memory, so this works without preloading.
 #pragma once
 
 #include "core/options.h"

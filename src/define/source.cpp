@@ -1,0 +1,271 @@
+#include "define/source.h"
+
+#include "catalog/checkpoints.h"
+#include "catalog/definitions.h"
+#include "catalog/managed.h"
+#include "define/source_users.h"
+#include "pg/session.h"
+#include "source/foreign_table.h"
+#include "source/sources.h"
+#include "source/uri.h"
+
+namespace tablesync::define {
+namespace {
+
+using core::Error;
+using core::Identifier;
+using core::Quoted;
+namespace sqlstate = core::sqlstate;
+
+void InstallWrapper(const source::Driver& driver) {
+  const std::string& wrapper = driver.wrapper;
+  if (OidIsValid(pg::Call(get_extension_oid, wrapper.c_str(), true))) return;
+  if (pg::ExecutePrepared("SELECT FROM pg_catalog.pg_available_extensions WHERE name = $1",
+                          {wrapper})
+          .processed == 0) {
+    throw Error(sqlstate::kUndefinedFile,
+                "extension " + wrapper + " is not installed on this server", driver.install_hint);
+  }
+  if (!pg::Call(superuser)) {
+    throw Error(sqlstate::kNoPrivilege, "extension " + wrapper + " is missing from this database",
+                "Have a superuser run CREATE EXTENSION " + wrapper +
+                    ", and GRANT USAGE ON FOREIGN DATA WRAPPER " + wrapper + ".");
+  }
+  pg::Execute("CREATE EXTENSION " + wrapper);
+}
+
+List* Definitions(const core::Options& options) {
+  List* list = NIL;
+  for (const auto& option : options) {
+    pg::Guard([&] {
+      list = lappend(
+          list,
+          makeDefElem(pstrdup(option.first.c_str()),
+                      reinterpret_cast<Node*>(makeString(pstrdup(option.second.c_str()))), -1));
+    });
+  }
+  return list;
+}
+
+// Not as SQL text, which an error's context, the statement log and pg_stat_statements would show.
+void CreateMapping(const std::string& server, const core::Options& options) {
+  pg::Execute("DROP USER MAPPING IF EXISTS FOR CURRENT_USER SERVER " + Identifier(server));
+  List* definitions = Definitions(options);
+  pg::Guard([&] {
+    CreateUserMappingStmt* statement = makeNode(CreateUserMappingStmt);
+    statement->user = makeNode(RoleSpec);
+    statement->user->roletype = ROLESPEC_CURRENT_USER;
+    statement->servername = pstrdup(server.c_str());
+    statement->options = definitions;
+    CreateUserMapping(statement);
+    CommandCounterIncrement();
+  });
+}
+
+void SetServerOptions(const source::Server& server, const core::Options& options) {
+  core::Names changes;
+  for (const auto& [name, value] : server.options) {
+    if (!options.contains(name)) changes.push_back("DROP " + Identifier(name));
+  }
+  for (const auto& [name, value] : options) {
+    changes.push_back((server.options.contains(name) ? "SET " : "ADD ") + Identifier(name) + " " +
+                      core::Literal(value));
+  }
+  pg::Execute("ALTER SERVER " + Identifier(server.name) + " OPTIONS (" + core::Join(changes) + ")");
+}
+
+source::Server RequireOwnSource(const std::string& name) {
+  source::Server server = source::RequireServer(name);
+  if (!catalog::FindSource(name)) {
+    throw Error(sqlstate::kWrongObjectType,
+                "server " + Quoted(name) + " was not made by sync_add_source",
+                "Manage it with ALTER SERVER and DROP SERVER, or choose another name.");
+  }
+  if (!pg::ActsFor(pg::Call(GetForeignServer, server.oid)->owner)) {
+    throw Error(sqlstate::kNoPrivilege, "permission denied for source " + Quoted(name),
+                "Only its owner, the owner's members and superusers may change it.");
+  }
+  pg::LockUntilCommit(pg::LockSpace::kCreation, name, ExclusiveLock);
+  return server;
+}
+
+// Nothing tells whether another address has the same rows, so no watermark is trusted there.
+void NoteMove(const source::Server& server, const source::Address& address) {
+  const auto differs = [&](const char* option) {
+    return core::Find(server.options, option) != core::Find(address.server_options, option);
+  };
+  const std::array<const char*, 5> parts{"service", "host", "hostaddr", "port", "dbname"};
+  if (std::none_of(parts.begin(), parts.end(), differs) &&
+      catalog::NotesOfServer(server.name).remote_schema == address.notes.remote_schema) {
+    return;
+  }
+  const auto users = UsersOf(server);
+  for (const auto& [table, job] : users) catalog::StartOver(job, std::nullopt);
+  if (!users.empty()) {
+    pg::Notice("source " + Quoted(server.name) + " has moved, so its jobs start over");
+  }
+}
+
+// A new password or host must not point the jobs at other tables.
+void ChooseRemoteSchema(const pg::Value& given, const std::optional<source::ServerNotes>& stored,
+                        source::Uri& uri) {
+  source::ServerNotes& notes = uri.address.notes;
+  notes.schema_is_given = given.has_value();
+  if (given) {
+    notes.remote_schema = core::Trim(*given);
+  } else if (stored) {
+    const bool uri_names_another = uri.driver->uri_names_schema && !notes.remote_schema.empty() &&
+                                   notes.remote_schema != stored->remote_schema;
+    if (uri_names_another && !stored->schema_is_given.has_value()) {
+      throw Error(sqlstate::kInvalidParameter,
+                  "the source reads database " + Quoted(stored->remote_schema) +
+                      ", and the URI names " + Quoted(notes.remote_schema),
+                  "Say which of them to read, with remote_schema.");
+    }
+    notes.schema_is_given = stored->schema_is_given;
+    if (!uri_names_another || *stored->schema_is_given) notes.remote_schema = stored->remote_schema;
+  }
+  if (notes.remote_schema.empty()) {
+    throw Error(sqlstate::kInvalidParameter, "the URI names no database", "End it with /database.");
+  }
+}
+
+void PointAt(Oid table, const source::Server& server, const core::QualifiedName& remote_name) {
+  const pg::Table described = pg::DescribeTable(table, NoLock);
+  if (source::RemoteNameOf(described, server) == remote_name) return;
+  pg::Execute("ALTER FOREIGN TABLE " + described.name.Sql() + " OPTIONS (SET " +
+              server.driver->schema_option + " " + core::Literal(remote_name.schema) +
+              ", SET table_name " + core::Literal(remote_name.name) + ")");
+}
+
+}  // namespace
+
+int64 RefreshSource(const std::string& name) {
+  const source::Server server = RequireOwnSource(name);
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+  source::Sources sources(catalog::NotesOfServer);
+  source::RemoteConnection& remote = sources.Remote(server);
+  const std::string remote_schema = catalog::NotesOfServer(name).remote_schema;
+  std::vector<source::TableEntry> tables = remote.ListTables(remote_schema);
+  core::Names names;
+  for (const source::TableEntry& table : tables) names.push_back(table.name);
+  source::RefuseClashingNames(names);
+
+  for (source::TableEntry& table : tables) {
+    const core::QualifiedName remote_name{remote_schema, table.name};
+    table.name = source::LocalName(table.name);
+    const Oid existing = pg::FindRelation({name, table.name});
+    std::optional<source::Shape> described = remote.Describe(remote_name);
+    if (described && described->columns.size() > MaxHeapAttributeNumber) {
+      pg::Warn("table " + Quoted(table.name) + " has too many columns, so it is left out",
+               "Read " + std::to_string(MaxHeapAttributeNumber) +
+                   " at most, with a query on the server.");
+      described.reset();
+    } else if (!described) {
+      pg::Warn("source " + Quoted(name) + " shows no columns for " + Quoted(table.name) +
+                   ", so it is left out",
+               "Repair it at the source, or grant SELECT on it.");
+    } else if (OidIsValid(existing) && catalog::IsManaged({name, table.name})) {
+      PointAt(existing, server, remote_name);
+      source::FollowRemoteTable(existing, *described);
+    } else {
+      source::CreateForeignTable({name, table.name}, server, remote_name, *described);
+    }
+    if (!described) table.name.clear();
+  }
+  std::erase_if(tables, [](const source::TableEntry& table) { return table.name.empty(); });
+  const auto count = static_cast<int64>(tables.size());
+
+  std::optional<std::multimap<std::string, std::string>> users;
+  for (const source::TableEntry& old : catalog::ManagedTables(name)) {
+    if (std::any_of(tables.begin(), tables.end(),
+                    [&](const auto& table) { return table.name == old.name; })) {
+      continue;
+    }
+    if (!users) users = UsersOf(server);
+    if (users->contains(old.name)) {
+      pg::Warn("source " + Quoted(name) + " no longer has table " + Quoted(old.name),
+               "Alter or drop job " + Quoted(users->find(old.name)->second) + ", which reads it.");
+      tables.push_back(old);
+    } else {
+      pg::Drop("FOREIGN TABLE", core::QualifiedName{name, old.name}.Sql());
+    }
+  }
+  catalog::SaveManagedTables(name, tables);
+  return count;
+}
+
+void RefreshSourceIfOwned(const std::string& name) {
+  const Oid server = source::RequireServer(name).oid;
+  if (catalog::FindSource(name) && pg::ActsFor(pg::Call(GetForeignServer, server)->owner))
+    RefreshSource(name);
+}
+
+int64 AddSource(const std::string& name, const std::string& uri, const pg::Value& remote_schema,
+                bool replace) {
+  source::Uri parsed = source::ParseUri(uri);
+  const source::Address& address = parsed.address;
+  // The arguments may have been swapped, and a name is shown to everyone.
+  if (name.empty() || name.find("://") != std::string::npos || name.size() >= NAMEDATALEN) {
+    throw Error(sqlstate::kInvalidParameter, "invalid source name",
+                "Give a name of 1 to 63 bytes, which also names the source's schema.");
+  }
+  const bool exists = OidIsValid(pg::Call(get_foreign_server_oid, name.c_str(), true));
+  ChooseRemoteSchema(remote_schema,
+                     exists && replace && RequireOwnSource(name).driver == parsed.driver
+                         ? catalog::FindSource(name)
+                         : std::nullopt,
+                     parsed);
+  InstallWrapper(*parsed.driver);
+
+  if (!exists) {
+    if (OidIsValid(pg::Call(get_namespace_oid, name.c_str(), true))) {
+      throw Error(sqlstate::kDuplicateObject, "schema " + Quoted(name) + " already exists",
+                  "A source gets a schema of its own name: choose another.");
+    }
+    pg::Execute("CREATE SERVER " + Identifier(name) + " FOREIGN DATA WRAPPER " +
+                parsed.driver->wrapper);
+    pg::Execute("CREATE SCHEMA " + Identifier(name));
+    catalog::DeleteSource(name);  // left behind if the server was dropped by hand
+  } else if (!replace) {
+    throw Error(sqlstate::kDuplicateObject, "source " + Quoted(name) + " already exists",
+                "Add replace => true to change it.");
+  } else if (RequireOwnSource(name).driver != parsed.driver) {
+    throw Error(sqlstate::kWrongObjectType,
+                "source " + Quoted(name) + " is of another kind of database",
+                "Drop it with sync_drop_source first.");
+  }
+  if (exists) NoteMove(source::RequireServer(name), address);
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+  SetServerOptions(source::RequireServer(name), address.server_options);
+  CreateMapping(name, address.mapping_options);
+  catalog::SaveSource(name, address.notes);
+  return RefreshSource(name);
+}
+
+void DropSource(const std::string& name) {
+  const source::Server server = RequireOwnSource(name);
+  const auto users = UsersOf(server);
+  if (!users.empty()) {
+    throw Error(sqlstate::kDependentObjects,
+                "source " + Quoted(name) + " is used by job " + Quoted(users.begin()->second),
+                "Drop its jobs first, with sync_drop_job or sync_drop_group.");
+  }
+  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+  for (const source::TableEntry& table : catalog::ManagedTables(name)) {
+    pg::Drop("FOREIGN TABLE", core::QualifiedName{name, table.name}.Sql());
+  }
+  for (const std::string& role :
+       pg::ExecutePrepared(
+           "SELECT CASE umuser WHEN 0 THEN 'PUBLIC' ELSE pg_catalog.quote_ident(usename) END"
+           " FROM pg_catalog.pg_user_mappings WHERE srvname = $1",
+           {name})
+           .Column()) {
+    pg::Execute("DROP USER MAPPING FOR " + role + " SERVER " + Identifier(name));
+  }
+  pg::Drop("SERVER", Identifier(name));
+  pg::Drop("SCHEMA", Identifier(name));
+  catalog::DeleteSource(name);
+}
+
+}  // namespace tablesync::define

@@ -1,0 +1,11 @@
+// Checks the options that say when a job runs.
+#pragma once
+
+#include "core/options.h"
+
+namespace tablesync::define {
+
+// Checks schedule, decision, timeout and time_zone, and puts them in standard form.
+void CheckTiming(core::Options& options);
+
+}  // namespace tablesync::define

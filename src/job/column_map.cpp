@@ -1,0 +1,88 @@
+#include "job/column_map.h"
+
+namespace tablesync::job {
+
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+ColumnMap::ColumnMap(const source::Columns& source, const source::Positions& chosen,
+                     const source::Positions& key, const std::vector<Constant>& constants,
+                     const core::JobSpec& spec)
+    : key_(key) {
+  for (const std::size_t position : chosen) {
+    const bool in_key = std::find(key.begin(), key.end(), position) != key.end();
+    names_.push_back(source[position].name);
+    columns_.push_back({.name = names_.back(),
+                        .type = source[position].declared,
+                        .role = in_key ? Role::kKey : Role::kValue,
+                        .source = position});
+  }
+  for (const Constant& constant : constants) {
+    Add({.name = constant.name,
+         .type = constant.type,
+         .role = Role::kConstant,
+         .constant = constant.text});
+  }
+  const pg::Type time{TIMESTAMPTZOID};
+  if (spec.policy.on_absent == core::OnAbsent::kMark) {
+    Add({.name = core::kDeletedAtColumn, .type = time, .role = Role::kDeletedAt});
+  }
+  if (spec.policy.KeepsVersions()) {
+    Add({.name = spec.period_columns[0], .type = time, .role = Role::kPeriodStart});
+    Add({.name = spec.period_columns[1], .type = time, .role = Role::kPeriodEnd});
+  }
+  if (columns_.size() > MaxHeapAttributeNumber) {
+    throw Error(sqlstate::kTooManyColumns,
+                "the target would have " + std::to_string(columns_.size()) + " columns",
+                "A table can have " + std::to_string(MaxHeapAttributeNumber) + ": leave some out.");
+  }
+}
+
+void ColumnMap::Add(MappedColumn column) {
+  pg::CheckNameLength(column.name, "column name");
+  if (core::FindName(names_, column.name)) {
+    throw Error(
+        sqlstate::kDuplicateColumn,
+        "the job adds a column " + core::Quoted(column.name) + ", and already has one of that name",
+        "Choose another name, or leave the source's column out with except_columns.");
+  }
+  names_.push_back(column.name);
+  columns_.push_back(std::move(column));
+}
+
+std::vector<const MappedColumn*> ColumnMap::WithRole(Role role) const {
+  std::vector<const MappedColumn*> found;
+  for (const MappedColumn& column : columns_) {
+    if (column.role == role) found.push_back(&column);
+  }
+  if (role != Role::kKey) return found;
+  std::sort(found.begin(), found.end(), [this](const auto* left, const auto* right) {
+    return std::find(key_.begin(), key_.end(), left->source) <
+           std::find(key_.begin(), key_.end(), right->source);
+  });
+  return found;
+}
+
+const pg::Attribute* ColumnMap::Match(const MappedColumn& column, const pg::Table& table) const {
+  core::Names candidates = table.ColumnNames();
+  if (!core::Contains(candidates, column.name)) {
+    // If we have both "Name" and "name", a table's "name" is not there for the other one too.
+    for (std::string& candidate : candidates) {
+      if (core::Contains(names_, candidate)) candidate.clear();
+    }
+  }
+  const auto found = core::FindName(candidates, column.name);
+  return found ? &table.attributes[*found] : nullptr;
+}
+
+const MappedColumn* ColumnMap::ForTargetName(const std::string& name) const {
+  const auto found = core::FindName(names_, name);
+  return found ? &columns_[*found] : nullptr;
+}
+
+const pg::Attribute* FindColumn(const pg::Table& table, const std::string& name) {
+  const auto found = core::FindName(table.ColumnNames(), name);
+  return found ? &table.attributes[*found] : nullptr;
+}
+
+}  // namespace tablesync::job

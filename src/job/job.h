@@ -1,0 +1,43 @@
+// A job, with the table settings and the group that it inherits from.
+#pragma once
+
+#include "catalog/definitions.h"
+#include "core/job_spec.h"
+
+namespace tablesync::job {
+
+enum class Level { kJob, kTable, kGroup };
+
+struct Job {
+  Job(catalog::Definition job, std::optional<catalog::Definition> its_group);
+
+  [[nodiscard]] const std::string& name() const { return definition.name; }
+  [[nodiscard]] const std::string& target() const { return definition.target(); }
+  [[nodiscard]] bool HasInstances() const { return group && group->root(); }
+  [[nodiscard]] bool IsInAtomicGroup() const { return group && group->is_atomic(); }
+
+  // The job's own, else its table's, else its group's.
+  [[nodiscard]] pg::Value Inherited(const std::string& option) const;
+  // Where that comes from. An option that nobody has set counts as the group's, if there is one.
+  [[nodiscard]] Level LevelOf(const std::string& option) const;
+
+  [[nodiscard]] core::DeleteMode TableDeleteMode() const { return core::ParseDeleteMode(table); }
+  // Whether sync_set_table has given the target a delete mode, even `off`.
+  [[nodiscard]] bool TableHasDeleteMode() const { return table.contains("delete_mode"); }
+
+  catalog::Definition definition;
+  std::optional<catalog::Definition> group;
+  core::Options table;
+};
+
+using Jobs = std::vector<Job>;
+
+// The jobs that a name stands for.
+Jobs JobsOf(const catalog::Definition& definition);
+
+Oid OwnerOf(const catalog::Definition& job);
+
+// The settings under which a job's values and SQL mean the same for every caller.
+core::Options FixedSettings(const catalog::Definition& job);
+
+}  // namespace tablesync::job

@@ -1,0 +1,245 @@
+#include "job/plan.h"
+
+#include "core/auto_cursor.h"
+
+namespace tablesync::job {
+namespace {
+
+using core::Choice;
+using core::Error;
+using core::JobSpec;
+using core::Quoted;
+namespace sqlstate = core::sqlstate;
+
+bool Has(const Positions& positions, std::size_t position) {
+  return std::find(positions.begin(), positions.end(), position) != positions.end();
+}
+
+// MySQL's bigint unsigned is a numeric without decimals here.
+bool IsWholeNumber(pg::Type type) {
+  return type.IsInteger() || (type.oid == NUMERICOID && type.Sql().ends_with(",0)"));
+}
+
+Positions Locate(const source::Columns& columns, const core::Names& names,
+                 const std::string& argument) {
+  const core::Names available = source::NamesOf(columns);
+  Positions positions;
+  for (const std::string& name : names) {
+    const auto found = core::FindName(available, name);
+    if (!found) {
+      throw Error(sqlstate::kUndefinedColumn,
+                  "the source has no column " + Quoted(name) + ", which " + argument + " names",
+                  "Change " + argument + "; for an existing job, with sync_alter_job.",
+                  "Its columns are: " + core::FormatList(available) + ".");
+    }
+    if (Has(positions, *found)) {
+      throw Error(sqlstate::kDuplicateColumn, argument + " names " + Quoted(name) + " twice",
+                  "Name each column once.");
+    }
+    positions.push_back(*found);
+  }
+  return positions;
+}
+
+core::Names NamesAt(const source::Columns& columns, const Positions& positions) {
+  core::Names names;
+  for (const std::size_t position : positions) names.push_back(columns[position].name);
+  return names;
+}
+
+Positions ChooseColumns(const JobSpec& spec, const source::Columns& columns) {
+  if (!spec.columns.empty()) return Locate(columns, spec.columns, "columns");
+  // A left-out column that is gone is an error too: it may be back under another name.
+  const Positions excepted = Locate(columns, spec.except_columns, "except_columns");
+  Positions chosen;
+  for (std::size_t position = 0; position < columns.size(); ++position) {
+    if (!Has(excepted, position)) chosen.push_back(position);
+  }
+  if (chosen.empty()) {
+    throw Error(sqlstate::kInvalidParameter, "the job has no column to read",
+                "Leave at least one column in.");
+  }
+  return chosen;
+}
+
+// What the choices below are made from.
+struct Offer {
+  [[nodiscard]] const source::Column& column(std::size_t position) const {
+    return source.columns[position];
+  }
+
+  const JobSpec& spec;
+  const source::Shape& source;
+  const Positions& chosen;
+};
+
+// The columns that the user listed in `argument`, which must be among those chosen.
+Positions Find(const Offer& offer, const core::Names& names, const std::string& argument) {
+  Positions positions = Locate(offer.source.columns, names, argument);
+  for (const std::size_t position : positions) {
+    if (Has(offer.chosen, position)) continue;
+    throw Error(
+        sqlstate::kInvalidParameter,
+        argument + " needs column " + Quoted(offer.column(position).name) + ", which is left out",
+        "Let the job read that column, or change " + argument + ".");
+  }
+  return positions;
+}
+
+// The source columns behind the primary key of an existing target.
+core::Names KeyOfTarget(const Offer& offer, const std::vector<Constant>& constants) {
+  const Oid existing = pg::FindRelation(pg::ResolveName(offer.spec.target));
+  if (!OidIsValid(existing)) return {};
+  const std::vector<pg::UniqueKey> keys = pg::UniqueKeys(existing);
+  if (keys.empty() || !keys[0].primary) return {};
+  const ColumnMap map(offer.source.columns, offer.chosen, {}, constants, offer.spec);
+  core::Names names;
+  for (const std::string& name : keys[0].columns) {
+    const MappedColumn* column = map.ForTargetName(name);
+    if (column == nullptr) return {};  // a surrogate key, which the source knows nothing of
+    if (column->source) names.push_back(offer.column(*column->source).name);
+  }
+  return names;
+}
+
+Positions ChooseKey(const Offer& offer, const std::vector<Constant>& constants) {
+  if (offer.spec.key_choice == Choice::kNone) return {};
+  core::Names names = offer.spec.key;
+  if (names.empty()) {
+    names = pg::IdentifyingKey(offer.source.keys);
+    const core::Names available = NamesAt(offer.source.columns, offer.chosen);
+    const auto is_chosen = [&](const auto& name) { return core::Contains(available, name); };
+    if (names.empty() || !std::all_of(names.begin(), names.end(), is_chosen))
+      names = KeyOfTarget(offer, constants);
+  }
+  Positions key = Find(offer, names, "key");
+  for (const std::size_t position : key) {
+    const source::Column& column = offer.column(position);
+    if (column.type.IsSortable()) continue;
+    throw Error(sqlstate::kTypeMismatch,
+                "column " + Quoted(column.name) + " cannot be in a key: type " + column.type.Sql() +
+                    " has no ordering",
+                "Choose other key columns, or key => 'none'.");
+  }
+  return key;
+}
+
+std::optional<std::size_t> DetectCursor(const Offer& offer, const Positions& key) {
+  if (offer.spec.policy.OnlyInserts()) {
+    if (key.size() == 1 && IsWholeNumber(offer.column(key[0]).declared)) return key[0];
+    throw Error(sqlstate::kInvalidParameter,
+                "mode append cannot choose a cursor, since the key is not one integer column",
+                "Name a column that grows with each new row, as in cursor => 'created_at'. With a "
+                "key, the job needs no cursor.",
+                "Each of start_value, comparator, lookback and max_rows asks for a cursor.");
+  }
+  Positions stamped;
+  Positions named;
+  for (const std::size_t position : offer.chosen) {
+    if (!offer.column(position).type.IsDateOrTimestamp()) continue;
+    if (offer.column(position).stamps_updates) stamped.push_back(position);
+    if (core::NamesRowChange(offer.column(position).name)) named.push_back(position);
+  }
+  const Positions& candidates = stamped.empty() ? named : stamped;
+  if (candidates.size() > 1) {
+    throw Error(sqlstate::kInvalidParameter,
+                "several columns could be the cursor: " +
+                    core::FormatList(NamesAt(offer.source.columns, candidates)),
+                "Give the one that changes with every update as cursor.");
+  }
+  return candidates.empty() ? std::nullopt : std::optional(candidates[0]);
+}
+
+std::optional<std::size_t> ChooseCursor(const Offer& offer, const Positions& key) {
+  std::optional<std::size_t> cursor;
+  if (offer.spec.cursor_choice == Choice::kNamed)
+    cursor = Find(offer, {offer.spec.cursor}, "cursor")[0];
+  if (offer.spec.cursor_choice == Choice::kAuto) cursor = DetectCursor(offer, key);
+  if (cursor && (!offer.column(*cursor).type.IsSortable() || offer.column(*cursor).names_objects)) {
+    throw Error(sqlstate::kTypeMismatch,
+                "column " + Quoted(offer.column(*cursor).name) +
+                    " cannot be a cursor: its type has no usable ordering",
+                "Choose a number, a date or a timestamp.");
+  }
+  return cursor;
+}
+
+Positions FindOutsideKey(const Offer& offer, const Positions& key, const core::Names& names,
+                         const std::string& argument) {
+  Positions positions = Find(offer, names, argument);
+  for (const std::size_t position : positions) {
+    if (!Has(key, position)) continue;
+    throw Error(sqlstate::kInvalidParameter,
+                argument + " names the key column " + Quoted(offer.column(position).name),
+                "A key identifies the row and never changes: list only other columns.");
+  }
+  return positions;
+}
+
+void CheckInstances(const JobSpec& spec, const source::Shape& source, bool has_instances) {
+  if (has_instances && spec.cleanup != core::Cleanup::kDelete) {
+    throw Error(sqlstate::kInvalidParameter, "a job with instances can only clean up with delete",
+                "Leave cleanup out: truncate and drop would remove the other instances.");
+  }
+  if (source.uses_instance == has_instances) return;
+  throw Error(sqlstate::kInvalidParameter,
+              has_instances ? "a job in a group with a root needs {INSTANCE}"
+                            : "{INSTANCE} needs a group with a root",
+              has_instances
+                  ? "Put it in the filter or query, as in 'customer_id = {INSTANCE}'."
+                  : "Make one with sync_create_group(..., root => 'job'), and give job_group.");
+}
+
+}  // namespace
+
+Plan MakePlan(JobSpec spec, source::Shape source, const pg::Value& instance) {
+  core::QualifiedName target = pg::ResolveName(spec.target);
+  std::vector<Constant> constants = ParseConstants(spec.constants);
+  if (instance)
+    constants.push_back({.name = core::kInstanceColumn, .type = {TEXTOID}, .text = *instance});
+  spec.uses_increment = source.uses_increment;
+
+  const Positions chosen = ChooseColumns(spec, source.columns);
+  const Offer offer{.spec = spec, .source = source, .chosen = chosen};
+  const Positions key = ChooseKey(offer, constants);
+  const std::optional<std::size_t> cursor = ChooseCursor(offer, key);
+  spec.CheckAgainstSource(!key.empty(), cursor.has_value());
+  CheckInstances(spec, source, instance.has_value());
+  const Positions updated = FindOutsideKey(offer, key, spec.update_columns, "update_columns");
+  const Positions tracked = FindOutsideKey(offer, key, spec.track_columns, "track_columns");
+  ColumnMap map(source.columns, chosen, key, constants, spec);
+  return {.spec = std::move(spec),
+          .target = std::move(target),
+          .source = std::move(source),
+          .chosen = chosen,
+          .key = key,
+          .cursor = cursor,
+          .update_columns = updated,
+          .track_columns = tracked,
+          .constants = std::move(constants),
+          .map = std::move(map)};
+}
+
+core::Names Plan::Names(const Positions& positions) const {
+  return NamesAt(source.columns, positions);
+}
+
+bool Plan::KeyIsUnique() const {
+  // Replacing characters can make two keys equal.
+  const bool may_merge =
+      spec.invalid_char && std::any_of(key.begin(), key.end(), [&](auto position) {
+        return column(position).type.IsString();
+      });
+  return !may_merge && source.IsUnique(Names(key));
+}
+
+bool Plan::CursorIsUnique() const {
+  return key == Positions{*cursor} || source.IsUnique({column(*cursor).name});
+}
+
+bool Plan::CursorIsArithmetic() const {
+  const pg::Type type = column(*cursor).type;
+  return (type.IsNumber() || type.IsDateOrTimestamp()) && !column(*cursor).sorts_otherwise;
+}
+
+}  // namespace tablesync::job

@@ -1,0 +1,41 @@
+// What a job's options come to, given what its source looks like now: the columns, key and cursor
+// that it reads, and the columns that it gives the target. A plan is plain data, made for each run.
+#pragma once
+
+#include "job/column_map.h"
+
+namespace tablesync::job {
+
+using source::Positions;
+
+struct Plan {
+  // Positions are those of the source's columns.
+  [[nodiscard]] const source::Column& column(std::size_t position) const {
+    return source.columns[position];
+  }
+  [[nodiscard]] core::Names Names(const Positions& positions) const;
+  [[nodiscard]] const core::WritePolicy& policy() const { return spec.policy; }
+
+  [[nodiscard]] bool KeyIsUnique() const;
+
+  // These need a cursor.
+  [[nodiscard]] pg::Type CursorType() const { return {column(*cursor).type.Base().oid}; }
+  [[nodiscard]] bool CursorIsUnique() const;
+  // Whether the warehouse orders the cursor's values as the source does, and can count back.
+  [[nodiscard]] bool CursorIsArithmetic() const;
+
+  core::JobSpec spec;
+  core::QualifiedName target;
+  source::Shape source;
+  Positions chosen;  // in the source's order
+  Positions key;
+  std::optional<std::size_t> cursor;
+  Positions update_columns, track_columns;  // those that the options list
+  std::vector<Constant> constants;          // the instance is the last one
+  ColumnMap map;
+};
+
+// `instance` is given for a job in a group with a root; when it is only being defined, as "".
+Plan MakePlan(core::JobSpec spec, source::Shape source, const pg::Value& instance);
+
+}  // namespace tablesync::job

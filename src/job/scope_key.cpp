@@ -1,0 +1,75 @@
+#include "job/scope_key.h"
+
+#include "job/column_map.h"
+#include "job/job.h"
+#include "pg/session.h"
+
+namespace tablesync::job {
+namespace {
+
+bool Parses(pg::Type type, const std::string& text) {
+  try {
+    pg::Subtransaction([&] { static_cast<void>(type.FromText(text)); });
+    return true;
+  } catch (const core::Error& error) {
+    if (!error.sqlstate.starts_with("22")) throw;
+    return false;  // that job's own runs report it
+  }
+}
+
+// As the column that a run will create compares it.
+std::string WithoutTrailingZeros(const Constant& constant) {
+  std::string text = constant.text;
+  if (constant.type.oid != NUMERICOID || text.find('.') == std::string::npos) return text;
+  text.erase(text.find_last_not_of('0') + 1);
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace
+
+ScopeKey::ScopeKey(const catalog::Definition& job) : target_(job.target()) {
+  const std::vector<Constant> constants = ParseConstants(job.Option("constants"));
+  if (constants.empty()) return;
+  const pg::Settings settings(FixedSettings(job));
+  const Oid oid = pg::FindRelation(pg::ResolveName(target_));
+  const pg::Table table = OidIsValid(oid) ? pg::DescribeTable(oid, NoLock) : pg::Table();
+  for (const Constant& constant : constants) {
+    const pg::Attribute* column = FindColumn(table, constant.name);
+    const pg::Type type{column == nullptr ? InvalidOid : column->type.Base().oid};
+    if (column != nullptr && type.IsSortable() &&
+        (type.IsString() || Parses(type, constant.text))) {
+      values_.push_back(
+          {.type = type, .collation = column->collation, .datum = type.FromText(constant.text)});
+    } else {
+      const pg::Type text{TEXTOID};
+      values_.push_back({.type = text,
+                         .collation = C_COLLATION_OID,
+                         .datum = text.FromText(WithoutTrailingZeros(constant))});
+    }
+  }
+}
+
+int ScopeKey::Compare(const ScopeKey& other) const {
+  if (target_ != other.target_) return target_.compare(other.target_);
+  if (values_.size() != other.values_.size()) return values_.size() < other.values_.size() ? -1 : 1;
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const Value& ours = values_[i];
+    const Value& theirs = other.values_[i];
+    if (ours.type != theirs.type) return ours.type.oid < theirs.type.oid ? -1 : 1;
+    const int order = pg::Ordering(ours.type, ours.collation).Compare(ours.datum, theirs.datum);
+    if (order != 0) return order;
+  }
+  return 0;
+}
+
+catalog::Definitions JobsSharingRows(const catalog::Definition& job) {
+  catalog::Definitions others = catalog::JobsOfTarget(job.target());
+  std::erase_if(others, [&](const auto& other) { return other.name == job.name; });
+  if (others.empty()) return others;
+  const ScopeKey ours(job);
+  std::erase_if(others, [&](const auto& other) { return ScopeKey(other) != ours; });
+  return others;
+}
+
+}  // namespace tablesync::job

@@ -1,0 +1,42 @@
+#include "read/backfill.h"
+
+#include "read/source_rows.h"
+
+namespace tablesync::read {
+
+std::optional<target::Backfill> ReadBackfill(const Context& context, const Window& window,
+                                             const catalog::Checkpoint& checkpoint,
+                                             const core::Names& added) {
+  const Plan& plan = context.plan;
+  const Target& target = context.target;
+  const bool updates_everything =
+      window.IsComplete() && plan.update_columns.empty() && plan.policy().UpdatesInPlace();
+  const bool can_find_rows = !plan.key.empty() || plan.cursor;
+  if (updates_everything || !can_find_rows) return std::nullopt;
+
+  target::Backfill backfill;
+  for (std::size_t position = target.first_value; position < target.columns.size(); ++position) {
+    const std::optional<std::size_t> source = target.columns[position].source;
+    if (!source) continue;
+    const std::string& name = plan.column(*source).name;
+    if (core::Contains(added, name) ||
+        (!checkpoint.columns.empty() && !core::Contains(checkpoint.columns, name))) {
+      backfill.columns.push_back(position);
+    }
+  }
+  if (backfill.columns.empty()) return std::nullopt;
+
+  source::ReadStats stats;
+  window.WithAllRows([&](const std::string& condition) {
+    // Without a key, a row is found by all of its other values.
+    SourceRows rows(context.CountingIn(stats),
+                    {.condition = condition,
+                     .only = plan.key.empty() ? std::nullopt : std::optional(backfill.columns)});
+    backfill.rows = Stage(target, rows);
+  });
+  context.stats.bytes_read += stats.bytes_read;
+  context.stats.values_changed += stats.values_changed;
+  return backfill;
+}
+
+}  // namespace tablesync::read

@@ -1,0 +1,94 @@
+#include "read/by_xid.h"
+
+#include "read/absent_by_counts.h"
+#include "read/source_rows.h"
+#include "source/postgres/horizon.h"
+
+namespace tablesync::read {
+namespace {
+
+using catalog::XidState;
+
+// Well within the 2^31 in which transaction ids can be compared.
+constexpr int64 kLongestDistance = int64{1} << 30U;
+
+std::string ReadColumns(const Context& context) {
+  std::string columns;
+  for (const std::size_t position : context.target.sources) {
+    const source::Column& column = context.plan.column(position);
+    columns += column.remote_name + " " + column.type.Sql() + ",";
+  }
+  return columns;
+}
+
+std::string WhatChanged(const std::optional<XidState>& last, const XidState& now) {
+  if (!last) return "no earlier run of this definition can be built on";
+  if (last->server != now.server) return "the source has restarted or was replaced";
+  if (last->tables != now.tables) return "the source table was rewritten or replaced";
+  if (last->source_columns != now.source_columns) return "the source's columns or enums changed";
+  if (last->read_columns != now.read_columns) return "the columns that are read changed";
+  if (now.next < last->next || now.next - last->oldest_running >= kLongestDistance) {
+    return "the source's transaction ids are too far from the last run's";
+  }
+  return "";
+}
+
+}  // namespace
+
+XidProbe ProbeXids(const Context& context, const std::optional<XidState>& last_run) {
+  const source::Horizon horizon = context.reader.ReadHorizon(context.target.sources);
+  if (!horizon.obstacle.empty()) return {.obstacle = horizon.obstacle};
+  if (!context.target.keys_are_unique) return {.obstacle = "the source does not enforce the key"};
+  if (std::string obstacle = target::FingerprintObstacle(context.target); !obstacle.empty()) {
+    return {.obstacle = std::move(obstacle)};
+  }
+  auto fingerprint = std::make_unique<target::Fingerprint>(context.target);
+  const XidState state{.oldest_running = horizon.oldest_running,
+                       .next = horizon.next,
+                       .server = horizon.server,
+                       .tables = horizon.tables,
+                       .source_columns = horizon.columns,
+                       .read_columns = ReadColumns(context),
+                       .target_fingerprint = fingerprint->OfEmptyTarget()};
+  return {.obstacle = WhatChanged(last_run, state),
+          .hashes_like_warehouse = horizon.hashes_like_warehouse,
+          .state = state,
+          .fingerprint = std::move(fingerprint)};
+}
+
+std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
+                                   const XidState& last_run, bool finds_absent) {
+  const source::ReadStats before = context.stats;
+  const auto give_up = [&](const char* obstacle) {
+    probe.obstacle = obstacle;
+    context.stats.DiscardRowsSince(before);
+    return std::nullopt;
+  };
+  // The source looks for its changes while we scan the target. Our speed depends on that order.
+  SourceRows rows(context, {.condition = source::WrittenSince(last_run.oldest_running)});
+  const target::Fingerprint::Scanned scanned = probe.fingerprint->Scan();
+  probe.state->target_fingerprint = scanned.digest;
+  if (scanned.digest != last_run.target_fingerprint) {
+    while (rows.Next() != nullptr) {  // the connection is free only at the end of a result
+    }
+    return give_up("someone else changed the target");
+  }
+  if (context.progress != nullptr) context.progress->Expect(-1);
+  ChangeSet changes{.rows = Stage(context.target, rows)};
+
+  const Surplus surplus = CountSurplus(context, *changes.rows, scanned.live_rows);
+  if (surplus.rows >= 0 && finds_absent) {
+    changes.absent =
+        FindAbsentByCounts(context, *changes.rows, surplus, probe.hashes_like_warehouse);
+  }
+  if (surplus.rows < 0 || (finds_absent && !changes.absent)) {
+    return give_up("the source's row count cannot be explained by its new transactions");
+  }
+  return changes;
+}
+
+void ScanTarget(XidProbe& probe) {
+  if (probe.state) probe.state->target_fingerprint = probe.fingerprint->Scan().digest;
+}
+
+}  // namespace tablesync::read

@@ -1,0 +1,25 @@
+// Finds the rows that only the source or only the target has, in one pass over each and in
+// bounded memory.
+//
+// Rows are compared by 96-bit digests with a random seed, as multisets. When the target has more
+// rows than fit in memory, those that find no match nearby are split into parts on disk.
+// This knows nothing of tables or keys: read/by_comparison.h does.
+#pragma once
+
+#include "pg/rows.h"
+
+namespace tablesync::read {
+
+extern int comparison_memory_kb;  // the setting tablesync.comparison_memory
+
+struct MatchRequest {
+  pg::Types types;                    // of the source's rows; the target's start with the same
+  std::vector<std::size_t> compared;  // columns that must be the same
+  std::vector<std::size_t> identity;  // target columns that go to `only_in_target`
+};
+
+// Returns how many of the target's rows had no match. `only_in_target` may be null.
+int64 MatchByDigest(const MatchRequest& request, pg::RowStream& target, pg::RowStream& source,
+                    pg::RowStore& only_in_source, pg::RowStore* only_in_target);
+
+}  // namespace tablesync::read

@@ -1,0 +1,92 @@
+#include "read/read_changes.h"
+
+#include "read/by_comparison.h"
+#include "read/by_cursor.h"
+#include "read/by_xid.h"
+
+namespace tablesync::read {
+namespace {
+
+using core::ReadFacts;
+using core::ReadMethod;
+
+RowRequest RowsOf(Window& window) {
+  return {.condition = window.condition(), .watermark = window.watermark()};
+}
+
+Reading Load(const Context& context, Window& window, const ReadFacts& facts) {
+  Reading reading{.changes = {.are_all_new = true},
+                  .rows_to_load = std::make_unique<SourceRows>(context, RowsOf(window)),
+                  .strategy = DescribeWindow(context, window)};
+  if (facts.target_is_empty) reading.changes.absent = std::make_unique<pg::RowStore>(pg::Types());
+  return reading;
+}
+
+// `since` is why ids were not used, if they could have been.
+Reading Compare(const Context& context, Window& window, const ReadFacts& facts,
+                const std::string& since) {
+  return {.changes = ReadByComparison(
+              context, {.source_rows = RowsOf(window),
+                        .target_rows = window.InTarget(),
+                        .compared = context.target.WrittenColumns(),
+                        .finds_absent = facts.DecidesAbsent() && window.condition().empty()}),
+          .strategy = DescribeWindow(context, window) + ", compared with the target" +
+                      (since.empty() ? "" : ", since " + since)};
+}
+
+Reading FollowXids(const Context& context, Window& window, const ReadFacts& facts, XidProbe& probe,
+                   const catalog::XidState& last_run) {
+  std::optional<ChangeSet> changes = ReadByXid(context, probe, last_run, facts.DecidesAbsent());
+  if (!changes) return Compare(context, window, facts, probe.obstacle);
+  return {.changes = std::move(*changes),
+          .strategy = "read the rows of new transactions " + context.reader.Transport() +
+                      (facts.DecidesAbsent() ? ", and found deleted rows by counts" : "")};
+}
+
+Reading FollowCursor(const Context& context, Window& window, const ReadFacts& facts,
+                     const catalog::Checkpoint& checkpoint) {
+  CursorReading found =
+      ReadByCursor(context, window, facts, context.plan.cursor && checkpoint.watermark);
+  std::string strategy = DescribeWindow(context, window);
+  if (facts.RemovesAbsent()) strategy += ", and compared all keys";
+  if (found.had_missed_rows)
+    strategy += "; the cursor had missed rows, so read all rows, compared with the target";
+  return {.changes = std::move(found.changes), .strategy = strategy};
+}
+
+}  // namespace
+
+std::string DescribeWindow(const Context& context, const Window& window) {
+  return window.Describe() + " " + context.reader.Transport();
+}
+
+Reading ReadChanges(const Context& context, Window& window, const ReadFacts& facts,
+                    const catalog::Checkpoint& checkpoint, bool is_recheck) {
+  const core::WritePolicy& policy = context.plan.policy();
+  XidProbe probe;
+  if (core::CanFollowXids(policy, facts)) {
+    probe = ProbeXids(context, checkpoint.xids);
+    if (is_recheck) probe.obstacle = "a recheck was asked for";
+  }
+  Reading reading;
+  switch (core::ChooseReadMethod(policy, facts, probe.state && probe.obstacle.empty())) {
+    case ReadMethod::kLoad:
+      reading = Load(context, window, facts);
+      break;
+    case ReadMethod::kByXid:
+      reading = FollowXids(context, window, facts, probe, *checkpoint.xids);
+      break;
+    case ReadMethod::kByComparison:
+      ScanTarget(probe);
+      reading = Compare(context, window, facts, probe.obstacle);
+      break;
+    case ReadMethod::kByCursor:
+      reading = FollowCursor(context, window, facts, checkpoint);
+      break;
+  }
+  reading.xids = probe.state;
+  reading.fingerprint = std::move(probe.fingerprint);
+  return reading;
+}
+
+}  // namespace tablesync::read

@@ -1,0 +1,32 @@
+// Finds what has changed within a window, by the method that core::ChooseReadMethod picks. A method
+// that finds it cannot vouch for its result falls back on a comparison.
+#pragma once
+
+#include "core/read_method.h"
+#include "read/window.h"
+#include "target/fingerprint.h"
+
+namespace tablesync::read {
+
+struct Reading {
+  ChangeSet changes;
+  // For a load, the rows are still unread and not in `changes`, so that the caller can stream them
+  // into the target. It must read them to their end while the Context's objects live.
+  pg::Stream rows_to_load;
+
+  std::string strategy;  // how it was read and why, for sync_runs
+
+  // What the next run needs to read by xid, if it can. The writer follows the fingerprint, and the
+  // caller applies each change to the one in `xids`.
+  std::optional<catalog::XidState> xids;
+  std::unique_ptr<target::Fingerprint> fingerprint;
+};
+
+// The start of a strategy, which is known before any row is read.
+std::string DescribeWindow(const Context& context, const Window& window);
+
+// `is_recheck`: the user asked for all rows to be compared.
+Reading ReadChanges(const Context& context, Window& window, const core::ReadFacts& facts,
+                    const catalog::Checkpoint& checkpoint, bool is_recheck);
+
+}  // namespace tablesync::read

@@ -1,0 +1,114 @@
+#include "run/atomic_run.h"
+
+#include "catalog/checkpoints.h"
+#include "catalog/managed.h"
+#include "catalog/restore.h"
+#include "catalog/turns.h"
+#include "pg/session.h"
+#include "run/apply_order.h"
+#include "run/due.h"
+#include "run/instances.h"
+#include "run/locks.h"
+
+namespace tablesync::run {
+namespace {
+
+using core::Error;
+namespace sqlstate = core::sqlstate;
+
+constexpr int kMostAttempts = 3;
+
+// Whether it may commit after each chunk.
+bool IsResumable(const AtomicRun& run) {
+  const job::Job& job = run.jobs.front();
+  const core::JobSpec spec(job.definition.effective);
+  const bool removes_rows =
+      std::max(spec.policy.ImpliedDeleteMode(), job.TableDeleteMode()) != core::DeleteMode::kOff;
+  return run.jobs.size() == 1 && !run.instance && !job.IsInAtomicGroup() && !removes_rows &&
+         !spec.policy.KeepsVersions() && !spec.verify_count && !spec.max_delete_percent &&
+         !spec.after_sql;
+}
+
+void Skip(const RunningJob& running, const char* why) {
+  running.result.status = Status::kSkipped;
+  running.result.strategy = why;
+  running.result.watermark =
+      catalog::LoadCheckpoint(running.job.name(), running.InstanceKey()).watermark;
+}
+
+// The jobs that are due, if that was asked, and that their decision function allows.
+RunningJobs ChooseJobs(const AtomicRun& run, const RunningJobs& all, const RunOptions& options) {
+  const std::set<std::string> due = options.if_due ? DueJobs(run) : std::set<std::string>();
+  RunningJobs chosen;
+  for (const RunningJob& running : all) {
+    if (options.if_due && !due.contains(running.job.name())) {
+      running.result.was_fresh = true;
+      Skip(running, "not due");
+      continue;
+    }
+    bool is_allowed = true;
+    if (!options.Resumes()) {
+      running.Phase("deciding",
+                    [&] { is_allowed = IsAllowed(running.job, run.instance, options.sync_mode); });
+    }
+    is_allowed ? chosen.push_back(running) : Skip(running, "declined by the decision function");
+  }
+  return chosen;
+}
+
+// Returns how many rows a chunk had, if it stopped after one.
+std::optional<int64> Attempt(const AtomicRun& run, const RunOptions& options, Report& report) {
+  catalog::RequireUsage();
+  if (catalog::IsBeingRestored()) {
+    throw Error(sqlstate::kWrongState, "jobs cannot run while a dump is being restored",
+                "Run the job again once the session that loaded the jobs has ended.");
+  }
+  const RunningJobs all = StartJobs(run.jobs, run.instance, options, report);
+  LockTargets(all);
+  // After the locks, so that of two callers the second finds the work done.
+  const RunningJobs chosen = ChooseJobs(run, all, options);
+  if (chosen.empty()) return std::nullopt;
+  const TimestampTz stamp = TakeTurns(all);
+
+  source::Sources sources(catalog::NotesOfServer);
+  Readers readers = ConnectJobs(chosen, sources);
+  std::optional<Root> root;
+  if (run.instance) root.emplace(chosen.front(), sources);
+  const OpenJobs opened = DescribeJobs(chosen, std::move(readers), sources);
+  if (!root || root->HasRow()) return ApplyJobs(opened, sources, stamp);
+
+  if (run.jobs.front().group->deletes_missing_instances()) {
+    RemoveInstance(all, sources);
+  } else {
+    for (const RunningJob& running : chosen)
+      Skip(running, "the root job found no row; the instance is kept");
+  }
+  for (const job::Job& job : run.jobs) catalog::ForgetUnusedTurns(job.target(), run.instance);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Outcome RunAtomically(const AtomicRun& run, RunOptions options, Report& report) {
+  for (int attempt = 1;; ++attempt) {
+    std::fill(report.results.begin(), report.results.end(), JobResult());
+    try {
+      Outcome outcome;
+      pg::Subtransaction([&] {
+        const AtomicRun current{.jobs = LockDefinitions(run.jobs), .instance = run.instance};
+        const pg::RoleSwitch owner(job::OwnerOf(current.jobs.front().definition));
+        options.in_chunks = options.in_chunks && IsResumable(current);
+        outcome.chunk_rows = Attempt(current, options, report);
+        Log(report.WithResults());
+      });
+      return outcome;
+    } catch (...) {
+      Error error = pg::CurrentError();
+      // A table that was rewritten under a source's snapshot is whole again in the next one.
+      if (error.sqlstate != sqlstate::kSerializationFailure || attempt == kMostAttempts)
+        return {.error = std::move(error)};
+    }
+  }
+}
+
+}  // namespace tablesync::run

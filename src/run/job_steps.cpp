@@ -1,0 +1,212 @@
+#include "run/job_steps.h"
+
+#include "job/scope_key.h"
+#include "read/backfill.h"
+#include "read/by_comparison.h"
+#include "run/foreign_partitions.h"
+#include "target/bulk_loader.h"
+
+namespace tablesync::run {
+namespace {
+
+using catalog::Checkpoint;
+using core::DeleteMode;
+
+// The stored checkpoint, started over if the rows behind its watermark may be missing.
+Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool target_is_empty) {
+  Checkpoint checkpoint = catalog::LoadCheckpoint(job.job.name(), job.InstanceKey());
+  // A job that reloads expects to find its target cleared. Any other has lost its rows then.
+  const bool reloads = job.plan.policy().reloads;
+  const bool was_emptied = reloads ? scope.was_empty : target_is_empty;
+  const bool was_cleared = !reloads && scope.delete_mode == DeleteMode::kAll;
+  // The scope's other jobs must be told now. After our write, they could not see that it was empty.
+  if (was_emptied) StartOthersOver(job, {});
+  const bool has_moved = checkpoint.origin && checkpoint.origin != job.reader->Origin();
+  if (job.options.recheck || was_cleared || has_moved || (was_emptied && checkpoint.had_rows)) {
+    checkpoint.StartOver();
+  }
+  // The furthest value in the target may be that of another job's source.
+  if (!checkpoint.watermark && job.plan.spec.StartsAtTarget() &&
+      !job.job.definition.given.contains("start_value") &&
+      !job::JobsSharingRows(job.job.definition).empty()) {
+    checkpoint.StartOver();
+  }
+  return checkpoint;
+}
+
+int64 CountSource(const OpenJob& job, const read::Window& window) {
+  return job.reader->Count(window.Covered(),
+                           job.plan.KeyIsUnique() ? source::Positions() : job.plan.key);
+}
+
+// Streams a load's rows into the target if that is possible, and otherwise stages them.
+void TakeLoad(const OpenJob& job, const ScopeState& scope, JobChanges& changes, TimestampTz stamp) {
+  const target::Target& target = *changes.target;
+  const pg::Stream rows = std::move(changes.reading.rows_to_load);
+  if (scope.awaits_replacement || !target::CanBulkLoad(target) ||
+      job.plan.source.relations.contains(target.table.oid)) {
+    changes.reading.changes.rows = read::Stage(target, *rows);
+    return;
+  }
+  NoteWritten(job, changes, target::BulkLoad(target, *rows, stamp));
+  changes.reading.strategy += ", loaded in bulk";
+}
+
+void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeState& scope,
+                const core::Names& added, TimestampTz stamp, JobChanges& changes) {
+  read::Window& window = *changes.chosen.window;
+  const auto read_backfill = [&] {
+    return changes.facts.target_is_empty
+               ? std::nullopt
+               : read::ReadBackfill(context, window, changes.checkpoint, added);
+  };
+  // A job that does not update in place would add a row or a version for each old row that lacks
+  // a new column's value. So it fills those first.
+  const bool fills_first = job.plan.policy().on_changed != core::OnChanged::kUpdate;
+  bool has_filled = false;
+  if (const auto backfill = fills_first ? read_backfill() : std::nullopt) {
+    job.result.written += target::Writer{.target = context.target, .stamp = stamp}.Fill(*backfill);
+    has_filled = true;
+  }
+
+  read::Reading& reading = changes.reading;
+  reading =
+      read::ReadChanges(context, window, changes.facts, changes.checkpoint, job.options.recheck);
+  if (reading.rows_to_load) TakeLoad(job, scope, changes, stamp);
+  // So that the log counts each row once.
+  if (changes.chosen.rereads_chunks && reading.changes.rows)
+    context.stats.rows_read = reading.changes.rows->size();
+
+  if (!fills_first) reading.changes.backfill = read_backfill();
+  job.result.strategy =
+      reading.strategy + (has_filled || reading.changes.backfill ? ", filled new columns" : "");
+}
+
+Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
+  Checkpoint next = changes.checkpoint;
+  changes.chosen.window->Advance(next);
+  next.origin = job.reader->Origin();
+  next.xids = changes.reading.xids;
+  if (next.xids) next.xids->target_fingerprint ^= changes.fingerprint_change;
+  next.starts_over = false;
+  next.columns = job.plan.Names(changes.target->sources);
+  next.had_rows = changes.target->HasRows();
+  next.kept_rows = changes.facts.delete_mode == DeleteMode::kOff ||
+                   job.plan.policy().on_absent == core::OnAbsent::kMark;
+  if (!changes.chosen.chunk_rows) next.last_success = job.logged.started_at;
+  return next;
+}
+
+}  // namespace
+
+target::SchemaChange Prepare(const OpenJob& job, source::Sources& sources) {
+  target::SchemaChange change;
+  job.Phase("preparing", [&] {
+    change = target::PrepareTarget(job.plan);
+    CheckForeignPartitions(job.plan, sources);
+    for (const std::string& column : change.added) catalog::ForgetColumn(job.job.target(), column);
+  });
+  return change;
+}
+
+JobChanges Read(const OpenJob& job, const ScopeState& scope,
+                const target::SchemaChange& schema_change, TimestampTz stamp) {
+  JobChanges changes;
+  job.Phase("reading", [&](catalog::Progress& progress) {
+    changes.target = std::make_unique<target::Target>(job.plan);
+    const read::Context context{.plan = job.plan,
+                                .reader = *job.reader,
+                                .target = *changes.target,
+                                .stats = job.result.read,
+                                .progress = &progress};
+    const bool is_empty = scope.awaits_replacement || !changes.target->HasRows();
+    changes.checkpoint = UsableCheckpoint(job, scope, is_empty);
+    changes.chosen = ChooseWindow(context, changes.checkpoint, job.options, is_empty);
+    const read::Window& window = *changes.chosen.window;
+    changes.facts = {.has_key = !job.plan.key.empty(),
+                     .has_cursor = job.plan.cursor.has_value(),
+                     .window_is_complete = window.IsComplete(),
+                     .target_is_empty = is_empty,
+                     .is_alone = scope.is_alone,
+                     .delete_mode = scope.delete_mode};
+    job.result.strategy = read::DescribeWindow(context, window);
+    if (!changes.checkpoint.watermark || job.options.in_chunks) {
+      progress.Expect(static_cast<int64>(job.plan.source.row_estimate));
+    }
+    if (job.plan.spec.verify_count) changes.source_count = CountSource(job, window);
+    ReadWindow(job, context, scope, schema_change.added, stamp, changes);
+  });
+  return changes;
+}
+
+void NoteWritten(const OpenJob& job, JobChanges& changes, const target::Written& written) {
+  job.result.written += written;
+  changes.fingerprint_change ^= written.fingerprint_change;
+}
+
+target::Rows TakeAbsent(const OpenJob& job, const target::Target& target, JobChanges* changes) {
+  if (changes != nullptr && changes->reading.changes.absent)
+    return std::move(changes->reading.changes.absent);
+  target::Rows absent;
+  job.Phase("comparing", [&] {
+    absent =
+        read::CompareKeys(
+            {.plan = job.plan, .reader = *job.reader, .target = target, .stats = job.result.read})
+            .absent;
+  });
+  return absent;
+}
+
+void VerifyCount(const OpenJob& job, const JobChanges& changes) {
+  if (!job.plan.spec.verify_count) return;
+  job.Phase("verifying", [&] {
+    const read::Window& window = *changes.chosen.window;
+    const core::ReadFacts& facts = changes.facts;
+    const int64 live = changes.target->CountLive();
+    // Otherwise the target may keep rows that the source lacks, and only too few are a fault.
+    const bool must_equal = facts.is_alone && (facts.delete_mode == DeleteMode::kAll ||
+                                               (facts.RemovesAbsent() && !window.HasFloor()));
+    const auto agrees = [&](int64 least, int64 most) {
+      return live >= least && (!must_equal || live <= most);
+    };
+    const int64 before = changes.source_count;
+    if (agrees(before, before)) return;
+    // A source without snapshots may have changed during the read. Any other counts the same again.
+    const int64 after = CountSource(job, window);
+    if (agrees(std::min(before, after), std::max(before, after))) return;
+    throw core::Error(
+        core::sqlstate::kGuardFailed,
+        "verify_count failed: the source has " + std::to_string(before) + " rows, and the target " +
+            std::to_string(live),
+        "sync_diff lists the rows, and sync_run(..., recheck => true) loads missing ones.");
+  });
+}
+
+void Finish(const OpenJob& job, const JobChanges& changes) {
+  job.Phase("finishing", [&] {
+    if (const pg::Value& after_sql = job.plan.spec.after_sql) pg::Execute(*after_sql);
+    const Checkpoint next = NextCheckpoint(job, changes);
+    catalog::SaveCheckpoint(job.job.name(), job.InstanceKey(), next);
+    job.result.status = changes.chosen.chunk_rows ? Status::kRunning : Status::kSucceeded;
+    job.result.watermark = next.watermark;
+
+    if (const read::Watermark* watermark = changes.chosen.window->watermark())
+      watermark->WarnOfFutureValues(job.job.name());
+    if (job.result.read.zero_dates > 0) {
+      pg::Warn(job.job.definition.Label() + ": " + std::to_string(job.result.read.zero_dates) +
+                   " zero or partial date(s) became NULL",
+               "Correct them at the source, or replace them in a query.");
+    }
+  });
+}
+
+void StartOthersOver(const OpenJob& job, const std::set<std::string>& except) {
+  for (const catalog::Definition& other : job::JobsSharingRows(job.job.definition)) {
+    if (!except.contains(other.name) &&
+        catalog::LoadCheckpoint(other.name, job.InstanceKey()).had_rows) {
+      catalog::StartOver(other.name, job.InstanceKey());
+    }
+  }
+}
+
+}  // namespace tablesync::run

@@ -1,0 +1,48 @@
+#include "run/locks.h"
+
+#include "catalog/turns.h"
+#include "pg/session.h"
+
+namespace tablesync::run {
+
+job::Jobs LockDefinitions(const job::Jobs& jobs) {
+  std::optional<catalog::Definition> group = jobs.front().group;
+  if (group) group = catalog::OpenDefinition(group->name, "group", ShareLock);
+  job::Jobs current;
+  for (const job::Job& job : jobs) {
+    const catalog::Definition& now =
+        current.emplace_back(catalog::OpenDefinition(job.name(), "job", ShareLock), group)
+            .definition;
+    if (now.owner != job.definition.owner || now.group_name() != job.definition.group_name()) {
+      throw core::Error(core::sqlstate::kObjectInUse,
+                        now.Label() + " was redefined as its run began", "Run it again.");
+    }
+  }
+  return current;
+}
+
+void LockTargets(const RunningJobs& jobs) {
+  std::map<std::string, const RunningJob*> targets;  // sorted, so that two runs cannot deadlock
+  for (const RunningJob& running : jobs) targets.emplace(running.job.target(), &running);
+  for (const auto& entry : targets) {
+    const RunningJob& running = *entry.second;
+    running.Phase("waiting", [&] {
+      pg::LockUntilCommit(pg::LockSpace::kTarget, entry.first,
+                          running.instance ? ShareLock : ExclusiveLock);
+      if (!running.instance) return;
+      pg::LockUntilCommit(pg::LockSpace::kInstance, entry.first + " " + *running.instance,
+                          ExclusiveLock);
+    });
+  }
+}
+
+TimestampTz TakeTurns(const RunningJobs& jobs) {
+  std::set<std::string> targets;
+  for (const RunningJob& running : jobs) targets.insert(running.job.target());
+  TimestampTz stamp = GetCurrentTimestamp();
+  for (const std::string& target : targets)
+    stamp = catalog::TakeTurn(target, jobs.front().InstanceKey(), stamp);
+  return stamp;
+}
+
+}  // namespace tablesync::run

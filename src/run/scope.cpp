@@ -1,0 +1,167 @@
+#include "run/scope.h"
+
+#include "pg/session.h"
+#include "read/by_comparison.h"
+
+namespace tablesync::run {
+namespace {
+
+using core::DeleteMode;
+using target::Target;
+using target::Writer;
+
+DeleteMode DeleteModeOf(const OpenJob& job) { return job.plan.policy().ImpliedDeleteMode(); }
+
+const OpenJob& LeaderOf(const std::vector<const OpenJob*>& jobs) {
+  return **std::max_element(jobs.begin(), jobs.end(),
+                            [](const OpenJob* left, const OpenJob* right) {
+                              return DeleteModeOf(*left) < DeleteModeOf(*right);
+                            });
+}
+
+std::string KeyNames(const OpenJob& job) {
+  return core::Lower(core::FormatList(job.plan.Names(job.plan.key)));
+}
+
+}  // namespace
+
+Scope::Scope(const std::vector<const OpenJob*>& jobs, source::Sources& sources, TimestampTz stamp)
+    : guards_{.jobs = jobs, .leader = LeaderOf(jobs)},
+      sources_(sources),
+      stamp_(stamp),
+      delete_mode_(std::max(DeleteModeOf(leader()), leader().job.TableDeleteMode())) {
+  for (const OpenJob* job : jobs) {
+    if (job == &leader()) leader_ = members_.size();
+    members_.push_back({.job = *job});
+    job->Phase("planning", [&] {
+      // A history job is alone in its scope, and its own way of closing rows is no conflict.
+      job->plan.spec.CheckDeleteMode(job->plan.policy().KeepsVersions() ? job->job.TableDeleteMode()
+                                                                        : delete_mode_);
+      if (delete_mode_ != DeleteMode::kNonUpdated || jobs.size() == 1) return;
+      if (job->plan.key.empty() || KeyNames(*job) != KeyNames(leader())) {
+        throw core::Error(core::sqlstate::kInvalidParameter,
+                          "jobs that remove absent rows from one table together need the same key",
+                          "Give them the same key, or different constants.");
+      }
+    });
+  }
+}
+
+void Scope::Prepare() {
+  const job::Plan& plan = leader().plan;
+  const bool is_reload = delete_mode_ == DeleteMode::kAll;
+  if (is_reload) guards_.CheckBeforeReload(sources_);
+  if (plan.spec.cleanup == core::Cleanup::kDrop) {
+    leader().Phase("clearing", [&] { rows_before_ = target::DropTarget(plan); });
+  }
+  for (Member& member : members_) member.schema_change = run::Prepare(member.job, sources_);
+  if (is_reload || guards_.NeedCount()) {
+    leader().Phase("counting", [&] { rows_before_ += Target(plan).CountLive(); });
+  }
+  if (is_reload) leader().result.written.deleted = removed_ = rows_before_;
+}
+
+int64 Scope::DeleteAll(const std::vector<target::Reference>& guarded) {
+  int64 deleted = 0;
+  leader().Phase("clearing", [&] {
+    deleted = Writer{.target = Target(leader().plan)}.DeleteAll(guarded).deleted;
+  });
+  return deleted;
+}
+
+void Scope::Read(std::size_t member) {
+  // Absent rows may have been removed early, to make room in a parent. But a source in the
+  // warehouse may have lost more rows since.
+  if (member == 0) absent_removed_ = false;
+  const ScopeState state{.delete_mode = delete_mode_,
+                         .is_alone = members_.size() == 1,
+                         .was_empty = rows_before_ == 0,
+                         .awaits_replacement = awaits_replacement_};
+  Member& reading = members_[member];
+  reading.changes = run::Read(reading.job, state, reading.schema_change, stamp_);
+}
+
+void Scope::Write(std::size_t member, bool refers_to_itself) {
+  const OpenJob& job = members_[member].job;
+  JobChanges& changes = *members_[member].changes;
+  target::ChangeSet& set = changes.reading.changes;
+  job.Phase("writing", [&] {
+    const Writer writer{.target = *changes.target,
+                        .stamp = stamp_,
+                        .fingerprint = changes.reading.fingerprint.get()};
+    NoteWritten(job, changes,
+                awaits_replacement_ ? writer.ReplaceAll(set) : writer.Write(set, refers_to_itself));
+  });
+  awaits_replacement_ = false;
+  // Now, since a group may have hundreds of tables.
+  set.rows.reset();
+  set.backfill.reset();
+}
+
+bool Scope::MayNeedRoom(std::size_t member) const {
+  const target::Rows& absent = members_[member].changes->reading.changes.absent;
+  return HasAbsentPending() && (!absent || absent->size() > 0);
+}
+
+void Scope::BuildIndexes(std::size_t member) const {
+  const Member& written = members_[member];
+  written.job.Phase("indexing",
+                    [&] { target::BuildIndexes(written.job.plan, written.schema_change); });
+}
+
+void Scope::RemoveAbsent(const std::vector<target::Reference>& guarded) {
+  if (!HasAbsentPending()) return;
+  // This can come before a job has read, and so before it has described the target.
+  std::map<const Member*, Target> described;
+  const auto target_of = [&](const Member& member) -> const Target& {
+    if (member.changes) return *member.changes->target;
+    member.job.Phase("comparing", [&] { described.emplace(&member, member.job.plan); });
+    return described.at(&member);
+  };
+  const auto changes_of = [](Member& member) {
+    return member.changes ? &*member.changes : nullptr;
+  };
+
+  Member& leading = members_[leader_];
+  const Target& target = target_of(leading);
+  JobChanges* changes = changes_of(leading);
+  target::Rows absent = TakeAbsent(leader(), target, changes);
+  for (Member& member : members_) {
+    if (&member == &leading || absent->size() == 0) continue;
+    const target::Rows theirs = TakeAbsent(member.job, target_of(member), changes_of(member));
+    member.job.Phase("comparing", [&] { absent = read::WithKeysIn(target, *absent, *theirs); });
+  }
+  absent_removed_ = true;
+  if (absent->size() == 0) return;
+  leader().Phase("deleting", [&] {
+    const Writer writer{
+        .target = target,
+        .stamp = stamp_,
+        .fingerprint = changes != nullptr ? changes->reading.fingerprint.get() : nullptr};
+    const target::Written written = writer.Remove(*absent, guarded);
+    removed_ += written.deleted;
+    if (changes != nullptr) {
+      NoteWritten(leader(), *changes, written);
+    } else {
+      leader().result.written += written;
+    }
+  });
+}
+
+void Scope::Verify() const {
+  guards_.Check(*members_[leader_].changes->target,
+                {.rows_before = rows_before_,
+                 .removed = removed_,
+                 .is_reload = delete_mode_ == DeleteMode::kAll});
+  for (const Member& member : members_) VerifyCount(member.job, *member.changes);
+  if (removed_ == 0) return;
+  std::set<std::string> running;
+  for (const Member& member : members_) running.insert(member.job.job.name());
+  StartOthersOver(leader(), running);
+}
+
+void Scope::Finish() const {
+  for (const Member& member : members_) run::Finish(member.job, *member.changes);
+}
+
+}  // namespace tablesync::run

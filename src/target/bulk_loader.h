@@ -1,0 +1,18 @@
+// Loads a plain table the way COPY does, by calling the table access method.
+//
+// COPY itself would not do: its binary input decodes text in the client's encoding, and it could
+// take neither MySQL's rows nor values that we have converted and checked.
+#pragma once
+
+#include "target/writer.h"
+
+namespace tablesync::target {
+
+// False wherever an INSERT would do more than store the row: triggers, rules, policies,
+// partitions, shards, defaults, another extension's hooks, or a privilege that is missing.
+bool CanBulkLoad(const Target& target);
+
+// `stamp` starts the period, if the target has one.
+Written BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp);
+
+}  // namespace tablesync::target

@@ -1,0 +1,162 @@
+#include "target/target.h"
+
+#include <numeric>
+
+namespace tablesync::target {
+namespace {
+
+using core::Error;
+using job::MappedColumn;
+using job::Role;
+namespace sqlstate = core::sqlstate;
+
+// Equal keys can still differ, as 1.0 and 1.00 do.
+bool EqualMeansSame(const pg::Attribute& column) {
+  const Oid type = column.type.Base().oid;
+  return column.type.IsInteger() || type == UUIDOID || column.type.IsDateOrTimestamp() ||
+         ((type == TEXTOID || type == VARCHAROID) &&
+          pg::Call(get_collation_isdeterministic, column.collation));
+}
+
+}  // namespace
+
+bool IgnoresSpelling(const pg::Attribute& column) {
+  const Oid type = column.type.Base().oid;
+  return column.type.IsString() && type != NAMEOID &&
+         ((type != TEXTOID && type != VARCHAROID && type != BPCHAROID) ||
+          !pg::Call(get_collation_isdeterministic, column.collation));
+}
+
+Positions FirstPositions(std::size_t count) {
+  Positions positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  return positions;
+}
+
+Target::Target(const Plan& plan)
+    : table(pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)),
+      distribution(pg::DistributionOf(table.oid)),
+      policy(plan.policy()) {
+  LayOut(plan);
+  ChooseUpdated(plan);
+  FindTimeColumns(plan);
+  enforces_key = HasKeyIndex();
+  keys_are_unique = plan.KeyIsUnique();
+  for (std::size_t i = 0; i < key_width; ++i) {
+    if (plan.column(plan.key[i]).type.IsString() && IgnoresSpelling(columns[i]))
+      keys_are_unique = false;
+  }
+}
+
+void Target::LayOut(const Plan& plan) {
+  // Without a key, an append knows the rows that it reads again by their content and their cursor.
+  const bool needs_cursor = policy.OnlyInserts() && plan.key.empty() && plan.cursor;
+  for (const Role role : {Role::kKey, Role::kConstant, Role::kValue}) {
+    if (role == Role::kValue) first_value = columns.size();
+    for (const MappedColumn* wanted : plan.map.WithRole(role)) {
+      const pg::Attribute* found = plan.map.Match(*wanted, table);
+      if (found != nullptr && !found->generated) {
+        columns.push_back(
+            {*found, wanted->source, wanted->source ? pg::Value() : wanted->constant});
+        if (wanted->source) sources.push_back(*wanted->source);
+      } else if (role != Role::kValue || (needs_cursor && wanted->source == plan.cursor)) {
+        throw Error(sqlstate::kUndefinedColumn,
+                    "target " + pg::DisplayName(table.name) + " has no writable column " +
+                        core::Quoted(wanted->name),
+                    "The key and the constants, or without a key the cursor, must be plain columns "
+                    "of the target.");
+      }
+    }
+  }
+  key_width = plan.key.size();
+  match_width = plan.key.empty() ? 0 : first_value;
+  if (sources.empty()) {
+    throw Error(sqlstate::kUndefinedColumn,
+                "target " + pg::DisplayName(table.name) + " has none of the source's columns",
+                "Columns are matched by name: rename them in a query, or let the target evolve.");
+  }
+}
+
+void Target::ChooseUpdated(const Plan& plan) {
+  if (policy.OnlyInserts()) return;
+  const bool versions = policy.KeepsVersions();
+  const Positions& listed = versions ? plan.track_columns : plan.update_columns;
+  Positions& selected = versions ? tracked : updated;
+  for (std::size_t i = 0; i < key_width; ++i) {
+    if (!EqualMeansSame(columns[i])) selected.push_back(i);
+  }
+  for (std::size_t i = first_value; i < columns.size(); ++i) {
+    const bool is_listed =
+        std::find(listed.begin(), listed.end(), columns[i].source) != listed.end();
+    if (listed.empty() || is_listed != plan.spec.invert_update_columns) {
+      selected.push_back(i);
+    } else if (versions) {
+      updated.push_back(i);
+    }
+  }
+}
+
+void Target::FindTimeColumns(const Plan& plan) {
+  for (const MappedColumn& wanted : plan.map.columns()) {
+    const pg::Attribute* found = wanted.IsRunTime() ? plan.map.Match(wanted, table) : nullptr;
+    if (found != nullptr) (wanted.role == Role::kPeriodStart ? started_at : ended_at) = found->name;
+  }
+  if (policy.KeepsVersions() || policy.on_absent == core::OnAbsent::kMark) return;
+
+  // A job that marked rows earlier must not leave a mark on one that the source has. So the mark
+  // becomes a last column of the layout, which is NULL in every incoming row.
+  const pg::Attribute* mark = job::FindColumn(table, core::kDeletedAtColumn);
+  if (mark == nullptr || mark->generated || mark->not_null ||
+      mark->type.Base().oid != TIMESTAMPTZOID ||
+      core::FindName(source::NamesOf(plan.source.columns), mark->name)) {
+    return;
+  }
+  updated.push_back(columns.size());
+  columns.push_back({*mark});
+}
+
+bool Target::HasKeyIndex() const {
+  // An index does not reach into inheritance children.
+  if (table.has_children && table.kind == RELKIND_RELATION) return false;
+  core::Names matched;
+  for (std::size_t i = 0; i < match_width; ++i) matched.push_back(columns[i].name);
+  const std::string open_versions =
+      policy.KeepsVersions() && ended_at
+          ? "(" + std::string(pg::Call(quote_identifier, ended_at->c_str())) + " IS NULL)"
+          : "";
+  const std::vector<pg::UniqueKey> keys = pg::UniqueKeys(table.oid);
+  return std::any_of(keys.begin(), keys.end(), [&](const pg::UniqueKey& key) {
+    return key.not_null && key.predicate == open_versions &&
+           std::all_of(key.columns.begin(), key.columns.end(),
+                       [&](const auto& name) { return core::Contains(matched, name); });
+  });
+}
+
+pg::Types Target::Types() const {
+  pg::Types types;
+  for (const pg::Attribute& column : columns) types.push_back(column.type);
+  return types;
+}
+
+Positions Target::OtherThan(const Positions& positions) const {
+  Positions others = FirstPositions(columns.size());
+  for (const std::size_t position : positions) std::erase(others, position);
+  return others;
+}
+
+std::optional<std::size_t> Target::PositionOf(std::size_t source) const {
+  for (std::size_t position = 0; position < columns.size(); ++position) {
+    if (columns[position].source == source) return position;
+  }
+  return std::nullopt;
+}
+
+Positions Target::WrittenColumns() const {
+  if (match_width == 0) return FirstPositions(columns.size());
+  std::set<std::size_t> written(updated.begin(), updated.end());
+  written.insert(tracked.begin(), tracked.end());
+  for (std::size_t i = 0; i < match_width; ++i) written.insert(i);
+  return {written.begin(), written.end()};
+}
+
+}  // namespace tablesync::target

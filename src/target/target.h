@@ -1,0 +1,105 @@
+// A job's view of its target: the layout of the rows that it writes, and the SQL fragments that
+// all statements share. In them, `t` is the target and `s` a row store in that layout.
+//
+// The layout has the key first, then the constants, then the other columns that both the job and
+// the table have. So a row's first `match_width` values are what finds it in the target.
+#pragma once
+
+#include "job/plan.h"
+#include "pg/citus.h"
+
+namespace tablesync::target {
+
+using job::Plan;
+using source::Positions;
+
+// Whether the column takes different texts for equal, as citext does.
+bool IgnoresSpelling(const pg::Attribute& column);
+
+// A column of the row store `s`.
+inline std::string Stored(std::size_t position) { return "s." + pg::StoreColumn(position); }
+
+core::Names StoredColumns(const Positions& positions);
+Positions FirstPositions(std::size_t count);
+
+std::string RowText(const core::Names& values);
+// Two select items: the values as one text, and which copy of that text the row is.
+std::string NumberedCopies(const core::Names& values);
+
+struct LayoutColumn : pg::Attribute {
+  std::optional<std::size_t> source;    // its position in the source, if it comes from there
+  std::optional<std::string> constant;  // with neither, it is NULL in every incoming row
+};
+
+class Target {
+ public:
+  explicit Target(const Plan& plan);
+
+  [[nodiscard]] pg::Types Types() const;
+  [[nodiscard]] std::string Sql() const { return table.name.Sql() + " t"; }
+  [[nodiscard]] std::string Column(std::size_t position) const;
+
+  [[nodiscard]] core::Names Columns(const Positions& positions) const;
+  [[nodiscard]] Positions OtherThan(const Positions& positions) const;
+  // Where a source column goes in the layout, if it is written.
+  [[nodiscard]] std::optional<std::size_t> PositionOf(std::size_t source) const;
+
+  // The columns in which a difference makes a run write.
+  [[nodiscard]] Positions WrittenColumns() const;
+
+  // The rows that the job may touch; and among those, the ones that are not closed or marked.
+  [[nodiscard]] std::string InScope() const;
+  [[nodiscard]] std::string Live() const;
+  [[nodiscard]] std::string IsOpen() const;
+
+  [[nodiscard]] std::string KeysMatch() const;
+  // Whether `t` and `s` differ in any of these columns, or are the same in all of them.
+  [[nodiscard]] std::string Differs(const Positions& positions) const;
+  [[nodiscard]] std::string Same(const Positions& positions) const;
+  // Equal keys in two stores, `s` and `o`.
+  [[nodiscard]] std::string StoredKeysMatch() const;
+
+  // A condition on `s` alone: no row of the target meets `condition` with it.
+  [[nodiscard]] std::string Lacks(const std::string& condition) const;
+  // A condition between `t` and the absent rows `s` that a comparison found.
+  [[nodiscard]] std::string IsAbsentRow(const pg::RowStore& absent) const;
+  // Whether absent rows are known by all their values, and not by key or place.
+  [[nodiscard]] bool FindsRowsByContent() const { return distribution && !enforces_key; }
+
+  // For statements on the target that also read `rows` as _sync_rows.
+  pg::Result Execute(const std::string& sql, const pg::RowStore& rows) const;
+  void ForEach(const std::string& sql, const pg::RowStore& rows,
+               const std::function<void(const pg::Row&)>& visit) const;
+
+  // Whether looking these rows up by key takes less than a scan of the target.
+  [[nodiscard]] bool IsLookupCheaper(const pg::RowStore& rows) const;
+  [[nodiscard]] bool HasRows() const;
+  [[nodiscard]] bool HasLiveRows() const;
+  [[nodiscard]] int64 CountLive() const;
+
+  pg::Table table;
+  std::optional<pg::Distribution> distribution;
+  core::WritePolicy policy;
+
+  std::vector<LayoutColumn> columns;
+  Positions sources;  // the source's columns that are written, in the layout's order
+  std::size_t key_width = 0;
+  std::size_t match_width = 0;  // key and constants, or zero without a key
+  std::size_t first_value = 0;  // where the other columns begin
+
+  Positions updated;  // what an update in place writes
+  Positions tracked;  // what opens a new version
+
+  // The names of the period's columns. A deletion mark is an `ended_at` without a start.
+  std::optional<std::string> started_at, ended_at;
+  bool enforces_key = false;     // a unique index allows one live row for each key
+  bool keys_are_unique = false;  // those of the source, also by the target's idea of equality
+
+ private:
+  void LayOut(const Plan& plan);
+  void ChooseUpdated(const Plan& plan);
+  void FindTimeColumns(const Plan& plan);
+  [[nodiscard]] bool HasKeyIndex() const;
+};
+
+}  // namespace tablesync::target

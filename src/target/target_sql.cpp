@@ -1,0 +1,136 @@
+// The SQL fragments of a Target, and how statements made of them are run.
+#include "target/target.h"
+
+namespace tablesync::target {
+
+using core::Identifier;
+
+core::Names StoredColumns(const Positions& positions) {
+  core::Names values;
+  for (const std::size_t position : positions) values.push_back(Stored(position));
+  return values;
+}
+
+std::string RowText(const core::Names& values) { return "ROW(" + core::Join(values) + ")::text"; }
+
+std::string NumberedCopies(const core::Names& values) {
+  return RowText(values) + " AS _sync_content, row_number() OVER (PARTITION BY " + RowText(values) +
+         ") AS _sync_copy";
+}
+
+std::string Target::Column(std::size_t position) const {
+  return "t." + Identifier(columns[position].name);
+}
+
+core::Names Target::Columns(const Positions& positions) const {
+  core::Names values;
+  for (const std::size_t position : positions) values.push_back(Column(position));
+  return values;
+}
+
+std::string Target::InScope() const {
+  core::Names terms;
+  for (std::size_t i = key_width; i < first_value; ++i) {
+    terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " " +
+                    core::Literal(*columns[i].constant));
+  }
+  return core::AllOf(terms);
+}
+
+std::string Target::IsOpen() const {
+  return ended_at ? "t." + Identifier(*ended_at) + " IS NULL" : "";
+}
+
+std::string Target::Live() const { return core::AllOf({InScope(), IsOpen()}); }
+
+// Constants are matched with the store's columns, not with literals. For a literal that its
+// statistics do not know yet, the planner expects one row, and would scan the store for each.
+std::string Target::KeysMatch() const {
+  core::Names terms;
+  for (std::size_t i = 0; i < match_width; ++i) {
+    terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " s." + pg::StoreColumn(i));
+  }
+  return core::AllOf(terms);
+}
+
+std::string Target::StoredKeysMatch() const {
+  core::Names terms;
+  for (std::size_t i = 0; i < match_width; ++i) {
+    const Oid collation = columns[i].collation;
+    terms.push_back("o." + pg::StoreColumn(i) + " " + columns[i].type.EqualsSql() + " s." +
+                    pg::StoreColumn(i));
+    if (OidIsValid(collation)) {
+      terms.back().append(" COLLATE ").append(pg::Call(generate_collation_name, collation));
+    }
+  }
+  return core::AllOf(terms);
+}
+
+// By stored image, which works for every type and tells 1.0 from 1.00.
+std::string Target::Differs(const Positions& positions) const {
+  if (positions.empty()) return "false";
+  return "pg_catalog.record_image_ne(ROW(" + core::Join(Columns(positions)) + "), ROW(" +
+         core::Join(StoredColumns(positions)) + "))";
+}
+
+std::string Target::Lacks(const std::string& condition) const {
+  if (!distribution) return "NOT EXISTS (SELECT FROM " + Sql() + " WHERE " + condition + ")";
+  // A row that one shard lacks may be in another. So the rows that match are collected from all
+  // shards first, which OFFSET forces.
+  return "NOT EXISTS (SELECT FROM (SELECT " +
+         core::Join(StoredColumns(FirstPositions(match_width))) + " FROM " + Sql() +
+         ", _sync_rows s WHERE " + condition + " OFFSET 0) o WHERE " + StoredKeysMatch() + ")";
+}
+
+std::string Target::Same(const Positions& positions) const {
+  Positions hashed = positions;
+  std::erase_if(hashed, [&](std::size_t position) {
+    const pg::Attribute& column = columns[position];
+    return !column.type.IsHashable() || column.collation != column.type.Collation();
+  });
+  const auto hash = [](const core::Names& values) {
+    return "pg_catalog.hash_record(ROW(" + core::Join(values) + "))";
+  };
+  // Without an equality, a join would try each pair of rows.
+  return hash(Columns(hashed)) + " = " + hash(StoredColumns(hashed)) + " AND NOT " +
+         Differs(positions);
+}
+
+std::string Target::IsAbsentRow(const pg::RowStore& absent) const {
+  if (FindsRowsByContent()) return core::AllOf({Same(FirstPositions(columns.size())), IsOpen()});
+  if (absent.types().size() == match_width) return core::AllOf({KeysMatch(), IsOpen()});
+  return "t.tableoid = " + Stored(match_width) + " AND t.ctid = " + Stored(match_width + 1);
+}
+
+pg::Result Target::Execute(const std::string& sql, const pg::RowStore& rows) const {
+  if (!distribution) return pg::Execute(sql, {}, {{"_sync_rows", &rows}});
+  return pg::Execute(pg::LentRows(rows).Into(sql, "_sync_rows"));
+}
+
+void Target::ForEach(const std::string& sql, const pg::RowStore& rows,
+                     const std::function<void(const pg::Row&)>& visit) const {
+  std::optional<pg::LentRows> lent;
+  const pg::Stream found = distribution ? pg::Select(lent.emplace(rows).Into(sql, "_sync_rows"))
+                                        : pg::Select(sql, {{"_sync_rows", &rows}});
+  while (const pg::Row* row = found->Next()) visit(*row);
+}
+
+bool Target::IsLookupCheaper(const pg::RowStore& rows) const {
+  constexpr int64 kRowsScannedPerLookup = 30;
+  return enforces_key && !distribution &&
+         static_cast<double>(rows.size() * kRowsScannedPerLookup) < table.row_estimate;
+}
+
+bool Target::HasRows() const {
+  return pg::Execute("SELECT FROM " + Sql() + core::Where(InScope()) + " LIMIT 1").processed > 0;
+}
+
+bool Target::HasLiveRows() const {
+  return pg::Execute("SELECT FROM " + Sql() + core::Where(Live()) + " LIMIT 1").processed > 0;
+}
+
+int64 Target::CountLive() const {
+  return pg::Execute("SELECT count(*) FROM " + Sql() + core::Where(Live())).Number();
+}
+
+}  // namespace tablesync::target
