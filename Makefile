@@ -1,6 +1,6 @@
 # make && make install   build for the server that PG_CONFIG names
 # make dist | deb        pack a PGXN distribution, or a Debian package
-# make demo | test | bench | lint | soak | fuzz | test-sanitize
+# make demo | test | test-quick | bench | lint | soak | fuzz | test-sanitize
 #                        install what they need, and use throwaway servers
 
 PG_CONFIG ?= pg_config
@@ -10,7 +10,7 @@ EXTENSION = pg_tablesync
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(EXTENSION).control)
 
 # These goals must work before PostgreSQL is installed, so they cannot include PGXS.
-CHECKS = demo test bench lint soak fuzz test-sanitize
+CHECKS = demo test test-quick bench lint soak fuzz test-sanitize
 PACKAGES = dist deb
 
 ifneq ($(filter $(CHECKS) $(PACKAGES),$(MAKECMDGOALS)),)

@@ -1,13 +1,6 @@
 #!/bin/bash
 # Runs all tests against throwaway servers, and prints "N passed, N failed" last.
-#
-#   SUITES                 some of: unit regress isolation tap
-#   TAP_TESTS              files in test/tap, such as "010_cursors.pl"
-#   PG_CONFIG              the PostgreSQL to test; by default the distribution's
-#   OLD_PG_CONFIG          an older one, to test pg_upgrade from
-#   TABLESYNC_READERS      some of: copy fdw mysql
-#   TABLESYNC_MYSQLD       a MySQL server program to use in place of MariaDB
-#   TABLESYNC_SAMPLE_DATA  a directory with chinook/Chinook_{PostgreSql,MySql}.sql
+# test/README.md lists the variables that choose tests and servers.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # shellcheck source=test/lib/sandbox.sh
@@ -60,12 +53,23 @@ fi
 if [[ $EUID -eq 0 ]]; then chown -hR nobody "$sandbox"; fi
 passed=0 failed=0
 
+# Prints a line as each test file ends.
+announce() {
+  perl -ne 'BEGIN { $| = 1 }
+    $file = $1 if m{^\[[\d:]+\] test/tap/(\S+)};
+    printf "  %-22s ok, %.0f s\n", $file, $1 / 1000 if /^ok  +(\d+) ms/;
+    printf "  %-22s FAILED\n", $file if /^(Dubious|Failed \d+\/\d+ subtests)/ && !$failed{$file}++;
+    printf "  %-22s %s\n", $file, $1 if /(?:^|[.] )(skipped: .*)/;
+    printf "  %-22s %s\n", $1, $2 if /^test (\S+) +\.\.\. (\w+)/;
+    printf "  %-22s %s\n", $2, $1 ? "FAILED" : "ok" if /^(not )?ok \d+ +- (\S+) +\d+ ms$/'
+}
+
 # record LOG PASSED FAILED COMMAND...: counts the lines that match. A suite that fails without
 # such a line counts as one failure.
 record() {
   local log=$results/$1.log pass=$2 fail=$3 status=0 failures
   shift 3
-  "$@" >"$log" 2>&1 || status=$?
+  "$@" 2>&1 | tee "$log" | announce || status=$?
   failures=$(grep -cE "$fail" "$log" || true)
   if ((status != 0 && failures == 0)); then failures=1; fi
   passed=$((passed + $(grep -E "$pass" "$log" | grep -vci '# skip' || true)))
@@ -109,15 +113,6 @@ run_isolation() {
     "${tests[@]%.spec}"
 }
 
-start_mysql_sources() {
-  if ! has_extension mysql_fdw; then return; fi
-  export TABLESYNC_MYSQL_SERVERS=$sandbox
-  start_mysql mysql "$(free_port)" --default-time-zone=+05:30 \
-    --ssl-ca="$sandbox/ca.pem" --ssl-cert="$sandbox/server.pem" --ssl-key="$sandbox/server.key"
-  start_mysql plain-mysql "$(free_port)" ${TABLESYNC_MYSQLD:+--tls-version=}
-  start_mysql shaky-mysql "$(free_port)"
-}
-
 # The last release, built from its commit into a PostgreSQL of its own.
 install_release() {
   local commit=256c979 tree=build/release
@@ -142,15 +137,16 @@ run_tap() {
   local tests modules=$pgxs_tests/perl
   # Builds without the TAP modules are driven by the distribution's.
   [[ -d $modules ]] || modules=$(echo /usr/lib/postgresql/*/lib/pgxs/src/test/perl | cut -d' ' -f1)
-  read -ra tests <<<"${TAP_TESTS:-$(cd test/tap && echo ./*.pl)}"
+  # shellcheck disable=SC2035 # no name begins with a dash
+  read -ra tests <<<"${TAP_TESTS:-$(cd test/tap && echo *.pl)}"
   unprivileged env -C "$sandbox" test/lib/certificates.sh
   export TABLESYNC_CERTIFICATES=$sandbox
-  start_mysql_sources
+  if has_extension mysql_fdw; then export TABLESYNC_MYSQL_SERVERS=$sandbox; fi
   if [[ ${tests[*]} == *release* ]]; then install_release; fi
   if [[ ${tests[*]} == *postgres_values* ]]; then make_yen_locale; fi
   TABLESYNC_SMALL_DISK=$(mount_small_disk)
   export TABLESYNC_SMALL_DISK
-  record tap '^ok ' '^not ok |^Dubious' \
+  record tap '^ok [0-9]' '^not ok |^Dubious' \
     unprivileged env -C "$sandbox" PG_REGRESS="$pgxs_tests/regress/pg_regress" TESTDIR="$sandbox" \
     TESTDATADIR="$sandbox/tmp_check" TESTLOGDIR="$sandbox/tmp_check/log" \
     prove --verbose --timer --jobs "$(nproc)" -I "$modules" -I test/tap/lib "${tests[@]/#/test/tap/}"

@@ -130,8 +130,9 @@ sub create_jobs {
     my ( $rig, @options ) = @_;
     return $rig->sql(
         join q{;},
-        map { $rig->job_sql( $_, source => 'src.t', target => qq{"$_"}, @options, @{ $JOBS{$_}[0] } ) }
-          job_names()
+        map {
+            $rig->job_sql( $_, source => 'src.t', target => qq{"$_"}, @options, @{ $JOBS{$_}[0] } )
+        } job_names()
     );
 }
 

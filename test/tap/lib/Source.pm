@@ -27,7 +27,13 @@ sub mysql_is_available { return defined $ENV{TABLESYNC_MYSQL_SERVERS} }
 
 sub mysql {
     my ( $class, $database, $server ) = @_;
-    my $directory = "$ENV{TABLESYNC_MYSQL_SERVERS}/" . ( $server // 'mysql' );
+    $server //= 'mysql';
+    my $directory = "$ENV{TABLESYNC_MYSQL_SERVERS}/$server";
+
+    # The server outlives this test, so it must inherit none of the pipes to the test's harness.
+    run( [ qw(flock --close), "$directory.lock", 'test/lib/mysql-source.sh', $server ],
+        \undef, '>&', "$directory.out" )
+      or croak slurp_file("$directory.out");
     my ($port) = slurp_file("$directory.start") =~ /--port=(\d+)/x;
     my $self = bless {
         is_mysql => 1,

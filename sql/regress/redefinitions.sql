@@ -1,0 +1,35 @@
+-- Altered jobs and targets.
+\pset tuples_only on
+\pset format unaligned
+SET client_min_messages = error;
+CREATE SCHEMA redefinitions;
+SET search_path = redefinitions, helpers, public;
+
+CREATE TABLE dated (id int PRIMARY KEY, m int);
+INSERT INTO dated VALUES (0, -5), (1, 10), (2, 9000), (3, 20);
+SELECT sync_create_job('copies', 'dated', 'copies'), sync('copies');
+
+-- Changes of a definition that the target cannot follow
+SELECT sync_create_job('past', 'dated', 'past', 'history'), sync('past');
+SELECT sync_alter_job('past', mode => 'mirror');
+SELECT sync_alter_job('past', period_columns => 'since, until');
+SELECT sync_alter_job('copies', constants => '{"region": "eu"}');
+CREATE TABLE no_cursor (id int);
+SELECT sync_create_job('no_cursor', 'dated', 'no_cursor', 'append', key => 'none', cursor => 'm', on_schema_change => 'ignore'), sync('no_cursor');
+
+-- A column that was dropped from a shared target is filled again by each job, not just the first.
+CREATE TABLE shared_source (id int PRIMARY KEY, v text, m int);
+INSERT INTO shared_source VALUES (1, 'old', 1), (2, 'new', 2);
+SELECT count(sync_create_job(r, 'shared_source', 'shared_target', 'upsert', cursor => 'm', lookback => '0',
+    constants => jsonb_build_object('r', r))) FROM unnest('{east,west}'::text[]) r;
+SELECT count(*) FROM unnest('{east,west}'::text[]) r, sync_run(r);
+ALTER TABLE shared_target DROP v;
+SELECT job, rows_updated FROM unnest('{east,west}'::text[]) r, sync_run(r);
+SELECT r, id, v FROM shared_target ORDER BY r, id;
+
+-- A placeholder in a comment is none.
+SELECT sync_create_job('commented', target => 'commented', mode => 'upsert', key => 'id', cursor => 'm',
+    start_value => 0, query => 'TABLE shared_source -- no {INCREMENTVALUE} here');
+SELECT sync_set_table('commented', 'nonupdated');
+
+SELECT count(sync_drop_job(job)) > 0 FROM sync_jobs;

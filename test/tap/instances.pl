@@ -1,0 +1,31 @@
+# Removing instances from a group that is not atomic, and instances that never existed.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Rig;
+use Test::More;
+
+my $rig = Rig->new;
+$rig->sql(<<~'SQL');
+    CREATE TABLE t AS SELECT 1 AS id;
+    SELECT sync_create_group('one', atomic => false, root => 'one1', delete_instance_if_not_exists => true);
+    SELECT sync_create_job('one' || n, 't', 'one' || n, filter => 'id = {INSTANCE}', job_group => 'one')
+    FROM generate_series(1, 3) n;
+    SELECT sync_get('one', 1);
+    DELETE FROM t;
+    SQL
+my $run = $rig->sql(q{SELECT DISTINCT run_id FROM sync_get('one', 1, 'force')});
+is(
+    $rig->rows( "sync_runs WHERE run_id = $run", 'job, rows_deleted' ),
+    'one1|1 one2|1 one3|1',
+    'each job logs the rows of a removed instance'
+);
+
+my $TURNS = q{tablesync.turn WHERE target LIKE '%.one_'};
+$rig->sql(q{SELECT sync_get('one', n) FROM generate_series(2, 11) n});
+is( $rig->rows( $TURNS, 'count(*)' ), 0, 'instances that do not exist leave nothing behind' );
+$rig->sql(q{INSERT INTO t VALUES (1); SELECT sync_get('one', 1); SELECT sync_drop_group('one')});
+is( $rig->rows( $TURNS, 'count(*)' ), 0, 'nor does a dropped group' );
+
+done_testing();

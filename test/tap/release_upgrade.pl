@@ -1,0 +1,149 @@
+# What the last release stored carries on after the library is installed and the extension updated.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Extension qw(objects_sql);
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(run_command slurp_file system_or_bail);
+use Rig qw(start_node);
+use Test::More;
+
+my $RELEASE = $ENV{TABLESYNC_RELEASE_INSTALL}
+  or plan skip_all =>
+  'the last release cannot be built: that needs git history, and a PostgreSQL that can be copied';
+
+my $node = start_node( PostgreSQL::Test::Cluster->new( 'released', install_path => $RELEASE ),
+    q{shared_preload_libraries = 'pg_tablesync'} );
+my $rig = Rig->new( warehouse => $node );
+my $source = $rig->source;
+my $VERSION_SQL = q{SELECT extversion FROM pg_extension WHERE extname = 'pg_tablesync'};
+is( $rig->sql($VERSION_SQL), '0.1.0', 'the release is what runs at first' );
+
+$source->sql(<<~'SQL');
+    CREATE TABLE t (id int PRIMARY KEY, v text, updated_at timestamp);
+    INSERT INTO t SELECT n, 'a', date '2024-01-01' + n FROM generate_series(1, 5) n;
+    CREATE TABLE u (id int PRIMARY KEY, v text, updated_at timestamp);
+    CREATE TABLE token (id uuid PRIMARY KEY); INSERT INTO token VALUES ('ffffffff-0000-0000-0000-000000000000');
+    SQL
+$rig->sql(<<~'SQL');
+    SELECT sync_add_tables('src', 'dw', tables => 't');
+    SELECT sync_create_job(m, 'src.t', '"' || m || '"', m) FROM unnest('{full,append,upsert,history}'::text[]) m;
+    SELECT sync_create_job('marked', 'src.t', 'marked', on_delete => 'mark');
+    SELECT sync_create_job('truncated', 'src.t', 'truncated', 'full', cleanup => 'truncate');
+    SELECT sync_create_job('chosen', 'src.t', 'chosen', 'upsert', cursor => 'updated_at', lookback => '0');
+    SELECT sync_create_job('token', 'src.token', 'token', 'append');
+    SELECT sync_create_job('sharing_' || t, 'src.' || t, 'shared', 'upsert') FROM unnest('{t,u}'::text[]) t;
+    SELECT sync_create_job('often', 'src.u', 'often', schedule => '200 ms');
+    SELECT sync_create_job('fails', 'src.t', 'fails', after_sql => 'SELECT 1 / 0');
+    SELECT sync_set_table('history', timeout => '1 hour');
+    SELECT sync_run(job) FROM sync_jobs WHERE job <> 'fails';
+    SELECT sync_create_group('one', root => 'one.t');
+    SELECT sync_create_job('one.t', 'src.t', 'one_t', filter => 'id = {INSTANCE}', job_group => 'one');
+    SELECT sync_get('one', 2);
+    CREATE ROLE operator; REVOKE EXECUTE ON FUNCTION sync_run FROM PUBLIC; GRANT EXECUTE ON FUNCTION sync_run TO operator;
+    SQL
+$rig->attempt(q{SELECT sync_run('fails')});
+$source->sql('DELETE FROM t WHERE id = 5');
+$rig->run($_) for qw(marked history);
+my @VIEWS = qw(jobs groups tables runs status progress);
+$rig->sql("CREATE VIEW my_$_ AS TABLE sync_$_") for @VIEWS;
+my $STORED = join q{},
+  map { "SELECT v::text FROM $_ v ORDER BY 1;" } qw(my_groups my_tables history marked one_t),
+  q{(SELECT * FROM my_runs WHERE job <> 'often')},
+  q{(SELECT job, source, target, mode, key, filter, schedule, job_group, owner FROM my_jobs)},
+  q{(SELECT job, health, last_success FROM my_status WHERE job <> 'often')};
+
+# As a package does it: each file is replaced, while the server runs.
+for my $place ( [ '--pkglibdir', q{} ], [ '--sharedir', '/extension' ] ) {
+    my ( $from, $to ) =
+      map { ( run_command( [ $_, $place->[0] ] ) )[0] . $place->[1] } 'pg_config',
+      "$RELEASE/bin/pg_config";
+    system_or_bail( 'install', glob("$from/pg_tablesync*"), $to );
+}
+is( $rig->run('append'), '+0 ~0 -0', 'the loaded library goes on after the new one is installed' );
+my $before = $rig->sql($STORED);
+$rig->fails(
+    'ALTER EXTENSION pg_tablesync UPDATE',
+    [ '55000', 'Restart the server' ],
+    'and an update asks for a restart'
+);
+
+$node->restart;
+my $log_start = -s $node->logfile;
+$rig->fails(
+    "SELECT $_",
+    [ '55000', 'ALTER EXTENSION pg_tablesync UPDATE' ],
+    "then $_ says what to do"
+  )
+  for q{sync_run('append')}, q{sync_start('append')}, q{sync_get('one', 2)},
+  q{sync_drop_job('full')},
+  '* FROM my_status';
+is( $rig->rows( 'sync_as_of(NULL::history, now())', 'id' ), '1 2 3 4',
+    'history can still be read' );
+$source->sql('INSERT INTO u VALUES (100)');
+$rig->sql('SELECT pg_sleep(2)');
+unlike(
+    slurp_file( $node->logfile, $log_start ),
+    qr/WARNING|FATAL|exited\swith/x,
+    'and the workers wait without noise'
+);
+
+$rig->sql('ALTER EXTENSION pg_tablesync UPDATE');
+$rig->has(
+    $rig->messages,
+    [ 'see every change: sharing_t, sharing_u, token, upsert', 'had been given: append' ],
+    'the update lists the jobs that lose and keep a default cursor'
+);
+is( $rig->sql($STORED), $before,
+    q{jobs, targets and the log are whole, under the user's own views} );
+is(
+    $rig->rows(
+        q{sync_jobs WHERE cursor <> 'none' OR mode = 'full'},
+        'job, cursor, watermark, cleanup'
+    ),
+    'append|id|5| chosen|updated_at|2024-01-06 00:00:00| full|none||delete truncated|none||truncate',
+    'what was given stays, and defaults follow'
+);
+ok( $rig->await('SELECT count(*) = 1 FROM often'), 'schedules go on' );
+is(
+    $rig->sql(
+        q{SELECT has_function_privilege('operator', 'sync_run'::regproc, 'EXECUTE'), has_function_privilege('reader', 'sync_run'::regproc, 'EXECUTE')}
+    ),
+    't|f',
+    'a function with new arguments keeps its privileges'
+);
+
+$source->sql(<<~'SQL');
+    UPDATE t SET v = 'b' WHERE id = 2; INSERT INTO t VALUES (6, 'c', '2024-02-01');
+    INSERT INTO token VALUES ('00000000-0000-0000-0000-000000000000');
+    SQL
+my %COUNTS = (
+    src => '+1 ~1 -1',
+    full => '+5 ~0 -5',
+    append => '+1 ~0 -0',
+    upsert => '+1 ~1 -0',
+    history => '+1 ~1 -0',
+    chosen => '+1 ~0 -0',
+    token => '+1 ~0 -0',
+    sharing_t => '+1 ~1 -0',
+    one => '+0 ~1 -0',
+);
+is( $rig->run($_), $COUNTS{$_}, "$_ carries on" ) for sort keys %COUNTS;
+$rig->alter( 'sharing_u', truncate_text => 'true' );
+is( $rig->run('sharing_u'), '+1 ~0 -0', 'a stored pair on one table can still be altered' );
+$rig->alter( 'marked', reset => 'on_delete' );
+$rig->run_fails( 'marked', ['was keeping'], 'rows that the release was keeping are guarded' );
+
+$rig->sql(
+    'GRANT EXECUTE ON FUNCTION sync_run TO PUBLIC; REVOKE ALL ON FUNCTION sync_run FROM operator');
+$node->safe_psql( 'postgres',
+    'CREATE EXTENSION pg_tablesync; REVOKE ALL ON FUNCTION sync_run FROM PUBLIC; GRANT EXECUTE ON FUNCTION sync_run TO PUBLIC'
+);
+is(
+    $rig->sql( objects_sql() ),
+    $node->safe_psql( 'postgres', objects_sql() ),
+    'the objects are those of a fresh install'
+);
+
+done_testing();
