@@ -33,3 +33,27 @@ SELECT sync_create_job('commented', target => 'commented', mode => 'upsert', key
 SELECT sync_set_table('commented', 'nonupdated');
 
 SELECT count(sync_drop_job(job)) > 0 FROM sync_jobs;
+
+-- A job's names keep their meaning when only after_sql is given, and it starts over if they change.
+CREATE SCHEMA elsewhere;
+CREATE TABLE elsewhere.dated AS SELECT 7 AS id, -100000 AS m;
+SELECT sync_create_job('named', target => 'named', mode => 'upsert', key => 'id', cursor => 'm', query => 'TABLE dated'), sync('named');
+SET search_path = elsewhere, redefinitions, helpers, public;
+SELECT sync_alter_job('named', after_sql => 'SELECT 1');
+SELECT rows_inserted FROM sync_run('named', recheck => true);
+SELECT sync_alter_job('named', query => 'TABLE dated'), sync('named');
+SET search_path = redefinitions, helpers, public;
+
+-- A column is filled again by each job, however its source spells it.
+CREATE TABLE shouting AS SELECT id, v AS "V", m FROM shared_source;
+SELECT count(sync_create_job(s, s, 'spelled', 'upsert', key => 'id', cursor => 'm', lookback => '0',
+    constants => jsonb_build_object('s', s))) FROM unnest('{shared_source,shouting}'::text[]) s;
+SELECT sync('shared_source'), sync('shouting');
+ALTER TABLE spelled DROP v;
+SELECT sync('shared_source'), sync('shouting');
+
+-- A type that is an array in all but name is not widened into one.
+CREATE TABLE vectors AS SELECT '1 2'::int2vector AS v;
+SELECT sync_create_job('vectors', 'vectors', 'vectors_copy', on_schema_change => 'fail'), sync('vectors'), sync('vectors');
+
+SELECT count(sync_drop_job(job)) FROM sync_jobs;

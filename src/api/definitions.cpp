@@ -4,8 +4,13 @@
 #include "catalog/managed.h"
 #include "catalog/restore.h"
 #include "core/schedule.h"
+#include "define/add_tables.h"
+#include "define/definition.h"
 #include "define/group.h"
 #include "define/job.h"
+#include "define/reset.h"
+#include "define/table_settings.h"
+#include "job/job.h"
 #include "pg/session.h"
 #include "worker/shared.h"
 

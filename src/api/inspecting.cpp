@@ -24,7 +24,7 @@ std::string FirstArgument(const FunctionCall& call) {
 
 core::Names PeriodOf(const pg::Table& table) {
   const std::string name = pg::DisplayName(table.name);
-  core::Names period{"fromtimestamp", "totimestamp"};  // also for a table whose job is gone
+  core::Names period{core::kPeriodStart, core::kPeriodEnd};  // also for a table whose job is gone
   for (const catalog::Definition& job : catalog::JobsOfTarget(name)) {
     const core::JobSpec spec(job.effective);
     if (spec.policy.KeepsVersions()) period = spec.period_columns;

@@ -1,4 +1,5 @@
-// Our own tables are read and written with their owner's rights. Callers check the user's.
+// Runs our own fixed statements, on our tables or the server's catalogs. They run with the rights
+// of the extension's owner, and on a safe search_path. Callers check the user's rights.
 #pragma once
 
 #include "pg/spi.h"

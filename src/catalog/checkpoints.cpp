@@ -86,7 +86,9 @@ void ForgetColumn(const std::string& target, const std::string& column) {
            {target})
            .Column()) {
     core::Names kept = core::ParseList(list, "columns");
-    if (std::erase(kept, column) == 0) continue;
+    // Another job's source may spell it in another letter case.
+    const auto is_it = [&](const auto& name) { return core::Lower(name) == core::Lower(column); };
+    if (std::erase_if(kept, is_it) == 0) continue;
     Query("UPDATE tablesync.position SET columns = $3" + of_target + " AND columns = $2",
           {target, list, core::FormatList(kept)});
   }

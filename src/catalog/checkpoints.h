@@ -6,7 +6,8 @@
 
 namespace tablesync::catalog {
 
-// What the xid method must know of the last run. read/by_xid.h explains it.
+// What the xid method must know of the last run. read/by_xid.h explains it. It is stored
+// in the column `horizon`.
 struct XidState {
   int64 oldest_running = 0;  // the xmin of that run's snapshot
   int64 next = 0;            // its xmax
@@ -24,7 +25,7 @@ struct Checkpoint {
   std::optional<XidState> xids;
   bool starts_over = false;
 
-  core::Names columns;     // those that the target's rows have been given
+  core::Names columns;     // those that the stored rows have been given, by the column map's names
   bool had_rows = false;   // the last run left rows in the target
   bool kept_rows = false;  // it kept the rows that the source lacked
   std::optional<TimestampTz> last_success;

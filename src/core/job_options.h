@@ -21,6 +21,9 @@ enum class Invalidates {
 };
 
 struct JobOption {
+  // Whether it can be altered without a look at the source.
+  [[nodiscard]] bool IsTiming() const { return invalidates == Invalidates::kNothing; }
+
   std::string name;
   OptionType type;
   Invalidates invalidates;

@@ -17,6 +17,8 @@ enum class OnSchemaChange { kEvolve, kFail, kIgnore };
 enum class Choice { kDefault, kAuto, kNone, kNamed };
 
 inline constexpr const char* kDeletedAtColumn = "_sync_deleted_at";
+inline constexpr const char* kPeriodStart = "fromtimestamp";
+inline constexpr const char* kPeriodEnd = "totimestamp";
 inline constexpr const char* kInstanceColumn = "_sync_instance";
 
 struct JobSpec {
@@ -54,7 +56,7 @@ struct JobSpec {
   Cleanup cleanup;
   Names update_columns, track_columns;
   bool invert_update_columns;
-  Names period_columns{"fromtimestamp", "totimestamp"};
+  Names period_columns{kPeriodStart, kPeriodEnd};
   std::optional<std::string> constants, invalid_char, after_sql;
   bool truncate_text;
   OnSchemaChange on_schema_change;
@@ -62,6 +64,9 @@ struct JobSpec {
   bool verify_count;
   std::optional<double> max_delete_percent;
 };
+
+// Refuses options that contradict each other.
+inline void CheckOptions(const Options& options) { static_cast<void>(JobSpec(options)); }
 
 DeleteMode ParseDeleteMode(const Options& table_options);
 std::string DeleteModeName(DeleteMode mode);

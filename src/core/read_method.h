@@ -13,6 +13,7 @@ enum class ReadMethod {
 };
 
 struct ReadFacts {
+  // Whether this run removes absent rows, which the table or another job may have asked for.
   [[nodiscard]] bool RemovesAbsent() const { return delete_mode == DeleteMode::kNonUpdated; }
   // With several jobs, a row is absent only if all of their sources lack it.
   [[nodiscard]] bool DecidesAbsent() const { return RemovesAbsent() && is_alone; }

@@ -1,4 +1,4 @@
-// Creates and changes what several jobs share: groups, and the settings of a target table.
+// Creates, changes and drops groups.
 #pragma once
 
 #include "catalog/definitions.h"
@@ -10,11 +10,5 @@ void DefineGroup(const std::string& name, const std::optional<catalog::Definitio
 
 // With its jobs. Their targets stay.
 void DropGroup(const catalog::Definition& group);
-
-// Returns how many jobs it added.
-int64 AddTables(const std::string& source, const std::string& target_schema,
-                const core::Options& options);
-
-void SetTable(const std::string& target, core::Options options);
 
 }  // namespace tablesync::define

@@ -1,10 +1,13 @@
 #include "define/job_checks.h"
 
+#include "catalog/managed.h"
 #include "define/cursor_options.h"
+#include "job/job.h"
+#include "job/plan.h"
 #include "job/scope_key.h"
 #include "pg/session.h"
-#include "read/open_source.h"
 #include "run/foreign_partitions.h"
+#include "source/reader.h"
 #include "target/schema.h"
 
 namespace tablesync::define {
@@ -70,8 +73,8 @@ void CheckSharing(const Job& job, const Plan& plan, const std::optional<Definiti
           R"(Give each job its own constants, as in constants => '{"tenant": "a"}', or its own target. To let them share rows, first call sync_set_table()" +
               core::Literal(job.target()) + ", delete_mode => 'off').");
     }
-    if (std::max({plan.policy().ImpliedDeleteMode(), PolicyOf(other).ImpliedDeleteMode(),
-                  job.TableDeleteMode()}) != core::DeleteMode::kOff) {
+    if (std::max(job.DeleteModeWith(plan.policy()), PolicyOf(other).ImpliedDeleteMode()) !=
+        core::DeleteMode::kOff) {
       pg::Warn(
           both + " share " + job.target() + ", and one that runs alone may remove the other's rows",
           "Give them different constants, or always run them together in a group.");
@@ -152,15 +155,16 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
                         const std::optional<Definition>& group, source::Sources& sources) {
   const pg::Value instance = group && group->root() ? pg::Value("") : std::nullopt;
   const pg::Settings settings(job::FixedSettings(definition));
-  const auto reader = read::Connect(definition, sources, std::nullopt);
-  const Plan plan = read::Describe(definition, *reader, instance, read::ForeignTable::kRefresh);
+  source::Reader reader(definition.effective, sources, std::nullopt);
+  reader.Describe(catalog::IsManaged);
+  const Plan plan = job::MakePlan(definition.effective, reader.shape(), instance);
   // So that two new jobs of one target cannot miss each other.
   pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
   FillDetected(plan, definition);
-  if (!definition.given.contains("verify_count") && reader->ReadsThrough("mysql_fdw")) {
+  if (!definition.given.contains("verify_count") && reader.ReadsThrough("mysql_fdw")) {
     definition.effective["verify_count"] = "true";
   }
-  reader->ReadOne({.columns = plan.chosen, .limit = 0});  // tries the filter, and our rights
+  reader.ReadOne({.columns = plan.chosen, .limit = 0});  // tries the filter, and our rights
   if (plan.spec.after_sql) pg::CheckSyntax(*plan.spec.after_sql);
   const Job job(definition, group);
   if (previous) ProtectHistory(*previous, plan);
@@ -169,7 +173,7 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   target::CheckTarget(plan);
   run::CheckForeignPartitions(plan, sources);
   plan.spec.CheckDeleteMode(job.TableDeleteMode());
-  Advise(definition, plan, *reader,
+  Advise(definition, plan, reader,
          !previous || previous->Option("cursor") != definition.Option("cursor") ||
              previous->Option("mode") != definition.Option("mode"));
 }

@@ -1,5 +1,6 @@
 #include "define/timing_options.h"
 
+#include "core/job_options.h"
 #include "core/schedule.h"
 #include "pg/session.h"
 #include "pg/spi.h"
@@ -62,10 +63,11 @@ std::string ResolveDecision(const std::string& typed) {
 void CheckTiming(core::Options& options) {
   if (options.contains("schedule")) CheckSchedule(options["schedule"]);
   if (options.contains("decision")) options["decision"] = ResolveDecision(options["decision"]);
-  if (options.contains("timeout")) {
-    options["timeout"] = core::IntervalText(options["timeout"]);
-    if (SignOf(options["timeout"]) <= 0) {
-      throw Error(sqlstate::kInvalidParameter, "timeout must be longer than zero",
+  for (const core::JobOption& option : core::JobOptions()) {
+    if (option.type != core::OptionType::kInterval || !options.contains(option.name)) continue;
+    options[option.name] = core::IntervalText(options[option.name]);
+    if (SignOf(options[option.name]) <= 0) {
+      throw Error(sqlstate::kInvalidParameter, option.name + " must be longer than zero",
                   "Give an interval such as '10 minutes', or leave it out.");
     }
   }

@@ -5,7 +5,7 @@
 
 namespace tablesync::define {
 
-// Checks schedule, decision, timeout and time_zone, and puts them in standard form.
+// Checks schedule, decision, time_zone and each interval, and puts them in standard form.
 void CheckTiming(core::Options& options);
 
 }  // namespace tablesync::define

@@ -15,7 +15,9 @@ ColumnMap::ColumnMap(const source::Columns& source, const source::Positions& cho
     columns_.push_back({.name = names_.back(),
                         .type = source[position].declared,
                         .role = in_key ? Role::kKey : Role::kValue,
-                        .source = position});
+                        .source = position,
+                        .incoming_type = source[position].type,
+                        .incoming_fields = source[position].fields});
   }
   for (const Constant& constant : constants) {
     Add({.name = constant.name,
@@ -23,19 +25,26 @@ ColumnMap::ColumnMap(const source::Columns& source, const source::Positions& cho
          .role = Role::kConstant,
          .constant = constant.text});
   }
-  const pg::Type time{TIMESTAMPTZOID};
-  if (spec.policy.on_absent == core::OnAbsent::kMark) {
-    Add({.name = core::kDeletedAtColumn, .type = time, .role = Role::kDeletedAt});
-  }
+  const auto add_time = [&](const std::string& name, Role role, RowEvent event) {
+    Add({.name = name, .type = {TIMESTAMPTZOID}, .role = role, .timed_on = {event}});
+  };
   if (spec.policy.KeepsVersions()) {
-    Add({.name = spec.period_columns[0], .type = time, .role = Role::kPeriodStart});
-    Add({.name = spec.period_columns[1], .type = time, .role = Role::kPeriodEnd});
+    add_time(spec.period_columns[0], Role::kRunTime, RowEvent::kInsert);
+    add_time(spec.period_columns[1], Role::kEndTime, RowEvent::kEnd);
+  } else if (spec.policy.on_absent == core::OnAbsent::kMark) {
+    add_time(core::kDeletedAtColumn, Role::kEndTime, RowEvent::kEnd);
   }
   if (columns_.size() > MaxHeapAttributeNumber) {
     throw Error(sqlstate::kTooManyColumns,
                 "the target would have " + std::to_string(columns_.size()) + " columns",
                 "A table can have " + std::to_string(MaxHeapAttributeNumber) + ": leave some out.");
   }
+  const bool may_have_old_marks =
+      WithRole(Role::kEndTime).empty() &&
+      !core::FindName(source::NamesOf(source), core::kDeletedAtColumn) &&
+      !core::FindName(names_, core::kDeletedAtColumn);
+  if (may_have_old_marks)
+    Add({.name = core::kDeletedAtColumn, .type = {TIMESTAMPTZOID}, .role = Role::kOldMark});
 }
 
 void ColumnMap::Add(MappedColumn column) {

@@ -1,14 +1,15 @@
 // The columns that a job gives its target: their names and types, what each is for, and where its
-// value comes from. This is the one place where these names are matched with those of a table.
+// value comes from. The target layer knows the source's columns only through this map, and the
+// engine matches the source's names with a table's only here.
 //
 // Take a history job on `orders (id, total)` with constants {"region": "eu"}:
 //
-//   Name            Role           Value
-//   id              kKey           source column 0
-//   total           kValue         source column 1
-//   region          kConstant      'eu'
-//   fromtimestamp   kPeriodStart   the time of the run that inserts the version
-//   totimestamp     kPeriodEnd     the time of the run that closes it
+//   Name            Role        Value
+//   id              kKey        source column 0
+//   total           kValue      source column 1
+//   region          kConstant   'eu'
+//   fromtimestamp   kRunTime    the run's time, on kInsert
+//   totimestamp     kEndTime    the run's time, on kEnd; a row is live while this is NULL
 #pragma once
 
 #include "core/job_spec.h"
@@ -17,17 +18,31 @@
 
 namespace tablesync::job {
 
-enum class Role { kKey, kValue, kConstant, kDeletedAt, kPeriodStart, kPeriodEnd };
+enum class Role {
+  kKey,
+  kValue,
+  kConstant,
+  kRunTime,
+  kEndTime,  // the end of a version, or a deletion mark
+  kOldMark,  // the mark of a job that no longer marks rows: never created, and cleared if it is
+             // there
+};
+
+// What a run does to a row. To end it is to mark it, or to close its version.
+enum class RowEvent { kInsert, kUpdate, kEnd };
 
 struct MappedColumn {
-  // Whether a run sets it to its own time.
-  [[nodiscard]] bool IsRunTime() const { return role >= Role::kDeletedAt; }
-
   std::string name;  // in the target
   pg::Type type;     // what it gets when a run creates it
   Role role;
-  std::optional<std::size_t> source;  // for kKey and kValue: its position in the source
-  std::string constant;               // for kConstant: its value
+
+  // For kKey and kValue: the source's column, and what its values are when they have been read.
+  std::optional<std::size_t> source;
+  pg::Type incoming_type;
+  core::Names incoming_fields;  // of a composite
+
+  std::string constant;         // for kConstant
+  std::set<RowEvent> timed_on;  // for kRunTime and kEndTime: when it gets the run's time
 };
 
 class ColumnMap {

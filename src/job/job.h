@@ -22,6 +22,10 @@ struct Job {
   [[nodiscard]] Level LevelOf(const std::string& option) const;
 
   [[nodiscard]] core::DeleteMode TableDeleteMode() const { return core::ParseDeleteMode(table); }
+  // The stronger of that and the one that the job's own policy implies.
+  [[nodiscard]] core::DeleteMode DeleteModeWith(const core::WritePolicy& policy) const {
+    return std::max(policy.ImpliedDeleteMode(), TableDeleteMode());
+  }
   // Whether sync_set_table has given the target a delete mode, even `off`.
   [[nodiscard]] bool TableHasDeleteMode() const { return table.contains("delete_mode"); }
 

@@ -62,8 +62,8 @@ Positions ChooseColumns(const JobSpec& spec, const source::Columns& columns) {
   return chosen;
 }
 
-// What the choices below are made from.
-struct Offer {
+// The columns that a key or a cursor can be chosen from.
+struct Candidates {
   [[nodiscard]] const source::Column& column(std::size_t position) const {
     return source.columns[position];
   }
@@ -74,47 +74,47 @@ struct Offer {
 };
 
 // The columns that the user listed in `argument`, which must be among those chosen.
-Positions Find(const Offer& offer, const core::Names& names, const std::string& argument) {
-  Positions positions = Locate(offer.source.columns, names, argument);
+Positions Find(const Candidates& from, const core::Names& names, const std::string& argument) {
+  Positions positions = Locate(from.source.columns, names, argument);
   for (const std::size_t position : positions) {
-    if (Has(offer.chosen, position)) continue;
+    if (Has(from.chosen, position)) continue;
     throw Error(
         sqlstate::kInvalidParameter,
-        argument + " needs column " + Quoted(offer.column(position).name) + ", which is left out",
+        argument + " needs column " + Quoted(from.column(position).name) + ", which is left out",
         "Let the job read that column, or change " + argument + ".");
   }
   return positions;
 }
 
 // The source columns behind the primary key of an existing target.
-core::Names KeyOfTarget(const Offer& offer, const std::vector<Constant>& constants) {
-  const Oid existing = pg::FindRelation(pg::ResolveName(offer.spec.target));
+core::Names KeyOfTarget(const Candidates& from, const std::vector<Constant>& constants) {
+  const Oid existing = pg::FindRelation(pg::ResolveName(from.spec.target));
   if (!OidIsValid(existing)) return {};
   const std::vector<pg::UniqueKey> keys = pg::UniqueKeys(existing);
   if (keys.empty() || !keys[0].primary) return {};
-  const ColumnMap map(offer.source.columns, offer.chosen, {}, constants, offer.spec);
+  const ColumnMap map(from.source.columns, from.chosen, {}, constants, from.spec);
   core::Names names;
   for (const std::string& name : keys[0].columns) {
     const MappedColumn* column = map.ForTargetName(name);
     if (column == nullptr) return {};  // a surrogate key, which the source knows nothing of
-    if (column->source) names.push_back(offer.column(*column->source).name);
+    if (column->source) names.push_back(from.column(*column->source).name);
   }
   return names;
 }
 
-Positions ChooseKey(const Offer& offer, const std::vector<Constant>& constants) {
-  if (offer.spec.key_choice == Choice::kNone) return {};
-  core::Names names = offer.spec.key;
+Positions ChooseKey(const Candidates& from, const std::vector<Constant>& constants) {
+  if (from.spec.key_choice == Choice::kNone) return {};
+  core::Names names = from.spec.key;
   if (names.empty()) {
-    names = pg::IdentifyingKey(offer.source.keys);
-    const core::Names available = NamesAt(offer.source.columns, offer.chosen);
+    names = pg::IdentifyingKey(from.source.keys);
+    const core::Names available = NamesAt(from.source.columns, from.chosen);
     const auto is_chosen = [&](const auto& name) { return core::Contains(available, name); };
     if (names.empty() || !std::all_of(names.begin(), names.end(), is_chosen))
-      names = KeyOfTarget(offer, constants);
+      names = KeyOfTarget(from, constants);
   }
-  Positions key = Find(offer, names, "key");
+  Positions key = Find(from, names, "key");
   for (const std::size_t position : key) {
-    const source::Column& column = offer.column(position);
+    const source::Column& column = from.column(position);
     if (column.type.IsSortable()) continue;
     throw Error(sqlstate::kTypeMismatch,
                 "column " + Quoted(column.name) + " cannot be in a key: type " + column.type.Sql() +
@@ -124,9 +124,9 @@ Positions ChooseKey(const Offer& offer, const std::vector<Constant>& constants) 
   return key;
 }
 
-std::optional<std::size_t> DetectCursor(const Offer& offer, const Positions& key) {
-  if (offer.spec.policy.OnlyInserts()) {
-    if (key.size() == 1 && IsWholeNumber(offer.column(key[0]).declared)) return key[0];
+std::optional<std::size_t> DetectCursor(const Candidates& from, const Positions& key) {
+  if (from.spec.policy.OnlyInserts()) {
+    if (key.size() == 1 && IsWholeNumber(from.column(key[0]).declared)) return key[0];
     throw Error(sqlstate::kInvalidParameter,
                 "mode append cannot choose a cursor, since the key is not one integer column",
                 "Name a column that grows with each new row, as in cursor => 'created_at'. With a "
@@ -135,42 +135,42 @@ std::optional<std::size_t> DetectCursor(const Offer& offer, const Positions& key
   }
   Positions stamped;
   Positions named;
-  for (const std::size_t position : offer.chosen) {
-    if (!offer.column(position).type.IsDateOrTimestamp()) continue;
-    if (offer.column(position).stamps_updates) stamped.push_back(position);
-    if (core::NamesRowChange(offer.column(position).name)) named.push_back(position);
+  for (const std::size_t position : from.chosen) {
+    if (!from.column(position).type.IsDateOrTimestamp()) continue;
+    if (from.column(position).stamps_updates) stamped.push_back(position);
+    if (core::NamesRowChange(from.column(position).name)) named.push_back(position);
   }
-  const Positions& candidates = stamped.empty() ? named : stamped;
-  if (candidates.size() > 1) {
+  const Positions& best = stamped.empty() ? named : stamped;
+  if (best.size() > 1) {
     throw Error(sqlstate::kInvalidParameter,
                 "several columns could be the cursor: " +
-                    core::FormatList(NamesAt(offer.source.columns, candidates)),
+                    core::FormatList(NamesAt(from.source.columns, best)),
                 "Give the one that changes with every update as cursor.");
   }
-  return candidates.empty() ? std::nullopt : std::optional(candidates[0]);
+  return best.empty() ? std::nullopt : std::optional(best[0]);
 }
 
-std::optional<std::size_t> ChooseCursor(const Offer& offer, const Positions& key) {
+std::optional<std::size_t> ChooseCursor(const Candidates& from, const Positions& key) {
   std::optional<std::size_t> cursor;
-  if (offer.spec.cursor_choice == Choice::kNamed)
-    cursor = Find(offer, {offer.spec.cursor}, "cursor")[0];
-  if (offer.spec.cursor_choice == Choice::kAuto) cursor = DetectCursor(offer, key);
-  if (cursor && (!offer.column(*cursor).type.IsSortable() || offer.column(*cursor).names_objects)) {
+  if (from.spec.cursor_choice == Choice::kNamed)
+    cursor = Find(from, {from.spec.cursor}, "cursor")[0];
+  if (from.spec.cursor_choice == Choice::kAuto) cursor = DetectCursor(from, key);
+  if (cursor && (!from.column(*cursor).type.IsSortable() || from.column(*cursor).names_objects)) {
     throw Error(sqlstate::kTypeMismatch,
-                "column " + Quoted(offer.column(*cursor).name) +
+                "column " + Quoted(from.column(*cursor).name) +
                     " cannot be a cursor: its type has no usable ordering",
                 "Choose a number, a date or a timestamp.");
   }
   return cursor;
 }
 
-Positions FindOutsideKey(const Offer& offer, const Positions& key, const core::Names& names,
+Positions FindOutsideKey(const Candidates& from, const Positions& key, const core::Names& names,
                          const std::string& argument) {
-  Positions positions = Find(offer, names, argument);
+  Positions positions = Find(from, names, argument);
   for (const std::size_t position : positions) {
     if (!Has(key, position)) continue;
     throw Error(sqlstate::kInvalidParameter,
-                argument + " names the key column " + Quoted(offer.column(position).name),
+                argument + " names the key column " + Quoted(from.column(position).name),
                 "A key identifies the row and never changes: list only other columns.");
   }
   return positions;
@@ -192,7 +192,8 @@ void CheckInstances(const JobSpec& spec, const source::Shape& source, bool has_i
 
 }  // namespace
 
-Plan MakePlan(JobSpec spec, source::Shape source, const pg::Value& instance) {
+Plan MakePlan(const core::Options& options, source::Shape source, const pg::Value& instance) {
+  JobSpec spec(options);
   core::QualifiedName target = pg::ResolveName(spec.target);
   std::vector<Constant> constants = ParseConstants(spec.constants);
   if (instance)
@@ -200,13 +201,13 @@ Plan MakePlan(JobSpec spec, source::Shape source, const pg::Value& instance) {
   spec.uses_increment = source.uses_increment;
 
   const Positions chosen = ChooseColumns(spec, source.columns);
-  const Offer offer{.spec = spec, .source = source, .chosen = chosen};
-  const Positions key = ChooseKey(offer, constants);
-  const std::optional<std::size_t> cursor = ChooseCursor(offer, key);
+  const Candidates from{.spec = spec, .source = source, .chosen = chosen};
+  const Positions key = ChooseKey(from, constants);
+  const std::optional<std::size_t> cursor = ChooseCursor(from, key);
   spec.CheckAgainstSource(!key.empty(), cursor.has_value());
   CheckInstances(spec, source, instance.has_value());
-  const Positions updated = FindOutsideKey(offer, key, spec.update_columns, "update_columns");
-  const Positions tracked = FindOutsideKey(offer, key, spec.track_columns, "track_columns");
+  const Positions updated = FindOutsideKey(from, key, spec.update_columns, "update_columns");
+  const Positions tracked = FindOutsideKey(from, key, spec.track_columns, "track_columns");
   ColumnMap map(source.columns, chosen, key, constants, spec);
   return {.spec = std::move(spec),
           .target = std::move(target),

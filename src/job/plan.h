@@ -1,5 +1,9 @@
 // What a job's options come to, given what its source looks like now: the columns, key and cursor
-// that it reads, and the columns that it gives the target. A plan is plain data, made for each run.
+// that it reads, and the columns that it gives the target.
+//
+// A plan is made for each run, from the options and the source's Shape alone. When a job is
+// defined, the key and the cursor that its plan detects are written into its effective options. So
+// a run only looks those up by name.
 #pragma once
 
 #include "job/column_map.h"
@@ -36,6 +40,6 @@ struct Plan {
 };
 
 // `instance` is given for a job in a group with a root; when it is only being defined, as "".
-Plan MakePlan(core::JobSpec spec, source::Shape source, const pg::Value& instance);
+Plan MakePlan(const core::Options& options, source::Shape source, const pg::Value& instance);
 
 }  // namespace tablesync::job

@@ -9,8 +9,8 @@ namespace tablesync::read {
 namespace {
 
 using target::FirstPositions;
-using target::Stored;
-using target::StoredColumns;
+using target::Staged;
+using target::StagedColumns;
 
 constexpr uint64 kMostBuckets = 65536;
 
@@ -67,7 +67,7 @@ class Buckets {
         context_.reader.CountBy(InSource(), context_.stats);  // works while we count
     const pg::Stream ours =
         pg::Select("SELECT " + InTarget() + " FROM " + target_.Sql() + core::Where(target_.Live()) +
-                       " UNION ALL SELECT " + Of(Stored) + " FROM _sync_rows s",
+                       " UNION ALL SELECT " + Of(Staged) + " FROM _sync_rows s",
                    {{"_sync_rows", &new_keys}});
     while (const pg::Row* row = ours->Next()) {
       if (!row->nulls[0]) ++surplus.at(DatumGetInt64(row->values[0]));
@@ -106,11 +106,12 @@ Surplus CountSurplus(const Context& context, const pg::RowStore& changed, int64 
   pg::Types key_types = target.Types();
   key_types.resize(target.match_width);
   auto new_keys = std::make_unique<pg::RowStore>(key_types);
-  target.ForEach("SELECT " + core::Join(StoredColumns(FirstPositions(target.match_width))) +
+  target.ForEach("SELECT " + core::Join(StagedColumns(FirstPositions(target.match_width))) +
                      " FROM _sync_rows s WHERE " +
                      target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen()})),
                  changed, [&](const pg::Row& row) { new_keys->Add(row); });
-  const int64 rows = live_in_target + new_keys->size() - context.reader.Count({}, {});
+  const int64 rows =
+      live_in_target + new_keys->size() - context.reader.Count(/*condition=*/"", /*distinct=*/{});
   return {.new_keys = std::move(new_keys), .live_in_target = live_in_target, .rows = rows};
 }
 

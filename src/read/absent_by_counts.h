@@ -3,6 +3,8 @@
 // Say that the target has 1,000,000 rows, 30 of the changed rows are new, and the source counts
 // 1,000,028. Then 2 rows were deleted. Both sides now count their rows in buckets, by a hash of the
 // key that both compute alike. At most 2 buckets differ, and only their keys are compared.
+//
+// Only the xid method uses this, so the same SQL serves both sides.
 #pragma once
 
 #include "read/context.h"

@@ -6,7 +6,7 @@ namespace tablesync::read {
 
 std::optional<target::Backfill> ReadBackfill(const Context& context, const Window& window,
                                              const catalog::Checkpoint& checkpoint,
-                                             const core::Names& added) {
+                                             const core::Names& to_fill) {
   const Plan& plan = context.plan;
   const Target& target = context.target;
   const bool updates_everything =
@@ -16,10 +16,9 @@ std::optional<target::Backfill> ReadBackfill(const Context& context, const Windo
 
   target::Backfill backfill;
   for (std::size_t position = target.first_value; position < target.columns.size(); ++position) {
-    const std::optional<std::size_t> source = target.columns[position].source;
-    if (!source) continue;
-    const std::string& name = plan.column(*source).name;
-    if (core::Contains(added, name) ||
+    if (!target.columns[position].mapped->source) continue;
+    const std::string& name = target.columns[position].mapped->name;
+    if (core::Contains(to_fill, name) ||
         (!checkpoint.columns.empty() && !core::Contains(checkpoint.columns, name))) {
       backfill.columns.push_back(position);
     }

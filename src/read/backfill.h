@@ -5,10 +5,10 @@
 
 namespace tablesync::read {
 
-// `added` are the source's columns that this run has added to the target. Nothing if no column is
-// new, or if the run's own rows give the old ones their values anyway.
+// Of the columns `to_fill`, and those that the checkpoint does not list. Nothing if there are none,
+// or if the run's own rows give the old ones their values anyway.
 std::optional<target::Backfill> ReadBackfill(const Context& context, const Window& window,
                                              const catalog::Checkpoint& checkpoint,
-                                             const core::Names& added);
+                                             const core::Names& to_fill);
 
 }  // namespace tablesync::read

@@ -14,7 +14,7 @@ Rows Filtered(const Target& target, const pg::RowStore& rows, const pg::RowStore
               const std::string& test) {
   auto kept = std::make_unique<pg::RowStore>(rows.types(), kAbsentMemoryKb);
   kept->AddAll(*pg::Select("SELECT * FROM _sync_rows s WHERE " + test +
-                               " (SELECT FROM _sync_other o WHERE " + target.StoredKeysMatch() +
+                               " (SELECT FROM _sync_other o WHERE " + target.StagedKeysMatch() +
                                ")",
                            {{"_sync_rows", &rows}, {"_sync_other", &other}}));
   return kept;

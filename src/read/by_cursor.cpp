@@ -5,7 +5,7 @@
 namespace tablesync::read {
 namespace {
 
-using target::Stored;
+using target::Staged;
 
 // Of two source rows with one key, a window may hold only the older. This drops the rows for which
 // the target already has a greater cursor.
@@ -25,7 +25,7 @@ Rows WithoutOutdated(const Context& context, Rows staged) {
                 " <= " + core::Literal(Watermark(plan, context.reader.Now(), {}).LatestUsable())
           : stored + " IS NOT NULL";
   auto kept = std::make_unique<pg::RowStore>(staged->types());
-  const std::string is_newer = "(" + stored + " <= " + Stored(*cursor) + ") IS NOT TRUE";
+  const std::string is_newer = "(" + stored + " <= " + Staged(*cursor) + ") IS NOT TRUE";
   target.ForEach(
       "SELECT * FROM _sync_rows s WHERE " +
           target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen(), is_real, is_newer})),

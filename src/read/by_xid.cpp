@@ -14,7 +14,7 @@ constexpr int64 kLongestDistance = int64{1} << 30U;
 
 std::string ReadColumns(const Context& context) {
   std::string columns;
-  for (const std::size_t position : context.target.sources) {
+  for (const std::size_t position : context.target.SourceColumns()) {
     const source::Column& column = context.plan.column(position);
     columns += column.remote_name + " " + column.type.Sql() + ",";
   }
@@ -36,7 +36,7 @@ std::string WhatChanged(const std::optional<XidState>& last, const XidState& now
 }  // namespace
 
 XidProbe ProbeXids(const Context& context, const std::optional<XidState>& last_run) {
-  const source::Horizon horizon = context.reader.ReadHorizon(context.target.sources);
+  const source::Horizon horizon = context.reader.ReadHorizon(context.target.SourceColumns());
   if (!horizon.obstacle.empty()) return {.obstacle = horizon.obstacle};
   if (!context.target.keys_are_unique) return {.obstacle = "the source does not enforce the key"};
   if (std::string obstacle = target::FingerprintObstacle(context.target); !obstacle.empty()) {

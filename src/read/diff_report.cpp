@@ -3,15 +3,14 @@
 #include "catalog/managed.h"
 #include "pg/session.h"
 #include "read/by_comparison.h"
-#include "read/open_source.h"
 #include "read/window.h"
 
 namespace tablesync::read {
 namespace {
 
 using target::FirstPositions;
-using target::Stored;
-using target::StoredColumns;
+using target::Staged;
+using target::StagedColumns;
 using Emit = std::function<void(const pg::Row&)>;
 
 // `rows` start with the key, or without one with all columns. Those that are `different` go on with
@@ -20,12 +19,12 @@ void EmitAll(const pg::RowStore& rows, const core::Names& key, const std::string
              const Emit& emit) {
   core::Names members;
   for (const std::string& name : key) {
-    members.push_back(Stored(members.size()) + " AS " + core::Identifier(name));
+    members.push_back(Staged(members.size()) + " AS " + core::Identifier(name));
   }
   const pg::Stream listed = pg::Select(
       "SELECT (SELECT to_jsonb(_sync_key.*) FROM (SELECT " + core::Join(members) +
           ") _sync_key), " + core::Literal(difference) + "::text, " +
-          (difference == "different" ? Stored(key.size()) : "NULL::text[]") + " FROM _sync_rows s",
+          (difference == "different" ? Staged(key.size()) : "NULL::text[]") + " FROM _sync_rows s",
       {{"_sync_rows", &rows}});
   while (const pg::Row* row = listed->Next()) emit(*row);
 }
@@ -70,7 +69,7 @@ void ListFound(const Target& target, const ChangeSet& found, const Positions& co
     target.ForEach(sql, rows, [&](const pg::Row& row) { selected.Add(row); });
     EmitAll(selected, names, difference, emit);
   };
-  const std::string select = "SELECT " + core::Join(StoredColumns(key));
+  const std::string select = "SELECT " + core::Join(StagedColumns(key));
   const std::string from_both = " FROM " + target.Sql() + ", _sync_rows s WHERE ";
   const std::string matches = core::AllOf({target.KeysMatch(), target.IsOpen()});
 
@@ -107,7 +106,7 @@ void ListAgainstTarget(const Plan& plan, source::Reader& reader, const Emit& emi
                                  : target.WrittenColumns();
   source::ReadStats stats;
   const Context context{.plan = plan, .reader = reader, .target = target, .stats = stats};
-  const Window window(context, {.starts_over = true}, {});
+  const Window window(context, catalog::Checkpoint{.starts_over = true}, WindowRequest());
   ChangeSet found = ReadByComparison(context, {.source_rows = {.condition = window.condition()},
                                                .compared = compared,
                                                .finds_absent = true});
@@ -128,12 +127,13 @@ void ListDifferences(const job::Job& job, const Emit& emit) {
   const pg::Settings settings(job::FixedSettings(job.definition));
   source::Sources sources(catalog::NotesOfServer);
   for (const pg::Value& instance : instances) {
-    const auto reader = Connect(job.definition, sources, instance);
-    const Plan plan = Describe(job.definition, *reader, instance, ForeignTable::kLeave);
+    source::Reader reader(job.definition.effective, sources, instance);
+    reader.Describe();
+    const Plan plan = job::MakePlan(job.definition.effective, reader.shape(), instance);
     if (OidIsValid(pg::FindRelation(plan.target))) {
-      ListAgainstTarget(plan, *reader, emit);
+      ListAgainstTarget(plan, reader, emit);
     } else {
-      ListAllAsMissing(plan, *reader, emit);
+      ListAllAsMissing(plan, reader, emit);
     }
   }
   sources.CheckSnapshots();

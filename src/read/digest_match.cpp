@@ -113,7 +113,8 @@ class NearbyDigests {
       is_taken = true;
       likelier_ = 1 - likelier_;
     }
-    // The count of rows moves it past a stretch in which all have changed.
+    // We move on once half of the later stretch has been matched. If all rows of a stretch have
+    // changed, none will match, so we also move on once the source has sent as many as we loaded.
     const Stretch& later = stretches_[1];
     if (!later.entries.empty() &&
         (++offered_ > loaded_ || later.set.size() < later.entries.size() / 2)) {

@@ -1,4 +1,4 @@
-// Finds places in the order of a cursor and a key, for windows and chunks.
+// Finds places in the order of a cursor and a key, for windows and pages.
 #pragma once
 
 #include "read/context.h"

@@ -89,4 +89,12 @@ Reading ReadChanges(const Context& context, Window& window, const ReadFacts& fac
   return reading;
 }
 
+void AdvanceCheckpoint(const Reading& reading, const Window& window, uint64 fingerprint_change,
+                       catalog::Checkpoint& checkpoint) {
+  window.Advance(checkpoint);
+  checkpoint.starts_over = false;
+  checkpoint.xids = reading.xids;
+  if (checkpoint.xids) checkpoint.xids->target_fingerprint ^= fingerprint_change;
+}
+
 }  // namespace tablesync::read

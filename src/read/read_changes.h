@@ -16,8 +16,7 @@ struct Reading {
 
   std::string strategy;  // how it was read and why, for sync_runs
 
-  // What the next run needs to read by xid, if it can. The writer follows the fingerprint, and the
-  // caller applies each change to the one in `xids`.
+  // What the next run needs to read by xid, if it can. The writer follows the fingerprint.
   std::optional<catalog::XidState> xids;
   std::unique_ptr<target::Fingerprint> fingerprint;
 };
@@ -28,5 +27,10 @@ std::string DescribeWindow(const Context& context, const Window& window);
 // `is_recheck`: the user asked for all rows to be compared.
 Reading ReadChanges(const Context& context, Window& window, const core::ReadFacts& facts,
                     const catalog::Checkpoint& checkpoint, bool is_recheck);
+
+// Notes in `checkpoint` how far the reading has come. Call it once all rows are written;
+// `fingerprint_change` is that of all writes since the reading.
+void AdvanceCheckpoint(const Reading& reading, const Window& window, uint64 fingerprint_change,
+                       catalog::Checkpoint& checkpoint);
 
 }  // namespace tablesync::read

@@ -1,7 +1,7 @@
 #include "read/source_rows.h"
 
-#include "read/chunks.h"
 #include "read/duplicates.h"
+#include "read/pages.h"
 
 namespace tablesync::read {
 
@@ -55,11 +55,11 @@ SourceRows::SourceRows(const Context& context, const RowRequest& request)
     const bool is_wanted =
         in_key || !request.only ||
         std::find(request.only->begin(), request.only->end(), position) != request.only->end();
-    if (!column.source || !is_wanted) continue;
-    fetched.push_back(*column.source);
+    if (!column.mapped->source || !is_wanted) continue;
+    fetched.push_back(*column.mapped->source);
     mappings_.push_back(
         {.position = position,
-         .conversion = Conversion(column.name, plan.column(*column.source).type, column.type,
+         .conversion = Conversion(column.name, column.mapped->incoming_type, column.type,
                                   plan.spec.truncate_text && !in_key)});
     converts_ |= !mappings_.back().conversion.IsIdentity();
   }
@@ -73,8 +73,8 @@ SourceRows::SourceRows(const Context& context, const RowRequest& request)
 
   rows_ = std::make_unique<Checked>(
       *this,
-      ReadInChunks(context,
-                   {.columns = fetched, .key_width = key_width_, .condition = request.condition}),
+      ReadInPages(context,
+                  {.columns = fetched, .key_width = key_width_, .condition = request.condition}),
       request.watermark, cursor);
   if (!may_repeat) return;
   std::vector<SortKey> key;
@@ -97,7 +97,7 @@ void SourceRows::FillConstants() {
     const Conversion conversion(column.name, unlimited, column.type, false);
     row_->nulls[position] = false;
     try {
-      row_->values[position] = unlimited.FromText(*column.constant);
+      row_->values[position] = unlimited.FromText(column.mapped->constant);
       if (!conversion.IsIdentity()) {
         pg::Guard([&] { conversion.Apply(row_->values[position], row_->nulls[position]); });
       }

@@ -14,18 +14,19 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
       target_(context.target),
       forward_(plan_.spec.Descending() ? Side::kBelow : Side::kAbove),
       order_(KeysetOrder(plan_)),
-      mark_(checkpoint.watermark),
+      last_watermark_(checkpoint.watermark),
       bookmark_(checkpoint.bookmark) {
   std::string fresh;  // the rows that no run has read
   if (plan_.cursor) {
     const core::JobSpec& spec = plan_.spec;
     if (spec.start_value && !spec.StartsAtTarget()) floor_ = spec.start_value;
-    if (!mark_ && spec.StartsAtTarget() && !checkpoint.starts_over) mark_ = FurthestInTarget();
-    if (plan_.CursorIsArithmetic()) watermark_.emplace(plan_, reader_.Now(), mark_);
+    if (!last_watermark_ && spec.StartsAtTarget() && !checkpoint.starts_over)
+      last_watermark_ = FurthestInTarget();
+    if (plan_.CursorIsArithmetic()) next_watermark_.emplace(plan_, reader_.Now(), last_watermark_);
     ChooseStart(request.resumes);
-    if (mark_) {
+    if (last_watermark_) {
       core::Names resume_at = bookmark_;
-      resume_at.insert(resume_at.begin(), *mark_);
+      resume_at.insert(resume_at.begin(), *last_watermark_);
       fresh = Past(resume_at, false);
     }
     if (floor_) fresh = AllOf({fresh, Past({*floor_}, spec.IncludesWatermark())});
@@ -43,7 +44,7 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
   if (request.limit) Cut(fresh, *request.limit);
   if (cut_) {
     condition_ = AllOf({condition_, reader_.Beyond(order_, *cut_, Opposite(forward_), true)});
-  } else if (plan_.cursor && !watermark_) {
+  } else if (plan_.cursor && !next_watermark_) {
     // Only the source can tell which text is furthest. We ask before we read, so that a source
     // without snapshots cannot name a row that the read has missed.
     const auto last = FindBoundary(reader_, {*plan_.cursor}, Opposite(forward_), fresh, 1);
@@ -88,16 +89,16 @@ void Window::ChooseStart(bool resumes) {
   const std::string lookback = resumes ? "0" : spec.lookback.value_or("0");
   const bool rereads_ties =
       !bookmark_.empty() || (!plan_.key.empty() && !spec.policy.reloads && !plan_.CursorIsUnique());
-  start_ = mark_;
+  start_ = last_watermark_;
   start_inclusive_ = spec.IncludesWatermark() || rereads_ties || lookback != "0";
-  if (mark_ && lookback != "0") {
-    start_ = StepBack(plan_, *mark_, lookback);
-  } else if (mark_ && rereads_ties && plan_.spec.uses_increment) {
+  if (last_watermark_ && lookback != "0") {
+    start_ = StepBack(plan_, *last_watermark_, lookback);
+  } else if (last_watermark_ && rereads_ties && plan_.spec.uses_increment) {
     // The query has its own comparison, so ties are only reached from one step back.
     const pg::Value step = SmallestStep(plan_.CursorType());
-    if (step) start_ = StepBack(plan_, *mark_, *step);
+    if (step) start_ = StepBack(plan_, *last_watermark_, *step);
   }
-  if (floor_ && (!start_ || (watermark_ && !watermark_->IsFurther(*start_, *floor_)))) {
+  if (floor_ && (!start_ || (next_watermark_ && !next_watermark_->IsFurther(*start_, *floor_)))) {
     start_ = floor_;
     start_inclusive_ = spec.IncludesWatermark();
   }
@@ -110,13 +111,14 @@ void Window::Cut(const std::string& fresh, int64 limit) {
   // step back by one. So the cut is made after all of those rows, and not among them.
   if (plan_.spec.uses_increment && !SmallestStep(plan_.CursorType())) order_.resize(1);
   const std::string not_future =
-      watermark_ && plan_.CursorType().IsDateOrTimestamp()
-          ? reader_.Beyond(order_, {watermark_->LatestUsable()}, Side::kBelow, true)
+      next_watermark_ && plan_.CursorType().IsDateOrTimestamp()
+          ? reader_.Beyond(order_, {next_watermark_->LatestUsable()}, Side::kBelow, true)
           : "";
   cut_ = FindBoundary(reader_, order_, forward_, AllOf({fresh, not_future}), limit);
   // The watermark cannot move to an infinite value. After a cut there, every run would read the
   // same rows, and none the rest.
-  if (cut_ && watermark_ && !watermark_->IsUsable(plan_.CursorType().FromText(cut_->front()))) {
+  if (cut_ && next_watermark_ &&
+      !next_watermark_->IsUsable(plan_.CursorType().FromText(cut_->front()))) {
     cut_.reset();
   }
 }
@@ -133,7 +135,7 @@ std::string Window::Covered() const {
 std::string Window::InTarget() const {
   if (!plan_.cursor) return "";
   const auto position = target_.PositionOf(*plan_.cursor);
-  if (!start_ || !watermark_ || plan_.spec.uses_increment || !position) return "";
+  if (!start_ || !next_watermark_ || plan_.spec.uses_increment || !position) return "";
   const pg::Type type = plan_.CursorType();
   if (target_.columns[*position].type.Category() != type.Category()) return "";
   const std::string column = target_.Column(*position);
@@ -171,7 +173,8 @@ void Window::Advance(catalog::Checkpoint& checkpoint) const {
     checkpoint.bookmark.erase(checkpoint.bookmark.begin());
     return;
   }
-  checkpoint.watermark = watermark_ ? watermark_->Text() : (furthest_ ? furthest_ : mark_);
+  checkpoint.watermark =
+      next_watermark_ ? next_watermark_->Text() : (furthest_ ? furthest_ : last_watermark_);
   if (!checkpoint.watermark) checkpoint.watermark = floor_;
 }
 

@@ -32,6 +32,8 @@ struct WindowRequest {
 
 class Window : pg::NonCopyable {
  public:
+  // May ask the target for its furthest value, and the source for the cut. It also tells the reader
+  // what {INCREMENTVALUE} stands for.
   Window(const Context& context, const catalog::Checkpoint& checkpoint,
          const WindowRequest& request);
 
@@ -55,7 +57,7 @@ class Window : pg::NonCopyable {
   [[nodiscard]] std::string Describe() const;
 
   // Null for a cursor that only the source can order.
-  Watermark* watermark() { return watermark_ ? &*watermark_ : nullptr; }
+  Watermark* watermark() { return next_watermark_ ? &*next_watermark_ : nullptr; }
   // Call once all of the window's rows have been read.
   void Advance(catalog::Checkpoint& checkpoint) const;
 
@@ -71,12 +73,12 @@ class Window : pg::NonCopyable {
   const Target& target_;
   core::Side forward_;
   Positions order_;
-  pg::Value floor_, mark_, start_;
-  pg::Value furthest_;  // the next watermark, for a cursor that only the source can order
-  core::Names bookmark_;
+  pg::Value floor_, last_watermark_, start_;
+  pg::Value furthest_;  // in place of next_watermark_, for a cursor that only the source can order
+  core::Names bookmark_;  // as in the checkpoint
   bool start_inclusive_ = false;
   std::optional<core::Names> cut_;
-  std::optional<Watermark> watermark_;
+  std::optional<Watermark> next_watermark_;
   std::string condition_;
 };
 

@@ -18,7 +18,7 @@ std::vector<Scope> SplitIntoScopes(const OpenJobs& jobs, source::Sources& source
   std::vector<std::vector<const OpenJob*>> members;
   std::map<job::ScopeKey, std::size_t> by_key;
   for (const OpenJob& job : jobs) {
-    const auto [found, is_new] = by_key.emplace(job::ScopeKey(job.job.definition), members.size());
+    const auto [found, is_new] = by_key.emplace(job::ScopeKey(job.definition()), members.size());
     if (is_new) members.emplace_back();
     members[found->second].push_back(&job);
   }
@@ -29,7 +29,8 @@ std::vector<Scope> SplitIntoScopes(const OpenJobs& jobs, source::Sources& source
   return scopes;
 }
 
-// The write is rolled back if it does.
+// Tries the write in a subtransaction. Returns true, having rolled it back, after a unique
+// violation.
 bool MeetsUniqueViolation(const std::function<void()>& write) {
   try {
     pg::Subtransaction(write);
@@ -68,7 +69,7 @@ class OrderedScopes {
     const target::DeferredConstraints deferred({tables_.begin(), tables_.end()});
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
       Scope& scope = scopes_[*index];
-      scope.leader().result.written.deleted = scope.DeleteAll({});
+      scope.leader().result.written.deleted = scope.DeleteAll(/*guarded=*/{});
       // Preparing may have created the table.
       for (std::size_t member = 0; member < scope.jobs().size(); ++member)
         scope.BuildIndexes(member);
@@ -88,11 +89,11 @@ class OrderedScopes {
     for (std::size_t member = 0; member < scope.jobs().size(); ++member) {
       const auto write = [&] { scope.Write(member, IsReferencedFrom(index, tables_[index])); };
       scope.Read(member);
-      if (!is_referenced && scope.jobs().size() == 1) scope.RemoveAbsent({});
+      if (!is_referenced && scope.jobs().size() == 1) scope.RemoveAbsent(/*guarded=*/{});
       if (!scope.MayNeedRoom(member)) {
         write();
       } else if (MeetsUniqueViolation(write)) {
-        is_referenced ? MakeRoomIn(index) : scope.RemoveAbsent({});
+        is_referenced ? MakeRoomIn(index) : scope.RemoveAbsent(/*guarded=*/{});
         write();
       }
       scope.BuildIndexes(member);

@@ -7,7 +7,7 @@
 //   2. Clear the scopes that are reloaded, children first.
 //   3. Read and write each scope, parents first: invoice 2 is inserted, and then line 7 updated.
 //   4. Remove absent rows, children first: invoice 1 can go now that no line refers to it.
-//   5. Check the snapshots and the guards, and only then save the checkpoints.
+//   5. Check the snapshots and the guards, and only then save the jobs' own checkpoints.
 //
 // A scope that no table of the run refers to loses its absent rows before its write, which frees
 // their unique values. For `invoice` that would be too early. But if invoice 2 has the unique

@@ -6,7 +6,7 @@
 #include "catalog/turns.h"
 #include "pg/session.h"
 #include "run/apply_order.h"
-#include "run/due.h"
+#include "run/decision.h"
 #include "run/instances.h"
 #include "run/locks.h"
 
@@ -22,8 +22,7 @@ constexpr int kMostAttempts = 3;
 bool IsResumable(const AtomicRun& run) {
   const job::Job& job = run.jobs.front();
   const core::JobSpec spec(job.definition.effective);
-  const bool removes_rows =
-      std::max(spec.policy.ImpliedDeleteMode(), job.TableDeleteMode()) != core::DeleteMode::kOff;
+  const bool removes_rows = job.DeleteModeWith(spec.policy) != core::DeleteMode::kOff;
   return run.jobs.size() == 1 && !run.instance && !job.IsInAtomicGroup() && !removes_rows &&
          !spec.policy.KeepsVersions() && !spec.verify_count && !spec.max_delete_percent &&
          !spec.after_sql;
@@ -33,7 +32,7 @@ void Skip(const RunningJob& running, const char* why) {
   running.result.status = Status::kSkipped;
   running.result.strategy = why;
   running.result.watermark =
-      catalog::LoadCheckpoint(running.job.name(), running.InstanceKey()).watermark;
+      catalog::LoadCheckpoint(running.name(), running.InstanceKey()).watermark;
 }
 
 // The jobs that are due, if that was asked, and that their decision function allows.
@@ -41,7 +40,7 @@ RunningJobs ChooseJobs(const AtomicRun& run, const RunningJobs& all, const RunOp
   const std::set<std::string> due = options.if_due ? DueJobs(run) : std::set<std::string>();
   RunningJobs chosen;
   for (const RunningJob& running : all) {
-    if (options.if_due && !due.contains(running.job.name())) {
+    if (options.if_due && !due.contains(running.name())) {
       running.result.was_fresh = true;
       Skip(running, "not due");
       continue;

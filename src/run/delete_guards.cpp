@@ -32,7 +32,7 @@ std::string WayForward(const Job& job) {
 }
 
 catalog::Checkpoint LastRunOf(const OpenJob& job) {
-  return catalog::LoadCheckpoint(job.job.name(), job.InstanceKey());
+  return catalog::LoadCheckpoint(job.name(), job.InstanceKey());
 }
 
 bool StopsKeepingRows(const OpenJob& job) {
@@ -82,14 +82,14 @@ void CheckPercent(const OpenJob& job, const target::Target& target,
 
 }  // namespace
 
-bool DeleteGuards::NeedCount() const {
+bool DeleteGuards::HaveOwnLimit() const {
   return std::any_of(jobs.begin(), jobs.end(), [](const OpenJob* job) {
     return job->plan.spec.max_delete_percent.has_value();
   });
 }
 
 void DeleteGuards::CheckBeforeReload(source::Sources& sources) const {
-  if (leader.options.allow_deletes || NeedCount() || !StopsKeepingRows(leader) ||
+  if (leader.options.allow_deletes || HaveOwnLimit() || !StopsKeepingRows(leader) ||
       !OidIsValid(pg::FindRelation(leader.plan.target)))
     return;
   Prepare(leader, sources);
@@ -108,7 +108,7 @@ void DeleteGuards::CheckBeforeReload(source::Sources& sources) const {
 
 void DeleteGuards::Check(const target::Target& target, const Removal& removal) const {
   if (removal.removed == 0 || leader.options.allow_deletes) return;
-  if (!NeedCount()) leader.Phase("verifying", [&] { CheckDefaults(*this, target, removal); });
+  if (!HaveOwnLimit()) leader.Phase("verifying", [&] { CheckDefaults(*this, target, removal); });
   for (const OpenJob* job : jobs) {
     if (job->plan.spec.max_delete_percent)
       job->Phase("verifying", [&] { CheckPercent(*job, target, removal); });

@@ -8,8 +8,8 @@
 namespace tablesync::run {
 
 struct DeleteGuards {
-  // Whether Check needs the number of rows that the run found.
-  [[nodiscard]] bool NeedCount() const;
+  // Whether a job has max_delete_percent. Check then needs the number of rows that the run found.
+  [[nodiscard]] bool HaveOwnLimit() const;
 
   // Before a reload, after which nothing tells which rows only the target had.
   void CheckBeforeReload(source::Sources& sources) const;

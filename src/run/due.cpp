@@ -73,20 +73,4 @@ std::optional<TimestampTz> NextRun(const Job& job, const catalog::History& histo
   return next ? std::optional(ToTimestamp(*next)) : std::nullopt;
 }
 
-bool IsAllowed(const Job& job, const pg::Value& instance, const std::string& sync_mode) {
-  const pg::Value decision = job.Inherited("decision");
-  if (!decision) return true;
-  const auto last_success = catalog::LoadCheckpoint(job.name(), instance.value_or("")).last_success;
-  const std::string context = decision->ends_with("()")
-                                  ? ""
-                                  : "jsonb_build_object('job', $1, 'instance', $2, 'sync_mode', $3,"
-                                    " 'last_success', $4::timestamptz)";
-  const pg::Value answer = pg::Execute("SELECT " + decision->substr(0, decision->rfind('(')) + "(" +
-                                           context + ")::boolean",
-                                       {job.name(), instance, sync_mode,
-                                        last_success ? pg::TimeText(*last_success) : pg::Value()})
-                               .Single();
-  return answer != "f";
-}
-
 }  // namespace tablesync::run

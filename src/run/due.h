@@ -1,4 +1,4 @@
-// When a job may and should run.
+// When a job's schedule makes it due.
 #pragma once
 
 #include "catalog/run_log.h"
@@ -11,8 +11,5 @@ bool IsDue(const job::Job& job, const std::string& instance);
 
 // When the scheduler will run the job, if ever.
 std::optional<TimestampTz> NextRun(const job::Job& job, const catalog::History& history);
-
-// Calls the job's decision function, if it has one.
-bool IsAllowed(const job::Job& job, const pg::Value& instance, const std::string& sync_mode);
 
 }  // namespace tablesync::run

@@ -23,6 +23,23 @@ std::string ScheduleOwner(const Job& job) {
   __builtin_unreachable();
 }
 
+// The jobs in `due`, and those of an atomic group or a table that share a schedule with them.
+std::set<std::string> WithSameSchedule(const Jobs& jobs, const std::set<std::string>& due) {
+  const auto schedule_of = [](const Job& job) {
+    const bool runs_apart = job.LevelOf("schedule") == Level::kGroup && !job.IsInAtomicGroup();
+    return ScheduleOwner(job) + (runs_apart ? job.target() : "");
+  };
+  std::set<std::string> due_schedules;
+  for (const Job& job : jobs) {
+    if (due.contains(job.name())) due_schedules.insert(schedule_of(job));
+  }
+  std::set<std::string> all;
+  for (const Job& job : jobs) {
+    if (due_schedules.contains(schedule_of(job))) all.insert(job.name());
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<AtomicRun> SplitIntoAtomicRuns(const Jobs& jobs, const pg::Value& instance) {
@@ -47,20 +64,19 @@ std::vector<AtomicRun> AtomicRunsOf(const Jobs& jobs) {
   return runs;
 }
 
-std::set<std::string> WithSameSchedule(const Jobs& jobs, const std::set<std::string>& due) {
-  const auto bond = [](const Job& job) {
-    const bool runs_apart = job.LevelOf("schedule") == Level::kGroup && !job.IsInAtomicGroup();
-    return ScheduleOwner(job) + (runs_apart ? job.target() : "");
-  };
-  std::set<std::string> bonds;
-  for (const Job& job : jobs) {
-    if (due.contains(job.name())) bonds.insert(bond(job));
+bool MayRunTogether(const Job& one, const Job& other) {
+  return one.definition.group_name() == other.definition.group_name() &&
+         (one.IsInAtomicGroup() || one.target() == other.target());
+}
+
+AtomicRun ScheduledRunOf(const Job& first, Jobs related, const std::set<std::string>& due) {
+  const std::set<std::string> running = WithSameSchedule(related, due);
+  std::erase_if(related, [&](const Job& job) { return !running.contains(job.name()); });
+  for (AtomicRun& run : SplitIntoAtomicRuns(related, std::nullopt)) {
+    const auto is_first = [&](const Job& job) { return job.name() == first.name(); };
+    if (std::any_of(run.jobs.begin(), run.jobs.end(), is_first)) return std::move(run);
   }
-  std::set<std::string> all;
-  for (const Job& job : jobs) {
-    if (bonds.contains(bond(job))) all.insert(job.name());
-  }
-  return all;
+  return {.jobs = {first}};
 }
 
 std::set<std::string> DueJobs(const AtomicRun& run) {

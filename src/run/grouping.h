@@ -17,8 +17,11 @@ std::vector<AtomicRun> SplitIntoAtomicRuns(const job::Jobs& jobs, const pg::Valu
 // The same for each stored instance, if the jobs have instances.
 std::vector<AtomicRun> AtomicRunsOf(const job::Jobs& jobs);
 
-// The jobs in `due`, and those of an atomic group or a table that share a schedule with them.
-std::set<std::string> WithSameSchedule(const job::Jobs& jobs, const std::set<std::string>& due);
+// For the scheduler. Whether the two could be in one atomic run, which is a quick test.
+bool MayRunTogether(const job::Job& one, const job::Job& other);
+// The atomic run of `first`, out of `related` jobs of which `due` are due.
+AtomicRun ScheduledRunOf(const job::Job& first, job::Jobs related,
+                         const std::set<std::string>& due);
 
 // Those of the run's jobs that are due, with the others on their schedule.
 std::set<std::string> DueJobs(const AtomicRun& run);

@@ -1,6 +1,7 @@
 #include "run/instances.h"
 
 #include "catalog/checkpoints.h"
+#include "catalog/managed.h"
 #include "catalog/turns.h"
 #include "pg/session.h"
 #include "run/apply_order.h"
@@ -33,7 +34,7 @@ bool TakeLoggedRemoval(const RunningJobs& asked) {
   bool was_removed = false;
   for (const RunningJob& running : asked) {
     for (const catalog::RunRecord& record : logged) {
-      if (record.job != running.job.name() || record.strategy != kInstanceRemoved) continue;
+      if (record.job != running.name() || record.strategy != kInstanceRemoved) continue;
       NoteRemoval(running.result);
       running.result.written.deleted = record.rows_deleted;
       was_removed = true;
@@ -45,9 +46,8 @@ bool TakeLoggedRemoval(const RunningJobs& asked) {
 job::Jobs OtherJobsOfGroup(const RunningJobs& asked) {
   job::Jobs others = job::JobsOf(*asked.front().job.group);
   std::erase_if(others, [&](const job::Job& other) {
-    return std::any_of(asked.begin(), asked.end(), [&](const RunningJob& running) {
-      return running.job.name() == other.name();
-    });
+    return std::any_of(asked.begin(), asked.end(),
+                       [&](const RunningJob& running) { return running.name() == other.name(); });
   });
   return others.empty() ? others : LockDefinitions(others);
 }
@@ -58,16 +58,16 @@ Root::Root(const RunningJob& asking, source::Sources& sources)
     : asking_(asking), sources_(sources), definition_(FindRoot(*asking.job.group)) {
   asking_.Phase("connecting", [&] {
     const pg::Settings settings(job::FixedSettings(definition_));
-    reader_ = read::Connect(definition_, sources_, asking_.instance);
+    reader_.emplace(definition_.effective, sources_, asking_.instance);
   });
 }
 
-bool Root::HasRow() const {
+bool Root::HasRow() {
   bool has_row = false;
   asking_.Phase("reading", [&] {
     const pg::Settings settings(job::FixedSettings(definition_));
-    const job::Plan plan =
-        read::Describe(definition_, *reader_, asking_.instance, read::ForeignTable::kRefresh);
+    reader_->Describe(catalog::IsManaged);
+    const job::Plan plan = job::MakePlan(definition_.effective, reader_->shape(), asking_.instance);
     has_row = reader_->ReadOne({.columns = {plan.chosen.front()}}).has_value();
     // A table that was replaced under the snapshot would look empty too.
     if (!has_row) sources_.CheckSnapshots();
@@ -95,7 +95,7 @@ void RemoveInstance(const RunningJobs& asked, source::Sources& sources) {
 
   DeleteScopes(DescribeJobs(all, ConnectJobs(all, sources), sources), sources);
   for (const RunningJob& running : all) {
-    catalog::DeleteCheckpoints(running.job.name(), running.instance);
+    catalog::DeleteCheckpoints(running.name(), running.instance);
     NoteRemoval(running.result);
     running.result.watermark.reset();
   }

@@ -11,13 +11,13 @@ class Root : pg::NonCopyable {
   // Connects to the root job's source, in a phase of `asking`, which is any job of the group.
   Root(const RunningJob& asking, source::Sources& sources);
 
-  [[nodiscard]] bool HasRow() const;
+  [[nodiscard]] bool HasRow();
 
  private:
   const RunningJob& asking_;
   source::Sources& sources_;
   catalog::Definition definition_;
-  std::unique_ptr<source::Reader> reader_;
+  std::optional<source::Reader> reader_;
 };
 
 // Removes the instance from every table of the group, even if `asked` are only some of its jobs. It

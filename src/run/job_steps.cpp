@@ -12,9 +12,10 @@ namespace {
 using catalog::Checkpoint;
 using core::DeleteMode;
 
-// The stored checkpoint, started over if the rows behind its watermark may be missing.
+// The stored checkpoint, started over if the rows behind its watermark may be missing. If the
+// target was emptied, the scope's other jobs are started over too.
 Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool target_is_empty) {
-  Checkpoint checkpoint = catalog::LoadCheckpoint(job.job.name(), job.InstanceKey());
+  Checkpoint checkpoint = catalog::LoadCheckpoint(job.name(), job.InstanceKey());
   // A job that reloads expects to find its target cleared. Any other has lost its rows then.
   const bool reloads = job.plan.policy().reloads;
   const bool was_emptied = reloads ? scope.was_empty : target_is_empty;
@@ -27,8 +28,8 @@ Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool ta
   }
   // The furthest value in the target may be that of another job's source.
   if (!checkpoint.watermark && job.plan.spec.StartsAtTarget() &&
-      !job.job.definition.given.contains("start_value") &&
-      !job::JobsSharingRows(job.job.definition).empty()) {
+      !job.definition().given.contains("start_value") &&
+      !job::JobsSharingRows(job.definition()).empty()) {
     checkpoint.StartOver();
   }
   return checkpoint;
@@ -37,6 +38,11 @@ Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool ta
 int64 CountSource(const OpenJob& job, const read::Window& window) {
   return job.reader->Count(window.Covered(),
                            job.plan.KeyIsUnique() ? source::Positions() : job.plan.key);
+}
+
+void NoteWritten(const OpenJob& job, JobChanges& changes, const target::Written& written) {
+  job.result.written += written;
+  changes.fingerprint_change ^= written.fingerprint_change;
 }
 
 // Streams a load's rows into the target if that is possible, and otherwise stages them.
@@ -53,12 +59,12 @@ void TakeLoad(const OpenJob& job, const ScopeState& scope, JobChanges& changes, 
 }
 
 void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeState& scope,
-                const core::Names& added, TimestampTz stamp, JobChanges& changes) {
+                const core::Names& to_fill, TimestampTz stamp, JobChanges& changes) {
   read::Window& window = *changes.chosen.window;
   const auto read_backfill = [&] {
     return changes.facts.target_is_empty
                ? std::nullopt
-               : read::ReadBackfill(context, window, changes.checkpoint, added);
+               : read::ReadBackfill(context, window, changes.checkpoint, to_fill);
   };
   // A job that does not update in place would add a row or a version for each old row that lacks
   // a new column's value. So it fills those first.
@@ -84,12 +90,10 @@ void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeSta
 
 Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
   Checkpoint next = changes.checkpoint;
-  changes.chosen.window->Advance(next);
+  read::AdvanceCheckpoint(changes.reading, *changes.chosen.window, changes.fingerprint_change,
+                          next);
   next.origin = job.reader->Origin();
-  next.xids = changes.reading.xids;
-  if (next.xids) next.xids->target_fingerprint ^= changes.fingerprint_change;
-  next.starts_over = false;
-  next.columns = job.plan.Names(changes.target->sources);
+  next.columns = changes.target->FilledColumns();
   next.had_rows = changes.target->HasRows();
   next.kept_rows = changes.facts.delete_mode == DeleteMode::kOff ||
                    job.plan.policy().on_absent == core::OnAbsent::kMark;
@@ -104,7 +108,8 @@ target::SchemaChange Prepare(const OpenJob& job, source::Sources& sources) {
   job.Phase("preparing", [&] {
     change = target::PrepareTarget(job.plan);
     CheckForeignPartitions(job.plan, sources);
-    for (const std::string& column : change.added) catalog::ForgetColumn(job.job.target(), column);
+    for (const std::string& column : change.to_fill)
+      catalog::ForgetColumn(job.job.target(), column);
   });
   return change;
 }
@@ -134,14 +139,44 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope,
       progress.Expect(static_cast<int64>(job.plan.source.row_estimate));
     }
     if (job.plan.spec.verify_count) changes.source_count = CountSource(job, window);
-    ReadWindow(job, context, scope, schema_change.added, stamp, changes);
+    ReadWindow(job, context, scope, schema_change.to_fill, stamp, changes);
   });
   return changes;
 }
 
-void NoteWritten(const OpenJob& job, JobChanges& changes, const target::Written& written) {
-  job.result.written += written;
-  changes.fingerprint_change ^= written.fingerprint_change;
+void Write(const OpenJob& job, JobChanges& changes, TimestampTz stamp, WriteAs how) {
+  target::ChangeSet& set = changes.reading.changes;
+  job.Phase("writing", [&] {
+    const target::Writer writer{.target = *changes.target,
+                                .stamp = stamp,
+                                .fingerprint = changes.reading.fingerprint.get()};
+    NoteWritten(job, changes,
+                how == WriteAs::kReplacement ? writer.ReplaceAll(set)
+                                             : writer.Write(set, how == WriteAs::kOneStatement));
+  });
+  // Now, since a group may have hundreds of tables.
+  set.rows.reset();
+  set.backfill.reset();
+}
+
+int64 Remove(const OpenJob& job, const target::Target& target, JobChanges* changes,
+             const pg::RowStore& absent, const std::vector<target::Reference>& guarded,
+             TimestampTz stamp) {
+  if (absent.size() == 0) return 0;
+  target::Written written;
+  job.Phase("deleting", [&] {
+    const target::Writer writer{
+        .target = target,
+        .stamp = stamp,
+        .fingerprint = changes != nullptr ? changes->reading.fingerprint.get() : nullptr};
+    written = writer.Remove(absent, guarded);
+  });
+  if (changes != nullptr) {
+    NoteWritten(job, *changes, written);
+  } else {
+    job.result.written += written;
+  }
+  return written.deleted;
 }
 
 target::Rows TakeAbsent(const OpenJob& job, const target::Target& target, JobChanges* changes) {
@@ -186,14 +221,14 @@ void Finish(const OpenJob& job, const JobChanges& changes) {
   job.Phase("finishing", [&] {
     if (const pg::Value& after_sql = job.plan.spec.after_sql) pg::Execute(*after_sql);
     const Checkpoint next = NextCheckpoint(job, changes);
-    catalog::SaveCheckpoint(job.job.name(), job.InstanceKey(), next);
+    catalog::SaveCheckpoint(job.name(), job.InstanceKey(), next);
     job.result.status = changes.chosen.chunk_rows ? Status::kRunning : Status::kSucceeded;
     job.result.watermark = next.watermark;
 
     if (const read::Watermark* watermark = changes.chosen.window->watermark())
-      watermark->WarnOfFutureValues(job.job.name());
+      watermark->WarnOfFutureValues(job.name());
     if (job.result.read.zero_dates > 0) {
-      pg::Warn(job.job.definition.Label() + ": " + std::to_string(job.result.read.zero_dates) +
+      pg::Warn(job.definition().Label() + ": " + std::to_string(job.result.read.zero_dates) +
                    " zero or partial date(s) became NULL",
                "Correct them at the source, or replace them in a query.");
     }
@@ -201,7 +236,7 @@ void Finish(const OpenJob& job, const JobChanges& changes) {
 }
 
 void StartOthersOver(const OpenJob& job, const std::set<std::string>& except) {
-  for (const catalog::Definition& other : job::JobsSharingRows(job.job.definition)) {
+  for (const catalog::Definition& other : job::JobsSharingRows(job.definition())) {
     if (!except.contains(other.name) &&
         catalog::LoadCheckpoint(other.name, job.InstanceKey()).had_rows) {
       catalog::StartOver(other.name, job.InstanceKey());

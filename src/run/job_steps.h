@@ -1,5 +1,6 @@
-// The steps of one job, in their order. Each takes what the one before it returned, and does its
-// work within a phase. run/scope.h calls them.
+// The steps of one job: Prepare, Read, Write, VerifyCount and Finish, in that order. Absent rows
+// are taken and removed before or after Write, as run/apply_order.h decides. Each step does its
+// work within a phase, and returns what the later ones need. run/scope.h calls them.
 #pragma once
 
 #include "read/read_changes.h"
@@ -16,7 +17,7 @@ target::SchemaChange Prepare(const OpenJob& job, source::Sources& sources);
 struct ScopeState {
   core::DeleteMode delete_mode;
   bool is_alone;            // no other job of this run fills it
-  bool was_empty;           // before a reload cleared it
+  bool was_empty;           // it is reloaded, and had no rows even before that
   bool awaits_replacement;  // a reload could not clear it, so this job's write replaces its rows
 };
 
@@ -35,12 +36,22 @@ struct JobChanges {
 JobChanges Read(const OpenJob& job, const ScopeState& scope,
                 const target::SchemaChange& schema_change, TimestampTz stamp);
 
-// For each write that follows the reading, once it has succeeded.
-void NoteWritten(const OpenJob& job, JobChanges& changes, const target::Written& written);
+enum class WriteAs {
+  kUsual,
+  kOneStatement,  // the table has a foreign key to itself
+  kReplacement,   // see ScopeState::awaits_replacement
+};
 
-// The target's rows that the source lacks: those that Read found, or else by a look at its keys.
-// `changes` is null for a job that has not read yet.
+// If it fails, `changes` is as it was, and the write can be tried again.
+void Write(const OpenJob& job, JobChanges& changes, TimestampTz stamp, WriteAs how);
+
+// The target's rows that the source lacks: those that Read found, which it hands over once, or else
+// by a look at the keys. In both functions, `changes` is null for a job that has not read yet.
 target::Rows TakeAbsent(const OpenJob& job, const target::Target& target, JobChanges* changes);
+// Returns how many rows it deleted, marked or closed.
+int64 Remove(const OpenJob& job, const target::Target& target, JobChanges* changes,
+             const pg::RowStore& absent, const std::vector<target::Reference>& guarded,
+             TimestampTz stamp);
 
 void VerifyCount(const OpenJob& job, const JobChanges& changes);
 

@@ -1,5 +1,5 @@
-// What a run's jobs have done, on its way to the log. The engine writes results, and decides
-// nothing by them.
+// What a run's jobs have done, on its way to the log. Steps add to a job's result; what they must
+// tell each other travels in their return values.
 #pragma once
 
 #include "catalog/run_log.h"

@@ -1,5 +1,6 @@
 #include "run/running_job.h"
 
+#include "catalog/managed.h"
 #include "pg/session.h"
 
 namespace tablesync::run {
@@ -77,7 +78,8 @@ Readers ConnectJobs(const RunningJobs& jobs, source::Sources& sources) {
   Readers readers;
   for (const RunningJob& running : jobs) {
     running.Phase("connecting", [&] {
-      readers.push_back(read::Connect(running.job.definition, sources, running.instance));
+      readers.push_back(std::make_unique<source::Reader>(running.definition().effective, sources,
+                                                         running.instance));
     });
   }
   return readers;
@@ -88,8 +90,9 @@ OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources&
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const RunningJob& running = jobs[i];
     running.Phase("connecting", [&] {
-      job::Plan plan = read::Describe(running.job.definition, *readers[i], running.instance,
-                                      read::ForeignTable::kRefresh);
+      readers[i]->Describe(catalog::IsManaged);
+      job::Plan plan =
+          job::MakePlan(running.definition().effective, readers[i]->shape(), running.instance);
       opened.push_back({running, std::move(readers[i]), std::move(plan)});
     });
   }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "catalog/progress.h"
-#include "read/open_source.h"
+#include "job/job.h"
+#include "job/plan.h"
 #include "run/options.h"
 #include "run/report.h"
+#include "source/reader.h"
 
 namespace tablesync::run {
 
@@ -15,6 +17,8 @@ struct RunningJob {
   void Phase(const char* name, const std::function<void(catalog::Progress&)>& body) const;
   void Phase(const char* name, const std::function<void()>& body) const;
 
+  [[nodiscard]] const catalog::Definition& definition() const { return job.definition; }
+  [[nodiscard]] const std::string& name() const { return job.name(); }
   [[nodiscard]] std::string InstanceKey() const { return instance.value_or(""); }
 
   const job::Job& job;

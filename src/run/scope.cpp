@@ -29,7 +29,7 @@ Scope::Scope(const std::vector<const OpenJob*>& jobs, source::Sources& sources, 
     : guards_{.jobs = jobs, .leader = LeaderOf(jobs)},
       sources_(sources),
       stamp_(stamp),
-      delete_mode_(std::max(DeleteModeOf(leader()), leader().job.TableDeleteMode())) {
+      delete_mode_(leader().job.DeleteModeWith(leader().plan.policy())) {
   for (const OpenJob* job : jobs) {
     if (job == &leader()) leader_ = members_.size();
     members_.push_back({.job = *job});
@@ -55,7 +55,7 @@ void Scope::Prepare() {
     leader().Phase("clearing", [&] { rows_before_ = target::DropTarget(plan); });
   }
   for (Member& member : members_) member.schema_change = run::Prepare(member.job, sources_);
-  if (is_reload || guards_.NeedCount()) {
+  if (is_reload || guards_.HaveOwnLimit()) {
     leader().Phase("counting", [&] { rows_before_ += Target(plan).CountLive(); });
   }
   if (is_reload) leader().result.written.deleted = removed_ = rows_before_;
@@ -75,27 +75,17 @@ void Scope::Read(std::size_t member) {
   if (member == 0) absent_removed_ = false;
   const ScopeState state{.delete_mode = delete_mode_,
                          .is_alone = members_.size() == 1,
-                         .was_empty = rows_before_ == 0,
+                         .was_empty = delete_mode_ == DeleteMode::kAll && rows_before_ == 0,
                          .awaits_replacement = awaits_replacement_};
   Member& reading = members_[member];
   reading.changes = run::Read(reading.job, state, reading.schema_change, stamp_);
 }
 
 void Scope::Write(std::size_t member, bool refers_to_itself) {
-  const OpenJob& job = members_[member].job;
-  JobChanges& changes = *members_[member].changes;
-  target::ChangeSet& set = changes.reading.changes;
-  job.Phase("writing", [&] {
-    const Writer writer{.target = *changes.target,
-                        .stamp = stamp_,
-                        .fingerprint = changes.reading.fingerprint.get()};
-    NoteWritten(job, changes,
-                awaits_replacement_ ? writer.ReplaceAll(set) : writer.Write(set, refers_to_itself));
-  });
+  WriteAs how = refers_to_itself ? WriteAs::kOneStatement : WriteAs::kUsual;
+  if (awaits_replacement_) how = WriteAs::kReplacement;
+  run::Write(members_[member].job, *members_[member].changes, stamp_, how);
   awaits_replacement_ = false;
-  // Now, since a group may have hundreds of tables.
-  set.rows.reset();
-  set.backfill.reset();
 }
 
 bool Scope::MayNeedRoom(std::size_t member) const {
@@ -131,21 +121,8 @@ void Scope::RemoveAbsent(const std::vector<target::Reference>& guarded) {
     const target::Rows theirs = TakeAbsent(member.job, target_of(member), changes_of(member));
     member.job.Phase("comparing", [&] { absent = read::WithKeysIn(target, *absent, *theirs); });
   }
+  removed_ += Remove(leader(), target, changes, *absent, guarded, stamp_);
   absent_removed_ = true;
-  if (absent->size() == 0) return;
-  leader().Phase("deleting", [&] {
-    const Writer writer{
-        .target = target,
-        .stamp = stamp_,
-        .fingerprint = changes != nullptr ? changes->reading.fingerprint.get() : nullptr};
-    const target::Written written = writer.Remove(*absent, guarded);
-    removed_ += written.deleted;
-    if (changes != nullptr) {
-      NoteWritten(leader(), *changes, written);
-    } else {
-      leader().result.written += written;
-    }
-  });
 }
 
 void Scope::Verify() const {
@@ -154,14 +131,15 @@ void Scope::Verify() const {
                  .removed = removed_,
                  .is_reload = delete_mode_ == DeleteMode::kAll});
   for (const Member& member : members_) VerifyCount(member.job, *member.changes);
-  if (removed_ == 0) return;
-  std::set<std::string> running;
-  for (const Member& member : members_) running.insert(member.job.job.name());
-  StartOthersOver(leader(), running);
 }
 
 void Scope::Finish() const {
   for (const Member& member : members_) run::Finish(member.job, *member.changes);
+  // The scope's jobs that did not run may have lost rows.
+  if (removed_ == 0) return;
+  std::set<std::string> running;
+  for (const Member& member : members_) running.insert(member.job.name());
+  StartOthersOver(leader(), running);
 }
 
 }  // namespace tablesync::run

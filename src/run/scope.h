@@ -1,6 +1,14 @@
 // A scope is the rows of one target that have the same constants and instance, together with the
 // running jobs that fill them. Mostly that is one job and its whole table. Delete modes and guards
-// apply to a scope as a whole. run/apply_order.h decides when each of these functions is called.
+// apply to a scope as a whole.
+//
+// run/apply_order.h interleaves the scopes of a run. Each gets these calls, in this order:
+//
+//   1. Prepare
+//   2. for a reload: DeleteAll, ReplaceOnWrite, or a TRUNCATE
+//   3. for each of its jobs: Read, Write, BuildIndexes
+//   4. RemoveAbsent, which may also come earlier, to free unique values
+//   5. Verify, Finish
 #pragma once
 
 #include "run/delete_guards.h"
@@ -37,7 +45,8 @@ class Scope {
   [[nodiscard]] bool MayNeedRoom(std::size_t member) const;
   void BuildIndexes(std::size_t member) const;
 
-  // Deletes, marks or closes the rows that no job's source has. Does nothing the second time.
+  // Deletes, marks or closes the rows that no job's source has. Once that is done it does nothing,
+  // unless the jobs have read since.
   void RemoveAbsent(const std::vector<target::Reference>& guarded);
   [[nodiscard]] bool HasAbsentPending() const {
     return delete_mode_ == core::DeleteMode::kNonUpdated && !absent_removed_;
@@ -47,7 +56,7 @@ class Scope {
   void Verify() const;
   void Finish() const;
 
-  // How many rows a chunk had, if the run stopped after one.
+  // After Finish: how many rows a chunk had, if the run stopped after one.
   [[nodiscard]] std::optional<int64> ChunkRows() const {
     return members_.front().changes->chosen.chunk_rows;
   }
@@ -65,7 +74,7 @@ class Scope {
   core::DeleteMode delete_mode_;
   std::vector<Member> members_;
   std::size_t leader_ = 0;  // its position among them
-  int64 rows_before_ = 0;   // counted only where it is needed
+  int64 rows_before_ = 0;   // counted only for a reload, or for max_delete_percent
   int64 removed_ = 0;
   bool awaits_replacement_ = false;
   bool absent_removed_ = false;

@@ -73,6 +73,10 @@ class Connection : pg::NonCopyable {
     return core::Literal(text);
   }
 
+  [[nodiscard]] std::string TextLiteral(const std::string& text) const {
+    return Literal(Column(), text);
+  }
+
   // A snapshot covers rows, but not names and columns: a table that is truncated, or swapped for
   // another, after the snapshot shows rows that it never had. Each kind of source rules that out
   // with one of these two.

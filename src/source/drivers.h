@@ -1,7 +1,7 @@
 // The kinds of database that we read over a connection of our own.
 //
 // A new kind needs a folder with a RemoteConnection, a function that returns its Driver, and a line
-// in drivers.cpp. No other code asks which kind a source is.
+// in drivers.cpp. The engine asks a Reader what its source can do, and not of what kind it is.
 #pragma once
 
 #include "source/connection.h"

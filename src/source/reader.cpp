@@ -32,8 +32,10 @@ std::string AddressOf(const core::Options& options) {
 
 }  // namespace
 
-Reader::Reader(const core::JobSpec& spec, Sources& sources, pg::Value instance)
-    : sources_(sources), instance_(std::move(instance)), invalid_char_(spec.invalid_char) {
+Reader::Reader(const core::Options& options, Sources& sources, pg::Value instance)
+    : sources_(sources), instance_(std::move(instance)) {
+  const core::JobSpec spec(options);
+  invalid_char_ = spec.invalid_char;
   if (spec.source) {
     OpenRelation(spec);
   } else if (spec.server) {
@@ -58,7 +60,7 @@ void Reader::Use(Connection& connection, const core::JobSpec& spec) {
   if (spec.filter)
     filter_.emplace(*spec.filter, connection.dialect(), "filter", connection.quoting());
   const bool has_value = spec.start_value && !spec.StartsAtTarget();
-  increment_ = has_value ? connection.Literal({}, *spec.start_value) : "NULL";
+  increment_ = has_value ? connection.TextLiteral(*spec.start_value) : "NULL";
 }
 
 void Reader::OpenRelation(const core::JobSpec& spec) {
@@ -82,11 +84,11 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
   Use(*remote_, spec);
 }
 
-void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& should_follow) {
+void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& is_ours) {
   if (table_ && server_) {
     const Shape remote_table = DescribeRemoteTable();
     RefuseClashingNames(NamesOf(remote_table.columns));
-    if (should_follow(table_->name)) FollowRemoteTable(table_->oid, remote_table);
+    if (is_ours && is_ours(table_->name)) FollowRemoteTable(table_->oid, remote_table);
     table_ = pg::DescribeTable(table_->oid, AccessShareLock);
     shape_ = AsDeclared(*table_, remote_table);
   } else if (server_) {
@@ -196,7 +198,7 @@ std::string Reader::IsNull(std::size_t column) const {
 }
 
 std::string Reader::From(const std::string& condition) const {
-  const std::string instance = instance_ ? connection_->Literal({}, *instance_) : "NULL";
+  const std::string instance = instance_ ? connection_->TextLiteral(*instance_) : "NULL";
   const std::string filter = filter_ ? filter_->Render(increment_, instance) : "";
   return " FROM " + (query_ ? "(" + query_->Render(increment_, instance) + ") q" : table_sql_) +
          core::Where(core::AllOf({filter.empty() ? "" : "(" + filter + ")", condition}));

@@ -20,15 +20,15 @@ struct Request {
 };
 
 // Opening takes two steps, because MySQL must lock the sources of all of a run's jobs before it
-// describes any.
+// describes any. The caller has switched to the job's owner and its job::FixedSettings.
 class Reader : pg::NonCopyable {
  public:
-  // Connects and locks.
-  Reader(const core::JobSpec& spec, Sources& sources, pg::Value instance);
+  // Connects and locks. `options` are the job's.
+  Reader(const core::Options& options, Sources& sources, pg::Value instance);
 
-  // Everything below needs this first. `should_follow` says whether to bring the columns of a
-  // foreign table up to date.
-  void Describe(const std::function<bool(const core::QualifiedName&)>& should_follow);
+  // Everything below needs this first. If `is_ours` says so of the job's foreign table, its columns
+  // are brought up to date.
+  void Describe(const std::function<bool(const core::QualifiedName&)>& is_ours = nullptr);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const Columns& columns() const { return shape_.columns; }

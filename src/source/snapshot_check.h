@@ -16,7 +16,8 @@
 namespace tablesync::source {
 
 struct SnapshotCheck {
-  // A query or filter may call a function that was replaced, too. A view is known to by its lock.
+  // Then a replaced function counts too, since the SQL may call it. So it does wherever a view is
+  // read.
   bool has_user_sql = false;
 
   // The relations that postgres_fdw reads for us, over a connection of its own.

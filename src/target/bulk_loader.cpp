@@ -19,8 +19,8 @@ class Loader : pg::NonCopyable {
                   pg::Call(RelationGetNumberOfBlocksInFork, relation_, MAIN_FORKNUM) == 0) {
     std::fill_n(row_->nulls, relation_->rd_att->natts, true);
     for (const pg::Attribute& column : target.columns) places_.push_back(column.number - 1);
-    for (const pg::Attribute& column : target.table.attributes) {
-      if (column.name != target.started_at) continue;
+    for (const LayoutColumn& column : target.time_columns) {
+      if (!column.mapped->timed_on.contains(job::RowEvent::kInsert)) continue;
       row_->values[column.number - 1] = TimestampTzGetDatum(stamp);
       row_->nulls[column.number - 1] = false;
     }

@@ -12,7 +12,7 @@ namespace tablesync::target {
 // partitions, shards, defaults, another extension's hooks, or a privilege that is missing.
 bool CanBulkLoad(const Target& target);
 
-// `stamp` starts the period, if the target has one.
+// `stamp` is the run's time, for the columns that get it.
 Written BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp);
 
 }  // namespace tablesync::target

@@ -1,5 +1,5 @@
-// All that passes from reading to writing. Writing leaves it as it is, so a write that fails can be
-// tried again.
+// What a reading has found, in the form that the writer takes. Writing leaves it as it is. So a
+// write that fails can be tried again, whole or with any part of its rows.
 #pragma once
 
 #include "pg/rows.h"
@@ -20,7 +20,8 @@ struct ChangeSet {
   bool are_all_new = false;  // so they need not be looked up in the target
   bool may_update = true;    // false if the reading has shown that no stored row changed
 
-  // The target's rows that the source lacks; null if they were not looked for. Each is given by key
+  // The target's rows that the source lacks; null if they were not looked for, or the run has
+  // taken them. Each is given by key
   // and constants and, where the target does not enforce the key, by its place or its content.
   Rows absent;
 

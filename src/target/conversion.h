@@ -31,4 +31,9 @@ class Conversion {
   bool counts_loss_ = false;
 };
 
+// Fails if no value of one type could be stored as the other.
+inline void CheckConvertible(const std::string& column, pg::Type from, pg::Type to) {
+  static_cast<void>(Conversion(column, from, to, /*may_cut=*/false));
+}
+
 }  // namespace tablesync::target

@@ -52,7 +52,7 @@ std::string Leaves(const Target& target, const core::Options& values) {
 core::Options StagedValues(const Target& target, const Positions& columns) {
   core::Options values;
   for (const std::size_t position : columns)
-    values[target.columns[position].name] = Stored(position);
+    values[target.columns[position].name] = Staged(position);
   return values;
 }
 
@@ -70,7 +70,7 @@ int64 MoveRows(const Target& target, const Update& update, const pg::RowStore& r
 }
 
 void RemoveByContent(const Target& target, const pg::RowStore& absent, const std::string& action) {
-  const std::string content = RowText(StoredColumns(FirstPositions(target.columns.size())));
+  const std::string content = RowText(StagedColumns(FirstPositions(target.columns.size())));
   const std::string distinct =
       "(SELECT DISTINCT ON (" + content + ") *, dense_rank() OVER (ORDER BY " + content +
       ") AS kind, count(*) OVER (PARTITION BY " + content + ") AS copies FROM _sync_rows s) s";
@@ -98,7 +98,7 @@ int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positi
                    InsertAgain(target, StagedValues(target, columns),
                                "(SELECT *, " + NumberedCopies(target.Columns(old)) +
                                    " FROM _sync_old t) t LEFT JOIN (SELECT *, " +
-                                   NumberedCopies(StoredColumns(old)) +
+                                   NumberedCopies(StagedColumns(old)) +
                                    " FROM _sync_rows s) s USING (_sync_content, _sync_copy)"),
                rows)
       .processed;

@@ -28,12 +28,14 @@ core::Names NamesWith(const Plan& plan, std::initializer_list<Role> roles) {
 // Constants lead, so that the index also finds a scope's rows.
 core::Names PrimaryKey(const Plan& plan) {
   if (plan.key.empty()) return {};
-  return NamesWith(plan, {Role::kConstant, Role::kKey, Role::kPeriodStart});
+  core::Names names = NamesWith(plan, {Role::kConstant, Role::kKey});
+  if (plan.policy().KeepsVersions()) names.push_back(plan.spec.period_columns[0]);
+  return names;
 }
 
 struct Evolution {
   core::Names actions;
-  core::Names added;
+  core::Names to_fill;
 };
 
 void RefuseChange(const Plan& plan, const std::string& difference) {
@@ -43,8 +45,7 @@ void RefuseChange(const Plan& plan, const std::string& difference) {
 
 void PlanTypeChange(const Plan& plan, const MappedColumn& wanted, const pg::Attribute& present,
                     bool is_fixed, Evolution& evolution) {
-  const source::Column& column = plan.column(*wanted.source);
-  if (!pg::HasFields(present.type, column.fields)) {
+  if (!pg::HasFields(present.type, wanted.incoming_fields)) {
     throw Error(sqlstate::kTypeMismatch,
                 "column " + Quoted(present.name) + " has other fields in the source than type " +
                     present.type.Sql() + " has",
@@ -69,7 +70,7 @@ void PlanTypeChange(const Plan& plan, const MappedColumn& wanted, const pg::Attr
              ? " COLLATE " + std::string(pg::Call(generate_collation_name, present.collation))
              : ""));
   }
-  const Conversion possible(present.name, column.type, wider.value_or(present.type), may_cut);
+  CheckConvertible(present.name, wanted.incoming_type, wider.value_or(present.type));
 }
 
 void RefuseOwnerlessRows(const Plan& plan, const MappedColumn& added) {
@@ -88,10 +89,11 @@ Evolution PlanEvolution(const Plan& plan, const pg::Table& table) {
   const std::string distribution_column =
       pg::DistributionOf(table.oid).value_or(pg::Distribution()).column;
   for (const MappedColumn& wanted : plan.map.columns()) {
+    if (wanted.role == Role::kOldMark) continue;
     if (const pg::Attribute* present = plan.map.Match(wanted, table)) {
       if (wanted.source && !present->generated)
         PlanTypeChange(plan, wanted, *present, present->name == distribution_column, evolution);
-      if (wanted.IsRunTime() &&
+      if (!wanted.timed_on.empty() &&
           (present->type.Base().oid != TIMESTAMPTZOID || Widened(present->type, wanted.type))) {
         throw Error(sqlstate::kTypeMismatch,
                     "column " + Quoted(present->name) + " of the target is " + present->type.Sql(),
@@ -101,7 +103,7 @@ Evolution PlanEvolution(const Plan& plan, const pg::Table& table) {
       RefuseOwnerlessRows(plan, wanted);
       evolution.actions.push_back("ADD COLUMN " + Identifier(wanted.name) + " " +
                                   wanted.type.Sql());
-      if (wanted.source) evolution.added.push_back(plan.column(*wanted.source).name);
+      if (wanted.source) evolution.to_fill.push_back(wanted.name);
     } else if (plan.spec.on_schema_change == OnSchemaChange::kFail || wanted.role != Role::kValue) {
       RefuseChange(plan, "has no column " + Quoted(wanted.name));
     }
@@ -156,6 +158,7 @@ void Create(const Plan& plan) {
   const core::Names key = PrimaryKey(plan);
   core::Names columns;
   for (const MappedColumn& wanted : plan.map.columns()) {
+    if (wanted.role == Role::kOldMark) continue;
     // Saying NOT NULL now spares the primary key a scan.
     columns.push_back(Identifier(wanted.name) + " " + wanted.type.Sql() +
                       (core::Contains(key, wanted.name) ? " NOT NULL" : ""));
@@ -248,7 +251,7 @@ SchemaChange PrepareTarget(const Plan& plan) {
     }
     throw;
   }
-  return {.added = evolution.added};
+  return {.to_fill = evolution.to_fill};
 }
 
 void BuildIndexes(const Plan& plan, const SchemaChange& change) {

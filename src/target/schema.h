@@ -7,7 +7,7 @@ namespace tablesync::target {
 
 struct SchemaChange {
   bool created = false;
-  core::Names added;  // by their names in the source
+  core::Names to_fill;  // columns whose stored rows need their values, by the map's names
 };
 
 // What a run would refuse, without changing anything.

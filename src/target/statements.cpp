@@ -46,7 +46,7 @@ Statements::Statements(const Target& target, TimestampTz stamp)
 
 // The target's row for a staged one. That may be a marked row, but not a closed version.
 std::string Statements::Current() const {
-  return AllOf({target_.KeysMatch(), target_.started_at ? target_.IsOpen() : ""});
+  return AllOf({target_.KeysMatch(), target_.policy.KeepsVersions() ? target_.IsOpen() : ""});
 }
 
 std::string Statements::InsertSql(const std::string& condition) const {
@@ -54,10 +54,10 @@ std::string Statements::InsertSql(const std::string& condition) const {
   core::Names values;
   for (std::size_t i = 0; i < target_.columns.size(); ++i) {
     names.push_back(target_.columns[i].name);
-    values.push_back(Stored(i));
+    values.push_back(Staged(i));
   }
-  if (target_.started_at) {
-    names.push_back(*target_.started_at);
+  for (const std::string& name : target_.TimedOn(job::RowEvent::kInsert)) {
+    names.push_back(name);
     values.push_back(stamp_);
   }
   if (target_.ended_at) {  // it may have a default
@@ -67,6 +67,12 @@ std::string Statements::InsertSql(const std::string& condition) const {
   return "INSERT INTO " + target_.table.name.Sql() + " (" + core::IdentifierList(names) +
          ") OVERRIDING SYSTEM VALUE SELECT " + Join(values) + " FROM _sync_rows s" +
          core::Where(condition);
+}
+
+core::Options Statements::Times(job::RowEvent event) const {
+  core::Options values;
+  for (const std::string& name : target_.TimedOn(event)) values[name] = stamp_;
+  return values;
 }
 
 Update Statements::Assigning(const Positions& columns, bool revives) const {
@@ -79,17 +85,18 @@ Update Statements::Assigning(const Positions& columns, bool revives) const {
     values[*target_.ended_at] = "NULL::timestamptz";
     changed += " OR NOT " + target_.IsOpen();
   }
+  if (!values.empty()) values.merge(Times(job::RowEvent::kUpdate));
   return {.values = values, .condition = AllOf({Current(), changed})};
 }
 
 Update Statements::Ending(const std::string& condition) const {
-  return {.values = {{*target_.ended_at, stamp_}}, .condition = condition};
+  return {.values = Times(job::RowEvent::kEnd), .condition = condition};
 }
 
 void Statements::RefuseIdentityChange(const pg::RowStore& rows) const {
   for (const std::size_t position : target_.updated) {
     if (!target_.columns[position].always_identity) continue;
-    const core::Names key = StoredColumns(FirstPositions(target_.match_width));
+    const core::Names key = StagedColumns(FirstPositions(target_.match_width));
     const pg::Value found =
         target_
             .Execute("SELECT ROW(" + Join(key) + ") FROM " + target_.Sql() +
@@ -160,7 +167,7 @@ int64 Statements::Fill(const pg::RowStore& rows, const Positions& columns) const
                    " (SELECT t.tableoid AS part, t.ctid AS place, " +
                    NumberedCopies(target_.Columns(old)) + " FROM " + target_.Sql() +
                    core::Where(target_.InScope()) + ") o JOIN (SELECT *, " +
-                   NumberedCopies(StoredColumns(old)) +
+                   NumberedCopies(StagedColumns(old)) +
                    " FROM _sync_rows s) s USING (_sync_content, _sync_copy)" +
                    " WHERE t.tableoid = o.part AND t.ctid = o.place AND " +
                    target_.Differs(columns),

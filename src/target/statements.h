@@ -7,7 +7,8 @@
 
 namespace tablesync::target {
 
-// Makes the planner find the target's rows by index, unless that would reach triggers too.
+// Settings that make the planner find the target's rows by index. None if the target has triggers,
+// whose own queries would be planned under them too.
 core::Options LookupSettings(const Target& target);
 
 class Statements {
@@ -33,6 +34,7 @@ class Statements {
 
  private:
   [[nodiscard]] std::string InsertSql(const std::string& condition) const;
+  [[nodiscard]] core::Options Times(job::RowEvent event) const;
   [[nodiscard]] Update Assigning(const Positions& columns, bool revives) const;
   [[nodiscard]] Update Ending(const std::string& condition) const;
   [[nodiscard]] std::string Current() const;

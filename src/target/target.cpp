@@ -43,7 +43,7 @@ Target::Target(const Plan& plan)
   enforces_key = HasKeyIndex();
   keys_are_unique = plan.KeyIsUnique();
   for (std::size_t i = 0; i < key_width; ++i) {
-    if (plan.column(plan.key[i]).type.IsString() && IgnoresSpelling(columns[i]))
+    if (columns[i].mapped->incoming_type.IsString() && IgnoresSpelling(columns[i]))
       keys_are_unique = false;
   }
 }
@@ -56,9 +56,7 @@ void Target::LayOut(const Plan& plan) {
     for (const MappedColumn* wanted : plan.map.WithRole(role)) {
       const pg::Attribute* found = plan.map.Match(*wanted, table);
       if (found != nullptr && !found->generated) {
-        columns.push_back(
-            {*found, wanted->source, wanted->source ? pg::Value() : wanted->constant});
-        if (wanted->source) sources.push_back(*wanted->source);
+        columns.push_back({*found, wanted});
       } else if (role != Role::kValue || (needs_cursor && wanted->source == plan.cursor)) {
         throw Error(sqlstate::kUndefinedColumn,
                     "target " + pg::DisplayName(table.name) + " has no writable column " +
@@ -70,7 +68,7 @@ void Target::LayOut(const Plan& plan) {
   }
   key_width = plan.key.size();
   match_width = plan.key.empty() ? 0 : first_value;
-  if (sources.empty()) {
+  if (SourceColumns().empty()) {
     throw Error(sqlstate::kUndefinedColumn,
                 "target " + pg::DisplayName(table.name) + " has none of the source's columns",
                 "Columns are matched by name: rename them in a query, or let the target evolve.");
@@ -87,7 +85,7 @@ void Target::ChooseUpdated(const Plan& plan) {
   }
   for (std::size_t i = first_value; i < columns.size(); ++i) {
     const bool is_listed =
-        std::find(listed.begin(), listed.end(), columns[i].source) != listed.end();
+        std::find(listed.begin(), listed.end(), columns[i].mapped->source) != listed.end();
     if (listed.empty() || is_listed != plan.spec.invert_update_columns) {
       selected.push_back(i);
     } else if (versions) {
@@ -98,21 +96,19 @@ void Target::ChooseUpdated(const Plan& plan) {
 
 void Target::FindTimeColumns(const Plan& plan) {
   for (const MappedColumn& wanted : plan.map.columns()) {
-    const pg::Attribute* found = wanted.IsRunTime() ? plan.map.Match(wanted, table) : nullptr;
-    if (found != nullptr) (wanted.role == Role::kPeriodStart ? started_at : ended_at) = found->name;
+    if (wanted.timed_on.empty() && wanted.role != Role::kOldMark) continue;
+    const pg::Attribute* found = plan.map.Match(wanted, table);
+    if (found == nullptr) continue;
+    if (wanted.role == Role::kEndTime) ended_at = found->name;
+    if (wanted.role != Role::kOldMark) {
+      time_columns.push_back({*found, &wanted});
+    } else if (!found->generated && !found->not_null && found->type.Base().oid == TIMESTAMPTZOID) {
+      // A row that the source has must not stay marked. So the mark becomes the layout's last
+      // column, which is NULL in every incoming row.
+      updated.push_back(columns.size());
+      columns.push_back({*found, &wanted});
+    }
   }
-  if (policy.KeepsVersions() || policy.on_absent == core::OnAbsent::kMark) return;
-
-  // A job that marked rows earlier must not leave a mark on one that the source has. So the mark
-  // becomes a last column of the layout, which is NULL in every incoming row.
-  const pg::Attribute* mark = job::FindColumn(table, core::kDeletedAtColumn);
-  if (mark == nullptr || mark->generated || mark->not_null ||
-      mark->type.Base().oid != TIMESTAMPTZOID ||
-      core::FindName(source::NamesOf(plan.source.columns), mark->name)) {
-    return;
-  }
-  updated.push_back(columns.size());
-  columns.push_back({*mark});
 }
 
 bool Target::HasKeyIndex() const {
@@ -146,9 +142,33 @@ Positions Target::OtherThan(const Positions& positions) const {
 
 std::optional<std::size_t> Target::PositionOf(std::size_t source) const {
   for (std::size_t position = 0; position < columns.size(); ++position) {
-    if (columns[position].source == source) return position;
+    if (columns[position].mapped->source == source) return position;
   }
   return std::nullopt;
+}
+
+Positions Target::SourceColumns() const {
+  Positions positions;
+  for (const LayoutColumn& column : columns) {
+    if (column.mapped->source) positions.push_back(*column.mapped->source);
+  }
+  return positions;
+}
+
+core::Names Target::FilledColumns() const {
+  core::Names names;
+  for (const LayoutColumn& column : columns) {
+    if (column.mapped->source) names.push_back(column.mapped->name);
+  }
+  return names;
+}
+
+core::Names Target::TimedOn(job::RowEvent event) const {
+  core::Names names;
+  for (const LayoutColumn& column : time_columns) {
+    if (column.mapped->timed_on.contains(event)) names.push_back(column.name);
+  }
+  return names;
 }
 
 Positions Target::WrittenColumns() const {

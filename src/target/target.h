@@ -13,26 +13,27 @@ namespace tablesync::target {
 using job::Plan;
 using source::Positions;
 
-// Whether the column takes different texts for equal, as citext does.
+// Whether the column treats texts that are spelled differently as equal, as citext does.
 bool IgnoresSpelling(const pg::Attribute& column);
 
 // A column of the row store `s`.
-inline std::string Stored(std::size_t position) { return "s." + pg::StoreColumn(position); }
+inline std::string Staged(std::size_t position) { return "s." + pg::StoreColumn(position); }
 
-core::Names StoredColumns(const Positions& positions);
+core::Names StagedColumns(const Positions& positions);
 Positions FirstPositions(std::size_t count);
 
 std::string RowText(const core::Names& values);
 // Two select items: the values as one text, and which copy of that text the row is.
 std::string NumberedCopies(const core::Names& values);
 
+// A column of the table, and what the job puts into it.
 struct LayoutColumn : pg::Attribute {
-  std::optional<std::size_t> source;    // its position in the source, if it comes from there
-  std::optional<std::string> constant;  // with neither, it is NULL in every incoming row
+  const job::MappedColumn* mapped;  // in the plan's map
 };
 
 class Target {
  public:
+  // Describes the table as it is now. The plan must outlive this object.
   explicit Target(const Plan& plan);
 
   [[nodiscard]] pg::Types Types() const;
@@ -41,6 +42,12 @@ class Target {
 
   [[nodiscard]] core::Names Columns(const Positions& positions) const;
   [[nodiscard]] Positions OtherThan(const Positions& positions) const;
+  // The source's columns that are written, in the layout's order.
+  [[nodiscard]] Positions SourceColumns() const;
+  // The map's names for them.
+  [[nodiscard]] core::Names FilledColumns() const;
+  // The names of the columns that get the run's time when this happens to a row.
+  [[nodiscard]] core::Names TimedOn(job::RowEvent event) const;
   // Where a source column goes in the layout, if it is written.
   [[nodiscard]] std::optional<std::size_t> PositionOf(std::size_t source) const;
 
@@ -57,7 +64,7 @@ class Target {
   [[nodiscard]] std::string Differs(const Positions& positions) const;
   [[nodiscard]] std::string Same(const Positions& positions) const;
   // Equal keys in two stores, `s` and `o`.
-  [[nodiscard]] std::string StoredKeysMatch() const;
+  [[nodiscard]] std::string StagedKeysMatch() const;
 
   // A condition on `s` alone: no row of the target meets `condition` with it.
   [[nodiscard]] std::string Lacks(const std::string& condition) const;
@@ -82,7 +89,6 @@ class Target {
   core::WritePolicy policy;
 
   std::vector<LayoutColumn> columns;
-  Positions sources;  // the source's columns that are written, in the layout's order
   std::size_t key_width = 0;
   std::size_t match_width = 0;  // key and constants, or zero without a key
   std::size_t first_value = 0;  // where the other columns begin
@@ -90,9 +96,10 @@ class Target {
   Positions updated;  // what an update in place writes
   Positions tracked;  // what opens a new version
 
-  // The names of the period's columns. A deletion mark is an `ended_at` without a start.
-  std::optional<std::string> started_at, ended_at;
-  bool enforces_key = false;     // a unique index allows one live row for each key
+  std::vector<LayoutColumn>
+      time_columns;                     // those that get the run's time; they are not in the layout
+  std::optional<std::string> ended_at;  // the one that is NULL while a row is live
+  bool enforces_key = false;            // a unique index allows one live row for each key
   bool keys_are_unique = false;  // those of the source, also by the target's idea of equality
 
  private:

@@ -5,9 +5,9 @@ namespace tablesync::target {
 
 using core::Identifier;
 
-core::Names StoredColumns(const Positions& positions) {
+core::Names StagedColumns(const Positions& positions) {
   core::Names values;
-  for (const std::size_t position : positions) values.push_back(Stored(position));
+  for (const std::size_t position : positions) values.push_back(Staged(position));
   return values;
 }
 
@@ -32,7 +32,7 @@ std::string Target::InScope() const {
   core::Names terms;
   for (std::size_t i = key_width; i < first_value; ++i) {
     terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " " +
-                    core::Literal(*columns[i].constant));
+                    core::Literal(columns[i].mapped->constant));
   }
   return core::AllOf(terms);
 }
@@ -53,7 +53,7 @@ std::string Target::KeysMatch() const {
   return core::AllOf(terms);
 }
 
-std::string Target::StoredKeysMatch() const {
+std::string Target::StagedKeysMatch() const {
   core::Names terms;
   for (std::size_t i = 0; i < match_width; ++i) {
     const Oid collation = columns[i].collation;
@@ -70,7 +70,7 @@ std::string Target::StoredKeysMatch() const {
 std::string Target::Differs(const Positions& positions) const {
   if (positions.empty()) return "false";
   return "pg_catalog.record_image_ne(ROW(" + core::Join(Columns(positions)) + "), ROW(" +
-         core::Join(StoredColumns(positions)) + "))";
+         core::Join(StagedColumns(positions)) + "))";
 }
 
 std::string Target::Lacks(const std::string& condition) const {
@@ -78,8 +78,8 @@ std::string Target::Lacks(const std::string& condition) const {
   // A row that one shard lacks may be in another. So the rows that match are collected from all
   // shards first, which OFFSET forces.
   return "NOT EXISTS (SELECT FROM (SELECT " +
-         core::Join(StoredColumns(FirstPositions(match_width))) + " FROM " + Sql() +
-         ", _sync_rows s WHERE " + condition + " OFFSET 0) o WHERE " + StoredKeysMatch() + ")";
+         core::Join(StagedColumns(FirstPositions(match_width))) + " FROM " + Sql() +
+         ", _sync_rows s WHERE " + condition + " OFFSET 0) o WHERE " + StagedKeysMatch() + ")";
 }
 
 std::string Target::Same(const Positions& positions) const {
@@ -92,14 +92,15 @@ std::string Target::Same(const Positions& positions) const {
     return "pg_catalog.hash_record(ROW(" + core::Join(values) + "))";
   };
   // Without an equality, a join would try each pair of rows.
-  return hash(Columns(hashed)) + " = " + hash(StoredColumns(hashed)) + " AND NOT " +
+  return hash(Columns(hashed)) + " = " + hash(StagedColumns(hashed)) + " AND NOT " +
          Differs(positions);
 }
 
 std::string Target::IsAbsentRow(const pg::RowStore& absent) const {
   if (FindsRowsByContent()) return core::AllOf({Same(FirstPositions(columns.size())), IsOpen()});
+  // A comparison adds each row's place after its key, unless the target enforces the key.
   if (absent.types().size() == match_width) return core::AllOf({KeysMatch(), IsOpen()});
-  return "t.tableoid = " + Stored(match_width) + " AND t.ctid = " + Stored(match_width + 1);
+  return "t.tableoid = " + Staged(match_width) + " AND t.ctid = " + Staged(match_width + 1);
 }
 
 pg::Result Target::Execute(const std::string& sql, const pg::RowStore& rows) const {

@@ -78,6 +78,7 @@ Type Common(Type target, Type source) {
 }  // namespace
 
 std::optional<Type> Widened(Type target, Type source) {
+  if (target == source) return std::nullopt;
   const Oid target_element = pg::Call(get_element_type, target.oid);
   const Oid source_element = pg::Call(get_element_type, source.oid);
   Type common;

@@ -1,4 +1,5 @@
-// Every way in which a run changes the rows of its target.
+// Changes the rows of a target with SQL. A load into a plain table has target/bulk_loader.h
+// instead.
 #pragma once
 
 #include "target/change_set.h"

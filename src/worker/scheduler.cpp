@@ -25,8 +25,8 @@ struct Entry {
   TimestampTz due = kNever;
 };
 
-// The targets of a group that is not atomic start one by one, as one run.
-struct Wave {
+// The targets of a group that is not atomic start one by one, and share a run id.
+struct GroupRun {
   int64 run_id = 0;
   TimestampTz started_at = 0;
   std::set<std::string> jobs;
@@ -113,31 +113,22 @@ class Scheduler {
     std::set<std::string> due;
     for (const Entry& entry : entries_) {
       const catalog::Definition& job = entry.job.definition;
-      const bool is_related =
-          job.group_name() == first.job.definition.group_name() &&
-          (entry.job.IsInAtomicGroup() || entry.job.target() == first.job.target());
-      if (!is_related || entry.history.is_running || !job.is_enabled()) continue;
+      if (!run::MayRunTogether(first.job, entry.job) || entry.history.is_running ||
+          !job.is_enabled())
+        continue;
       related.push_back(entry.job);
       if (entry.due <= GetCurrentTimestamp()) due.insert(job.name);
     }
-    due = run::WithSameSchedule(related, due);
-    std::erase_if(related, [&](const job::Job& job) { return !due.contains(job.name()); });
-    for (const run::AtomicRun& atomic_run : run::SplitIntoAtomicRuns(related, std::nullopt)) {
-      if (std::any_of(atomic_run.jobs.begin(), atomic_run.jobs.end(),
-                      [&](const job::Job& job) { return job.name() == first.job.name(); })) {
-        return atomic_run;
-      }
-    }
-    return {.jobs = {first.job}};
+    return run::ScheduledRunOf(first.job, std::move(related), due);
   }
 
-  const Wave& JoinWave(const job::Job& job) {
-    Wave& wave = waves_[job.group ? job.group->name : job.name()];
-    if (wave.jobs.empty() || wave.jobs.contains(job.name()) || job.IsInAtomicGroup()) {
-      wave = {.run_id = catalog::NextRunId(), .started_at = GetCurrentTimestamp()};
+  const GroupRun& JoinGroupRun(const job::Job& job) {
+    GroupRun& group_run = group_runs_[job.group ? job.group->name : job.name()];
+    if (group_run.jobs.empty() || group_run.jobs.contains(job.name()) || job.IsInAtomicGroup()) {
+      group_run = {.run_id = catalog::NextRunId(), .started_at = GetCurrentTimestamp()};
     }
-    wave.jobs.insert(job.name());
-    return wave;
+    group_run.jobs.insert(job.name());
+    return group_run;
   }
 
   void StartLongestDue() {
@@ -147,12 +138,12 @@ class Scheduler {
     if (first.due > GetCurrentTimestamp()) return;
     const run::AtomicRun atomic_run = AtomicRunOf(first);
     const int tries = first.history.failed_tries;
-    const Wave& wave = JoinWave(first.job);
-    Task task{.run_id = wave.run_id,
+    const GroupRun& group_run = JoinGroupRun(first.job);
+    Task task{.run_id = group_run.run_id,
               .started_by = "scheduler",
               .is_scheduled = true,
               .retry = tries <= first.job.definition.retries() ? tries : 0,
-              .started_at = std::max(wave.started_at, first.due)};
+              .started_at = std::max(group_run.started_at, first.due)};
     for (const job::Job& job : atomic_run.jobs) task.jobs.push_back(job.name());
     try {
       StartTask(task, first.job.definition.owner, [] { return !IsDatabaseLocked(MyDatabaseId); });
@@ -172,7 +163,7 @@ class Scheduler {
 
   std::vector<Entry> entries_;
   bool is_restoring_ = false;
-  std::map<std::string, Wave> waves_;
+  std::map<std::string, GroupRun> group_runs_;
 };
 
 }  // namespace

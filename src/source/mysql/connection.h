@@ -30,7 +30,6 @@ class MySqlConnection : public RemoteConnection {
  private:
   void LogIn(const Server& server, const ServerNotes& notes);
   std::vector<pg::Values> Query(const std::string& sql) { return QueryMySql(session_, sql); }
-  [[nodiscard]] std::string TextLiteral(const std::string& text) const { return Literal({}, text); }
 
   std::string name_;
   pg::Value foreign_option_;

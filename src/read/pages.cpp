@@ -1,15 +1,15 @@
-#include "read/chunks.h"
+#include "read/pages.h"
 
 #include "read/keyset.h"
 
 namespace tablesync::read {
 namespace {
 
-// Each chunk's end is asked for first. A chunk is then a range of values, so it needs no sort,
+// Each page's end is asked for first. A page is then a range of values, so it needs no sort,
 // and rows that tie are never split.
-class ChunkStream : public pg::RowStream {
+class PageStream : public pg::RowStream {
  public:
-  ChunkStream(const Context& context, source::Request request)
+  PageStream(const Context& context, source::Request request)
       : context_(context), whole_(std::move(request)), order_(KeysetOrder(context.plan)) {
     const std::string unordered = Unordered(context.reader, order_);
     if (unordered.empty()) return;
@@ -19,9 +19,9 @@ class ChunkStream : public pg::RowStream {
 
   const pg::Row* Next() override {
     for (;;) {
-      const pg::Row* row = chunk_ ? chunk_->Next() : nullptr;
+      const pg::Row* row = page_ ? page_->Next() : nullptr;
       if (row != nullptr || is_last_) return row;
-      chunk_.reset();
+      page_.reset();
       memory_.Reset();
       OpenNext();
     }
@@ -42,7 +42,7 @@ class ChunkStream : public pg::RowStream {
   void Open(const std::string& range) {
     source::Request request = whole_;
     request.condition = core::AllOf({whole_.condition, range});
-    chunk_ = context_.reader.Read(request, context_.stats);
+    page_ = context_.reader.Read(request, context_.stats);
   }
 
   Context context_;
@@ -51,15 +51,15 @@ class ChunkStream : public pg::RowStream {
   std::optional<core::Names> end_;
   bool is_last_ = false;
   pg::Arena memory_;
-  pg::Stream chunk_;
+  pg::Stream page_;
 };
 
 }  // namespace
 
-pg::Stream ReadInChunks(const Context& context, const source::Request& request) {
+pg::Stream ReadInPages(const Context& context, const source::Request& request) {
   if (context.plan.spec.chunk_size.value_or(0) == 0)
     return context.reader.Read(request, context.stats);
-  return std::make_unique<ChunkStream>(context, request);
+  return std::make_unique<PageStream>(context, request);
 }
 
 }  // namespace tablesync::read

@@ -1,0 +1,10 @@
+// sync_set_table: the options that all jobs of a target share.
+#pragma once
+
+#include "catalog/definitions.h"
+
+namespace tablesync::define {
+
+void SetTable(const std::string& target, core::Options options);
+
+}  // namespace tablesync::define
