@@ -103,11 +103,11 @@ BEGIN
                     AND type ~ '^(smallint|integer|bigint|numeric\(\d+,0\))$') AS stays) rule
     WHERE kind = 'job' AND NOT given ? 'cursor' AND effective ->> 'cursor' <> 'none';
 
-    -- For an append, 'auto' now means the key, so the column that it found is written down too.
+    -- 'auto' now chooses by other rules, so the column that it found is written down too.
     UPDATE tablesync.definition
     SET given = given || jsonb_build_object('cursor', effective ->> 'cursor')
     WHERE name = ANY (kept)
-        OR effective ->> 'mode' = 'append' AND given ->> 'cursor' ~* '^\s*auto\s*$';
+        OR effective ->> 'cursor' <> 'none' AND given ->> 'cursor' ~* '^\s*auto\s*$';
 
     UPDATE tablesync.definition
     SET effective = effective - 'lookback' - 'start_value' || '{"cursor": "none"}'
@@ -117,7 +117,8 @@ BEGIN
     IF dropped IS NOT NULL THEN
         RAISE NOTICE 'these jobs no longer have a cursor, and now see every change: %',
             array_to_string(dropped, ', ')
-        USING HINT = 'To give one a cursor again, call sync_alter_job(job, cursor => ''column'').';
+        USING HINT = 'To give one a cursor again, call sync_alter_job(job, cursor => ''column''). '
+            'A job needs one if its source has several rows for a key.';
     END IF;
     IF kept IS NOT NULL THEN
         RAISE NOTICE 'these jobs keep their cursor, as if it had been given: %',

@@ -26,3 +26,12 @@ SELECT DISTINCT time_zone FROM sync_jobs WHERE job_group = 'timed';
 SELECT sync_run('timed');
 SELECT DISTINCT error LIKE '%timed out%' FROM sync_runs WHERE job LIKE 'timed_';
 SELECT sync_drop_group('timed');
+
+-- Its targets all get one time, which is later than each one's last even if the clock has gone back.
+SELECT sync_create_group('stamped');
+SELECT count(sync_create_job(j, 'root', j, job_group => 'stamped')) FROM unnest('{stamped1,stamped2}'::text[]) j;
+SELECT sync('stamped');
+UPDATE tablesync.turn SET taken_at = now() + '1 hour' WHERE target LIKE '%stamped2';
+SELECT sync('stamped');
+SELECT count(DISTINCT taken_at) FROM tablesync.turn WHERE target LIKE '%stamped_';
+SELECT sync_drop_group('stamped');

@@ -57,3 +57,9 @@ CREATE TABLE vectors AS SELECT '1 2'::int2vector AS v;
 SELECT sync_create_job('vectors', 'vectors', 'vectors_copy', on_schema_change => 'fail'), sync('vectors'), sync('vectors');
 
 SELECT count(sync_drop_job(job)) FROM sync_jobs;
+
+-- Before its first run, sync_diff lists what a job would load, under the keys that it would give.
+INSERT INTO dated VALUES (4, NULL);
+SELECT sync_create_job('unmade', 'dated', 'unmade', cursor => 'm', start_value => 100, constants => '{"r": "eu"}');
+SELECT * FROM sync_diff('unmade') ORDER BY 1;
+SELECT sync_drop_job('unmade');

@@ -4,7 +4,7 @@
 #include "catalog/progress.h"
 #include "catalog/version.h"
 #include "pg/session.h"
-#include "read/diff_report.h"
+#include "run/diff.h"
 #include "run/due.h"
 #include "target/fingerprint.h"
 
@@ -46,7 +46,7 @@ TABLESYNC_FUNCTION(sync_diff) {
   call.Admit();
   const catalog::Definition job = catalog::OpenDefinition(call.Require("job"), "job", ShareLock);
   call.StartRows();
-  read::ListDifferences(job::JobsOf(job).front(), [&](const pg::Row& row) { call.AddRow(row); });
+  run::Diff(job::JobsOf(job).front(), [&](const pg::Row& row) { call.AddRow(row); });
   return kNothing;
 }
 

@@ -11,11 +11,11 @@ const std::vector<JobOption>& JobOptions() {
   using enum Mode;
   using enum OptionType;
   static const std::vector<JobOption> options{
-      // name, type, what a change invalidates, the modes that it fits, choices
+      // name, type, what a change invalidates, the modes that it fits, choices, whether it is SQL
       {"source", kText, kWatermark},
-      {"query", kText, kWatermark},
+      {"query", kText, kWatermark, {}, {}, true},
       {"server", kText, kWatermark},
-      {"filter", kText, kWatermark},
+      {"filter", kText, kWatermark, {}, {}, true},
       {"target", kText, kCheckpoint},
       {"mode", kKeyword, kWatermark, {}, {"mirror", "full", "append", "upsert", "history"}},
       {"columns", kText, kXidState},
@@ -34,11 +34,11 @@ const std::vector<JobOption>& JobOptions() {
       {"invert_update_columns", kFlag, kWatermark},
       {"track_columns", kText, kXidState, {kHistory}},
       {"period_columns", kText, kXidState, {kHistory}},
-      {"constants", kJson, kWatermark},
+      {"constants", kJson, kCheckpoint},
       {"truncate_text", kFlag, kWatermark},
       {"invalid_char", kText, kWatermark},
       {"on_schema_change", kKeyword, kXidState, {}, {"evolve", "fail", "ignore"}},
-      {"after_sql", kText, kXidState},
+      {"after_sql", kText, kXidState, {}, {}, true},
       {"verify_count", kFlag, kXidState},
       {"max_delete_percent", kNumber, kXidState},
       {"schedule", kText, kNothing},
@@ -77,6 +77,13 @@ void SpellOptions(Options& options, Mode mode) {
       options.emplace(option.name, option.choices.empty() ? "false" : option.choices[0]);
     }
   }
+}
+
+bool HasSql(const Options& options, bool shaping_rows) {
+  return std::any_of(JobOptions().begin(), JobOptions().end(), [&](const JobOption& option) {
+    return option.holds_sql && options.contains(option.name) &&
+           (!shaping_rows || option.invalidates >= Invalidates::kWatermark);
+  });
 }
 
 Invalidates InvalidatedBy(const Options& before, const Options& after) {

@@ -29,6 +29,7 @@ struct JobOption {
   Invalidates invalidates;
   std::vector<Mode> modes;  // those that it fits; empty for all
   Names choices;            // in the order of its enum. The first is the default; a flag's is false
+  bool holds_sql = false;   // whose names are found by the job's search_path
 };
 
 const std::vector<JobOption>& JobOptions();
@@ -44,6 +45,10 @@ bool Fits(const JobOption& option, Mode mode);
 
 // Writes the keywords and flags that fit `mode` in their standard spelling, defaults included.
 void SpellOptions(Options& options, Mode mode);
+
+// Whether one of the options is SQL. With `shaping_rows`, only such as decides which rows a job
+// gets, or their values.
+bool HasSql(const Options& options, bool shaping_rows);
 
 // The most that any difference between the two invalidates.
 Invalidates InvalidatedBy(const Options& before, const Options& after);

@@ -23,16 +23,14 @@ Options WithoutDefaultStart(const Definition& job) {
   return options;
 }
 
-bool ReadsWithSql(const Options& options) {
-  return options.contains("query") || options.contains("filter");
-}
+bool ReadsWithSql(const Options& options) { return core::HasSql(options, /*shaping_rows=*/true); }
 
 // A job has one search_path for all of its SQL. New SQL is meant under the caller's, but a new
 // after_sql must not point the names of an old query at other tables.
 std::string SearchPathAfter(const Definition& before, const std::string& callers,
                             const Options& given, const Options& changed) {
   if (ReadsWithSql(changed)) return callers;
-  if (!changed.contains("after_sql")) return before.search_path;
+  if (!core::HasSql(changed, /*shaping_rows=*/false)) return before.search_path;
   if (!ReadsWithSql(given) || before.search_path.empty()) return callers;
   const core::Names known = core::ParseList(before.search_path, "search_path");
   std::string path = before.search_path;

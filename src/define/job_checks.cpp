@@ -1,11 +1,11 @@
 #include "define/job_checks.h"
 
-#include "catalog/managed.h"
 #include "define/cursor_options.h"
 #include "job/job.h"
 #include "job/plan.h"
 #include "job/scope_key.h"
 #include "pg/session.h"
+#include "run/describe.h"
 #include "run/foreign_partitions.h"
 #include "source/reader.h"
 #include "target/schema.h"
@@ -54,14 +54,18 @@ bool AgreeIn(const Definition& left, const Definition& right,
 }
 
 bool ReadSameRows(const Definition& left, const Definition& right) {
-  return AgreeIn(left, right, {"source", "query", "server", "filter"});
+  // The same query may find other tables.
+  const bool finds_same_names =
+      left.search_path == right.search_path || !left.Option("query") || left.Option("server");
+  return finds_same_names && AgreeIn(left, right, {"source", "query", "server", "filter"});
 }
 
 // Two sources that fill the same rows overwrite each other where their keys meet.
 void CheckSharing(const Job& job, const Plan& plan, const std::optional<Definition>& previous) {
   const Definition& ours = job.definition;
-  const bool shared_before = previous && ReadSameRows(*previous, ours) &&
-                             AgreeIn(*previous, ours, {"target", "constants"});
+  const bool shared_before =
+      previous &&
+      AgreeIn(*previous, ours, {"source", "query", "server", "filter", "target", "constants"});
   for (const Definition& other : job::JobsSharingRows(ours)) {
     const std::string both = ours.Label() + " and " + other.Label();
     if (plan.policy().KeepsVersions()) RefuseSharedHistory(both);
@@ -156,8 +160,7 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   const pg::Value instance = group && group->root() ? pg::Value("") : std::nullopt;
   const pg::Settings settings(job::FixedSettings(definition));
   source::Reader reader(definition.effective, sources, std::nullopt);
-  reader.Describe(catalog::IsManaged);
-  const Plan plan = job::MakePlan(definition.effective, reader.shape(), instance);
+  const Plan plan = run::DescribeAndPlan(definition, reader, instance, run::ForeignTable::kRefresh);
   // So that two new jobs of one target cannot miss each other.
   pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
   FillDetected(plan, definition);

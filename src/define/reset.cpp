@@ -4,6 +4,7 @@
 #include "catalog/managed.h"
 #include "define/cursor_options.h"
 #include "pg/session.h"
+#include "run/describe.h"
 #include "source/reader.h"
 
 namespace tablesync::define {
@@ -37,8 +38,8 @@ void ResetCheckpoint(const job::Job& job, const pg::Value& watermark, const pg::
     const pg::Settings settings(job::FixedSettings(job.definition));
     source::Sources sources(catalog::NotesOfServer);
     source::Reader reader(job.definition.effective, sources, instance);
-    reader.Describe();
-    const job::Plan plan = job::MakePlan(job.definition.effective, reader.shape(), instance);
+    const job::Plan plan =
+        run::DescribeAndPlan(job.definition, reader, instance, run::ForeignTable::kLeave);
     checkpoint.watermark = CursorValue(plan.CursorType(), *watermark, "watermark");
     checkpoint.starts_over = false;
     checkpoint.had_rows = false;  // the watermark holds even if the target was emptied for it

@@ -1,6 +1,6 @@
 // The columns that a job gives its target: their names and types, what each is for, and where its
 // value comes from. The target layer knows the source's columns only through this map, and the
-// engine matches the source's names with a table's only here.
+// engine matches the source's names with the target's only here.
 //
 // Take a history job on `orders (id, total)` with constants {"region": "eu"}:
 //
@@ -29,7 +29,7 @@ enum class Role {
 };
 
 // What a run does to a row. To end it is to mark it, or to close its version.
-enum class RowEvent { kInsert, kUpdate, kEnd };
+enum class RowEvent { kInsert, kEnd };
 
 struct MappedColumn {
   std::string name;  // in the target

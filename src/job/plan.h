@@ -1,9 +1,9 @@
 // What a job's options come to, given what its source looks like now: the columns, key and cursor
 // that it reads, and the columns that it gives the target.
 //
-// A plan is made for each run, from the options and the source's Shape alone. When a job is
+// A plan is made for each run, from the options and the source's Shape. When a job is
 // defined, the key and the cursor that its plan detects are written into its effective options. So
-// a run only looks those up by name.
+// a run only looks those up by name. Detecting a key may also look at an existing target's.
 #pragma once
 
 #include "job/column_map.h"

@@ -48,6 +48,34 @@ inline Oid ReadsAs([[maybe_unused]] const Query* query, RangeTblEntry* relation)
 #endif
 }
 
+// The role whose user mapping a scan uses. Invalid for the current one.
+inline Oid ScansAs([[maybe_unused]] const ForeignScan* scan,
+                   [[maybe_unused]] const RangeTblEntry* relation) {
+#if PG_VERSION_NUM >= 160000
+  return scan->checkAsUser;
+#else
+  return relation->checkAsUser;
+#endif
+}
+
+// For a statement on one table.
+inline void RequireNoPrivileges(PlannedStmt* statement) {
+#if PG_VERSION_NUM >= 160000
+  linitial_node(RTEPermissionInfo, statement->permInfos)->requiredPerms = 0;
+#else
+  linitial_node(RangeTblEntry, statement->rtable)->requiredPerms = 0;
+#endif
+}
+
+inline bool WalkChildren(PlanState* node, bool (*walker)(PlanState*, void*), void* context) {
+#if PG_VERSION_NUM >= 160000
+  return planstate_tree_walker(node, walker, context);
+#else
+  return planstate_tree_walker(
+      node, reinterpret_cast<bool (*)()>(reinterpret_cast<void (*)()>(walker)), context);
+#endif
+}
+
 using Walker = bool (*)(Node*, void*);
 
 // Calls `walker` for the expressions and subqueries directly under a node.

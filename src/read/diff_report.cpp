@@ -1,7 +1,5 @@
 #include "read/diff_report.h"
 
-#include "catalog/managed.h"
-#include "pg/session.h"
 #include "read/by_comparison.h"
 #include "read/window.h"
 
@@ -11,12 +9,11 @@ namespace {
 using target::FirstPositions;
 using target::Staged;
 using target::StagedColumns;
-using Emit = std::function<void(const pg::Row&)>;
 
 // `rows` start with the key, or without one with all columns. Those that are `different` go on with
 // the names of the columns that differ.
 void EmitAll(const pg::RowStore& rows, const core::Names& key, const std::string& difference,
-             const Emit& emit) {
+             const EmitDifference& emit) {
   core::Names members;
   for (const std::string& name : key) {
     members.push_back(Staged(members.size()) + " AS " + core::Identifier(name));
@@ -29,21 +26,12 @@ void EmitAll(const pg::RowStore& rows, const core::Names& key, const std::string
   while (const pg::Row* row = listed->Next()) emit(*row);
 }
 
-void ListAllAsMissing(const Plan& plan, source::Reader& reader, const Emit& emit) {
-  const Positions& named = plan.key.empty() ? plan.chosen : plan.key;
-  pg::Types types;
-  for (const std::size_t position : named) types.push_back(plan.column(position).type);
-  pg::RowStore rows(types);
-  source::ReadStats stats;
-  const core::JobSpec& spec = plan.spec;
-  source::Request request{.columns = named};
-  if (spec.start_value && !spec.StartsAtTarget() && !spec.uses_increment) {
-    request.condition = reader.Beyond({*plan.cursor}, {*spec.start_value},
-                                      spec.Descending() ? core::Side::kBelow : core::Side::kAbove,
-                                      spec.IncludesWatermark());
-  }
-  rows.AddAll(*reader.Read(request, stats));
-  EmitAll(rows, plan.Names(named), "missing", emit);
+// The names of the key and the constants, or without a key those of all columns.
+core::Names RowNames(const Target& target) {
+  core::Names names;
+  for (const target::LayoutColumn& column : target.columns) names.push_back(column.name);
+  if (target.match_width > 0) names.resize(target.match_width);
+  return names;
 }
 
 void WarnOfMissingColumns(const Plan& plan, const Target& target) {
@@ -56,11 +44,10 @@ void WarnOfMissingColumns(const Plan& plan, const Target& target) {
 }
 
 void ListFound(const Target& target, const ChangeSet& found, const Positions& compared,
-               const Emit& emit) {
+               const EmitDifference& emit) {
   const bool has_key = target.match_width > 0;
-  const Positions key = FirstPositions(has_key ? target.match_width : target.columns.size());
-  core::Names names;
-  for (const std::size_t position : key) names.push_back(target.columns[position].name);
+  const core::Names names = RowNames(target);
+  const Positions key = FirstPositions(names.size());
   const auto list = [&](const char* difference, const std::string& sql, const pg::RowStore& rows) {
     pg::Types types = target.Types();
     types.resize(key.size());
@@ -97,46 +84,30 @@ void ListFound(const Target& target, const ChangeSet& found, const Positions& co
        *found.rows);
 }
 
-void ListAgainstTarget(const Plan& plan, source::Reader& reader, const Emit& emit) {
-  const Target target(plan);
-  WarnOfMissingColumns(plan, target);
-  // Columns that update_columns leaves alone are meant to differ.
-  const Positions compared = plan.spec.update_columns.empty()
-                                 ? FirstPositions(target.columns.size())
-                                 : target.WrittenColumns();
+}  // namespace
+
+void ListDifferences(const Plan& plan, source::Reader& reader, const EmitDifference& emit) {
+  const bool exists = OidIsValid(pg::FindRelation(plan.target));
+  const Target target = exists ? Target(plan) : Target::AsIfCreated(plan);
   source::ReadStats stats;
   const Context context{.plan = plan, .reader = reader, .target = target, .stats = stats};
   const Window window(context, catalog::Checkpoint{.starts_over = true}, WindowRequest());
-  ChangeSet found = ReadByComparison(context, {.source_rows = {.condition = window.condition()},
-                                               .compared = compared,
-                                               .finds_absent = true});
+  RowRequest request{.condition = window.condition()};
+  if (!exists) {
+    if (target.match_width > 0) request.only.emplace();
+    SourceRows rows(context, request);
+    EmitAll(*Stage(target, rows), RowNames(target), "missing", emit);
+    return;
+  }
+  WarnOfMissingColumns(plan, target);
+  // Columns that update_columns leaves alone are meant to differ.
+  const Positions compared =
+      plan.update_columns.empty() ? FirstPositions(target.columns.size()) : target.WrittenColumns();
+  ChangeSet found = ReadByComparison(
+      context, {.source_rows = request, .compared = compared, .finds_absent = true});
   // A row before start_value is not read, but it is no extra one while the source has it.
   if (!window.condition().empty()) found.absent = CompareKeys(context).absent;
   ListFound(target, found, compared, emit);
-}
-
-}  // namespace
-
-void ListDifferences(const job::Job& job, const Emit& emit) {
-  std::vector<pg::Value> instances{std::nullopt};
-  if (job.HasInstances()) {
-    const core::Names stored = catalog::StoredInstances(job.group->name);
-    instances.assign(stored.begin(), stored.end());
-  }
-  const pg::RoleSwitch owner(job::OwnerOf(job.definition));
-  const pg::Settings settings(job::FixedSettings(job.definition));
-  source::Sources sources(catalog::NotesOfServer);
-  for (const pg::Value& instance : instances) {
-    source::Reader reader(job.definition.effective, sources, instance);
-    reader.Describe();
-    const Plan plan = job::MakePlan(job.definition.effective, reader.shape(), instance);
-    if (OidIsValid(pg::FindRelation(plan.target))) {
-      ListAgainstTarget(plan, reader, emit);
-    } else {
-      ListAllAsMissing(plan, reader, emit);
-    }
-  }
-  sources.CheckSnapshots();
 }
 
 }  // namespace tablesync::read

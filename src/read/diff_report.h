@@ -1,11 +1,13 @@
-// sync_diff: lists the rows in which a job's target differs from its source.
+// Lists the rows in which a job's target differs from its source.
 #pragma once
 
-#include "job/job.h"
+#include "read/context.h"
 
 namespace tablesync::read {
 
-// Calls `emit` with rows of (key jsonb, difference text, columns text[]). Writes nothing.
-void ListDifferences(const job::Job& job, const std::function<void(const pg::Row&)>& emit);
+// Gets rows of (key jsonb, difference text, columns text[]).
+using EmitDifference = std::function<void(const pg::Row&)>;
+
+void ListDifferences(const Plan& plan, source::Reader& reader, const EmitDifference& emit);
 
 }  // namespace tablesync::read

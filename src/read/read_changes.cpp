@@ -22,16 +22,16 @@ Reading Load(const Context& context, Window& window, const ReadFacts& facts) {
   return reading;
 }
 
-// `since` is why ids were not used, if they could have been.
+// `obstacle` is why ids were not used, if they could have been.
 Reading Compare(const Context& context, Window& window, const ReadFacts& facts,
-                const std::string& since) {
+                const std::string& obstacle) {
   return {.changes = ReadByComparison(
               context, {.source_rows = RowsOf(window),
                         .target_rows = window.InTarget(),
                         .compared = context.target.WrittenColumns(),
                         .finds_absent = facts.DecidesAbsent() && window.condition().empty()}),
           .strategy = DescribeWindow(context, window) + ", compared with the target" +
-                      (since.empty() ? "" : ", since " + since)};
+                      (obstacle.empty() ? "" : ", since " + obstacle)};
 }
 
 Reading FollowXids(const Context& context, Window& window, const ReadFacts& facts, XidProbe& probe,

@@ -59,7 +59,13 @@ class OrderedScopes {
     RemoveAbsent({order_.begin(), order_.end()}, /*is_early=*/false);
     // Before the guards, which would take the loss of a replaced table's rows for real.
     scopes_.front().leader().Phase("verifying", [&] { sources_.CheckSnapshots(); });
-    for (const Scope& scope : scopes_) scope.Verify();
+    std::vector<Objection> objections;
+    for (const Scope& scope : scopes_) {
+      if (const std::optional<Objection> objection = scope.CheckDeletes())
+        objections.push_back(*objection);
+    }
+    RaiseObjections(objections, scopes_.size() > 1 || scopes_.front().jobs().size() > 1);
+    for (const Scope& scope : scopes_) scope.VerifyCounts();
     for (const std::size_t index : order_) scopes_[index].Finish();
     scopes_.back().leader().Phase("finishing", [&] { deferred.CheckNow(); });
     return scopes_.front().ChunkRows();
@@ -69,7 +75,7 @@ class OrderedScopes {
     const target::DeferredConstraints deferred({tables_.begin(), tables_.end()});
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
       Scope& scope = scopes_[*index];
-      scope.leader().result.written.deleted = scope.DeleteAll(/*guarded=*/{});
+      scope.leader().result.written.deleted = scope.DeleteAll(/*no_cascade=*/{});
       // Preparing may have created the table.
       for (std::size_t member = 0; member < scope.jobs().size(); ++member)
         scope.BuildIndexes(member);
@@ -89,11 +95,11 @@ class OrderedScopes {
     for (std::size_t member = 0; member < scope.jobs().size(); ++member) {
       const auto write = [&] { scope.Write(member, IsReferencedFrom(index, tables_[index])); };
       scope.Read(member);
-      if (!is_referenced && scope.jobs().size() == 1) scope.RemoveAbsent(/*guarded=*/{});
+      if (!is_referenced && scope.jobs().size() == 1) scope.RemoveAbsent(/*no_cascade=*/{});
       if (!scope.MayNeedRoom(member)) {
         write();
       } else if (MeetsUniqueViolation(write)) {
-        is_referenced ? MakeRoomIn(index) : scope.RemoveAbsent(/*guarded=*/{});
+        is_referenced ? MakeRoomIn(index) : scope.RemoveAbsent(/*no_cascade=*/{});
         write();
       }
       scope.BuildIndexes(member);
@@ -129,9 +135,9 @@ class OrderedScopes {
     order_ = core::ParentsFirst(parents_);
   }
 
-  // An ON DELETE CASCADE is the user's wish, and may act. But not on a table that a job of this run
-  // keeps equal to its source. And if this `is_early`, not on any table of the run, whose rows may
-  // yet move to a new parent.
+  // An ON DELETE CASCADE is the user's wish, and may act, except on a table that a job of this run
+  // keeps equal to its source. A removal that `is_early` comes before some writes, which may yet
+  // move rows to a new parent. It must then not cascade into any table of the run.
   void RemoveAbsent(const std::set<std::size_t>& among, bool is_early) {
     std::set<std::size_t> protected_scopes;
     for (const std::size_t index : order_) {
@@ -140,11 +146,11 @@ class OrderedScopes {
     }
     for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
       if (!among.contains(*index)) continue;
-      std::vector<Reference> guarded = references_[*index];
-      std::erase_if(guarded, [&](const Reference& reference) {
+      std::vector<Reference> no_cascade = references_[*index];
+      std::erase_if(no_cascade, [&](const Reference& reference) {
         return !HasTable(protected_scopes, reference.from);
       });
-      scopes_[*index].RemoveAbsent(guarded);
+      scopes_[*index].RemoveAbsent(no_cascade);
     }
   }
 

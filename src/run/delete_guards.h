@@ -1,5 +1,5 @@
-// Fails a run that would remove rows which the user may not mean to lose. Unless a job of the scope
-// has max_delete_percent, three guards hold by default: docs/modes.md lists them.
+// Finds deletes that the user may not mean. Unless a job of the scope has max_delete_percent, three
+// guards hold by default: docs/modes.md lists them.
 #pragma once
 
 #include "run/running_job.h"
@@ -7,23 +7,38 @@
 
 namespace tablesync::run {
 
+struct Objection {
+  const OpenJob* job;
+  std::string what;         // the run would do
+  std::string alternative;  // to allowing it
+};
+
+struct Removal {
+  int64 rows_before = 0;  // counted only for a reload, or for max_delete_percent
+  int64 removed = 0;      // by a reload: all of them, even those that it loaded again
+  bool is_reload = false;
+  int64 kept_rows_lost = 0;  // by a reload: see DeleteGuards::CountKeptRows
+};
+
 struct DeleteGuards {
-  // Whether a job has max_delete_percent. Check then needs the number of rows that the run found.
+  // Whether a job has max_delete_percent.
   [[nodiscard]] bool HaveOwnLimit() const;
 
-  // Before a reload, after which nothing tells which rows only the target had.
-  void CheckBeforeReload(source::Sources& sources) const;
+  // After a reload, nothing tells which rows only the target had. So if the job was keeping such
+  // rows until now, they must be counted before it, in the prepared target.
+  [[nodiscard]] bool MustCountKeptRows() const;
+  [[nodiscard]] int64 CountKeptRows() const;
 
-  struct Removal {
-    int64 rows_before;
-    int64 removed;  // by a reload: all of them, even those that it loaded again
-    bool is_reload;
-  };
   // After all rows are written and removed.
-  void Check(const target::Target& target, const Removal& removal) const;
+  [[nodiscard]] std::optional<Objection> Check(const target::Target& target,
+                                               const Removal& removal) const;
 
   std::vector<const OpenJob*> jobs;  // those that fill one scope
   const OpenJob& leader;             // the one that removes its rows
 };
+
+// Fails the run, unless there are none. The error lists them all, because allow_deletes lifts them
+// all.
+void RaiseObjections(const std::vector<Objection>& objections, bool has_several_jobs);
 
 }  // namespace tablesync::run

@@ -1,10 +1,10 @@
 #include "run/instances.h"
 
 #include "catalog/checkpoints.h"
-#include "catalog/managed.h"
 #include "catalog/turns.h"
 #include "pg/session.h"
 #include "run/apply_order.h"
+#include "run/describe.h"
 #include "run/locks.h"
 
 namespace tablesync::run {
@@ -66,8 +66,8 @@ bool Root::HasRow() {
   bool has_row = false;
   asking_.Phase("reading", [&] {
     const pg::Settings settings(job::FixedSettings(definition_));
-    reader_->Describe(catalog::IsManaged);
-    const job::Plan plan = job::MakePlan(definition_.effective, reader_->shape(), asking_.instance);
+    const job::Plan plan =
+        DescribeAndPlan(definition_, *reader_, asking_.instance, ForeignTable::kRefresh);
     has_row = reader_->ReadOne({.columns = {plan.chosen.front()}}).has_value();
     // A table that was replaced under the snapshot would look empty too.
     if (!has_row) sources_.CheckSnapshots();

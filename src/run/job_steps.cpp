@@ -12,20 +12,13 @@ namespace {
 using catalog::Checkpoint;
 using core::DeleteMode;
 
-// The stored checkpoint, started over if the rows behind its watermark may be missing. If the
-// target was emptied, the scope's other jobs are started over too.
-Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool target_is_empty) {
+// The stored checkpoint, started over if the rows behind its watermark may be missing.
+Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool was_emptied) {
   Checkpoint checkpoint = catalog::LoadCheckpoint(job.name(), job.InstanceKey());
-  // A job that reloads expects to find its target cleared. Any other has lost its rows then.
-  const bool reloads = job.plan.policy().reloads;
-  const bool was_emptied = reloads ? scope.was_empty : target_is_empty;
-  const bool was_cleared = !reloads && scope.delete_mode == DeleteMode::kAll;
-  // The scope's other jobs must be told now. After our write, they could not see that it was empty.
-  if (was_emptied) StartOthersOver(job, {});
+  const bool has_lost_rows = (was_emptied && checkpoint.had_rows) ||
+                             (scope.delete_mode == DeleteMode::kAll && !job.plan.policy().reloads);
   const bool has_moved = checkpoint.origin && checkpoint.origin != job.reader->Origin();
-  if (job.options.recheck || was_cleared || has_moved || (was_emptied && checkpoint.had_rows)) {
-    checkpoint.StartOver();
-  }
+  if (job.options.recheck || has_lost_rows || has_moved) checkpoint.StartOver();
   // The furthest value in the target may be that of another job's source.
   if (!checkpoint.watermark && job.plan.spec.StartsAtTarget() &&
       !job.definition().given.contains("start_value") &&
@@ -125,7 +118,13 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope,
                                 .stats = job.result.read,
                                 .progress = &progress};
     const bool is_empty = scope.awaits_replacement || !changes.target->HasRows();
-    changes.checkpoint = UsableCheckpoint(job, scope, is_empty);
+    // A job that reloads always finds its target cleared, so for it only the time before that
+    // counts.
+    const bool was_emptied = job.plan.policy().reloads ? scope.was_empty : is_empty;
+    // The scope's other jobs must be told now. After our write, they could not see that it was
+    // empty.
+    if (was_emptied) StartOthersOver(job, /*except=*/{});
+    changes.checkpoint = UsableCheckpoint(job, scope, was_emptied);
     changes.chosen = ChooseWindow(context, changes.checkpoint, job.options, is_empty);
     const read::Window& window = *changes.chosen.window;
     changes.facts = {.has_key = !job.plan.key.empty(),
@@ -160,7 +159,7 @@ void Write(const OpenJob& job, JobChanges& changes, TimestampTz stamp, WriteAs h
 }
 
 int64 Remove(const OpenJob& job, const target::Target& target, JobChanges* changes,
-             const pg::RowStore& absent, const std::vector<target::Reference>& guarded,
+             const pg::RowStore& absent, const std::vector<target::Reference>& no_cascade,
              TimestampTz stamp) {
   if (absent.size() == 0) return 0;
   target::Written written;
@@ -169,7 +168,7 @@ int64 Remove(const OpenJob& job, const target::Target& target, JobChanges* chang
         .target = target,
         .stamp = stamp,
         .fingerprint = changes != nullptr ? changes->reading.fingerprint.get() : nullptr};
-    written = writer.Remove(absent, guarded);
+    written = writer.Remove(absent, no_cascade);
   });
   if (changes != nullptr) {
     NoteWritten(job, *changes, written);

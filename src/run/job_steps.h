@@ -50,7 +50,7 @@ void Write(const OpenJob& job, JobChanges& changes, TimestampTz stamp, WriteAs h
 target::Rows TakeAbsent(const OpenJob& job, const target::Target& target, JobChanges* changes);
 // Returns how many rows it deleted, marked or closed.
 int64 Remove(const OpenJob& job, const target::Target& target, JobChanges* changes,
-             const pg::RowStore& absent, const std::vector<target::Reference>& guarded,
+             const pg::RowStore& absent, const std::vector<target::Reference>& no_cascade,
              TimestampTz stamp);
 
 void VerifyCount(const OpenJob& job, const JobChanges& changes);

@@ -37,11 +37,15 @@ void LockTargets(const RunningJobs& jobs) {
 }
 
 TimestampTz TakeTurns(const RunningJobs& jobs) {
-  std::set<std::string> targets;
-  for (const RunningJob& running : jobs) targets.insert(running.job.target());
+  std::map<std::string, TimestampTz> turns;
+  for (const RunningJob& running : jobs) turns.emplace(running.job.target(), 0);
   TimestampTz stamp = GetCurrentTimestamp();
-  for (const std::string& target : targets)
-    stamp = catalog::TakeTurn(target, jobs.front().InstanceKey(), stamp);
+  for (auto& [target, turn] : turns)
+    turn = stamp = catalog::TakeTurn(target, jobs.front().InstanceKey(), stamp);
+  // If the clock has gone back, a later target has raised the stamp beyond the earlier ones' turns.
+  for (const auto& [target, turn] : turns) {
+    if (turn < stamp) catalog::TakeTurn(target, jobs.front().InstanceKey(), stamp);
+  }
   return stamp;
 }
 

@@ -1,7 +1,7 @@
 #include "run/running_job.h"
 
-#include "catalog/managed.h"
 #include "pg/session.h"
+#include "run/describe.h"
 
 namespace tablesync::run {
 namespace {
@@ -90,9 +90,8 @@ OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources&
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const RunningJob& running = jobs[i];
     running.Phase("connecting", [&] {
-      readers[i]->Describe(catalog::IsManaged);
-      job::Plan plan =
-          job::MakePlan(running.definition().effective, readers[i]->shape(), running.instance);
+      job::Plan plan = DescribeAndPlan(running.definition(), *readers[i], running.instance,
+                                       ForeignTable::kRefresh);
       opened.push_back({running, std::move(readers[i]), std::move(plan)});
     });
   }

@@ -20,7 +20,10 @@ const OpenJob& LeaderOf(const std::vector<const OpenJob*>& jobs) {
 }
 
 std::string KeyNames(const OpenJob& job) {
-  return core::Lower(core::FormatList(job.plan.Names(job.plan.key)));
+  core::Names names;
+  for (const job::MappedColumn* column : job.plan.map.WithRole(job::Role::kKey))
+    names.push_back(core::Lower(column->name));
+  return core::FormatList(names);
 }
 
 }  // namespace
@@ -50,21 +53,25 @@ Scope::Scope(const std::vector<const OpenJob*>& jobs, source::Sources& sources, 
 void Scope::Prepare() {
   const job::Plan& plan = leader().plan;
   const bool is_reload = delete_mode_ == DeleteMode::kAll;
-  if (is_reload) guards_.CheckBeforeReload(sources_);
+  removal_.is_reload = is_reload;
+  if (is_reload && guards_.MustCountKeptRows()) {
+    run::Prepare(leader(), sources_);
+    removal_.kept_rows_lost = guards_.CountKeptRows();
+  }
   if (plan.spec.cleanup == core::Cleanup::kDrop) {
-    leader().Phase("clearing", [&] { rows_before_ = target::DropTarget(plan); });
+    leader().Phase("clearing", [&] { removal_.rows_before = target::DropTarget(plan); });
   }
   for (Member& member : members_) member.schema_change = run::Prepare(member.job, sources_);
   if (is_reload || guards_.HaveOwnLimit()) {
-    leader().Phase("counting", [&] { rows_before_ += Target(plan).CountLive(); });
+    leader().Phase("counting", [&] { removal_.rows_before += Target(plan).CountLive(); });
   }
-  if (is_reload) leader().result.written.deleted = removed_ = rows_before_;
+  if (is_reload) leader().result.written.deleted = removal_.removed = removal_.rows_before;
 }
 
-int64 Scope::DeleteAll(const std::vector<target::Reference>& guarded) {
+int64 Scope::DeleteAll(const std::vector<target::Reference>& no_cascade) {
   int64 deleted = 0;
   leader().Phase("clearing", [&] {
-    deleted = Writer{.target = Target(leader().plan)}.DeleteAll(guarded).deleted;
+    deleted = Writer{.target = Target(leader().plan)}.DeleteAll(no_cascade).deleted;
   });
   return deleted;
 }
@@ -75,7 +82,7 @@ void Scope::Read(std::size_t member) {
   if (member == 0) absent_removed_ = false;
   const ScopeState state{.delete_mode = delete_mode_,
                          .is_alone = members_.size() == 1,
-                         .was_empty = delete_mode_ == DeleteMode::kAll && rows_before_ == 0,
+                         .was_empty = delete_mode_ == DeleteMode::kAll && removal_.rows_before == 0,
                          .awaits_replacement = awaits_replacement_};
   Member& reading = members_[member];
   reading.changes = run::Read(reading.job, state, reading.schema_change, stamp_);
@@ -99,7 +106,7 @@ void Scope::BuildIndexes(std::size_t member) const {
                     [&] { target::BuildIndexes(written.job.plan, written.schema_change); });
 }
 
-void Scope::RemoveAbsent(const std::vector<target::Reference>& guarded) {
+void Scope::RemoveAbsent(const std::vector<target::Reference>& no_cascade) {
   if (!HasAbsentPending()) return;
   // This can come before a job has read, and so before it has described the target.
   std::map<const Member*, Target> described;
@@ -121,22 +128,22 @@ void Scope::RemoveAbsent(const std::vector<target::Reference>& guarded) {
     const target::Rows theirs = TakeAbsent(member.job, target_of(member), changes_of(member));
     member.job.Phase("comparing", [&] { absent = read::WithKeysIn(target, *absent, *theirs); });
   }
-  removed_ += Remove(leader(), target, changes, *absent, guarded, stamp_);
+  removal_.removed += Remove(leader(), target, changes, *absent, no_cascade, stamp_);
   absent_removed_ = true;
 }
 
-void Scope::Verify() const {
-  guards_.Check(*members_[leader_].changes->target,
-                {.rows_before = rows_before_,
-                 .removed = removed_,
-                 .is_reload = delete_mode_ == DeleteMode::kAll});
+std::optional<Objection> Scope::CheckDeletes() const {
+  return guards_.Check(*members_[leader_].changes->target, removal_);
+}
+
+void Scope::VerifyCounts() const {
   for (const Member& member : members_) VerifyCount(member.job, *member.changes);
 }
 
 void Scope::Finish() const {
   for (const Member& member : members_) run::Finish(member.job, *member.changes);
   // The scope's jobs that did not run may have lost rows.
-  if (removed_ == 0) return;
+  if (removal_.removed == 0) return;
   std::set<std::string> running;
   for (const Member& member : members_) running.insert(member.job.name());
   StartOthersOver(leader(), running);

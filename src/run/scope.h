@@ -8,7 +8,7 @@
 //   2. for a reload: DeleteAll, ReplaceOnWrite, or a TRUNCATE
 //   3. for each of its jobs: Read, Write, BuildIndexes
 //   4. RemoveAbsent, which may also come earlier, to free unique values
-//   5. Verify, Finish
+//   5. CheckDeletes, VerifyCounts, Finish
 #pragma once
 
 #include "run/delete_guards.h"
@@ -35,7 +35,7 @@ class Scope {
   [[nodiscard]] bool WantsTruncate() const {
     return leader().plan.spec.cleanup == core::Cleanup::kTruncate;
   }
-  int64 DeleteAll(const std::vector<target::Reference>& guarded);
+  int64 DeleteAll(const std::vector<target::Reference>& no_cascade);
   void ReplaceOnWrite() { awaits_replacement_ = true; }
 
   // `member` is a position in jobs().
@@ -47,13 +47,14 @@ class Scope {
 
   // Deletes, marks or closes the rows that no job's source has. Once that is done it does nothing,
   // unless the jobs have read since.
-  void RemoveAbsent(const std::vector<target::Reference>& guarded);
+  void RemoveAbsent(const std::vector<target::Reference>& no_cascade);
   [[nodiscard]] bool HasAbsentPending() const {
     return delete_mode_ == core::DeleteMode::kNonUpdated && !absent_removed_;
   }
 
-  // The guards and verify_count, once all scopes are written.
-  void Verify() const;
+  // Once all scopes are written.
+  [[nodiscard]] std::optional<Objection> CheckDeletes() const;
+  void VerifyCounts() const;
   void Finish() const;
 
   // After Finish: how many rows a chunk had, if the run stopped after one.
@@ -74,8 +75,7 @@ class Scope {
   core::DeleteMode delete_mode_;
   std::vector<Member> members_;
   std::size_t leader_ = 0;  // its position among them
-  int64 rows_before_ = 0;   // counted only for a reload, or for max_delete_percent
-  int64 removed_ = 0;
+  Removal removal_;
   bool awaits_replacement_ = false;
   bool absent_removed_ = false;
 };

@@ -137,8 +137,8 @@ class RemoteConnection : public Connection {
   virtual Columns DescribeQuery(const std::string& sql) = 0;
 
   // Comes before any rows of `from` are read over this connection. Fails if some would be hidden,
-  // or differ from those that the foreign table shows. `has_user_sql`: it may call functions.
-  virtual void PrepareToRead(const std::string& from, bool has_user_sql) = 0;
+  // or differ from those that the foreign table shows. `user_sql` is the job's query or filter.
+  virtual void PrepareToRead(const std::string& from, const std::string& user_sql) = 0;
 
   // See Sources::WatchWrapper. It is called only if the driver says that it can.
   virtual void WatchWrapper(const std::vector<WrappedTable>& /*tables*/) {}

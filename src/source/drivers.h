@@ -1,7 +1,7 @@
 // The kinds of database that we read over a connection of our own.
 //
 // A new kind needs a folder with a RemoteConnection, a function that returns its Driver, and a line
-// in drivers.cpp. The engine asks a Reader what its source can do, and not of what kind it is.
+// in drivers.cpp. A run asks a Reader what its source can do, and not of what kind it is.
 #pragma once
 
 #include "source/connection.h"
@@ -38,6 +38,9 @@ struct Driver {
   std::unique_ptr<RemoteConnection> (*connect)(const Server& server, const ServerNotes& notes);
   // Whether RemoteConnection::WatchWrapper works for the current role's login. Null for never.
   bool (*can_watch_wrapper)(const Server& server) = nullptr;
+  // Does for the wrapper's own session what Connection::CheckSnapshot does for ours. `table` is any
+  // foreign table that it has read for the current role. Null where that cannot be done.
+  void (*check_wrapper_snapshot)(const Server& server, Oid table) = nullptr;
 };
 
 const std::vector<const Driver*>& Drivers();

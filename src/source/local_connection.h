@@ -17,16 +17,17 @@ class LocalConnection : public Connection {
   void CheckSnapshot() override;
 
   // Also locks the relations, which comes before the snapshot unless the caller has one already.
-  pg::QueryShape Describe(const std::string& sql, bool has_user_sql);
+  // `user_sql` is the job's query or filter.
+  pg::QueryShape Describe(const std::string& sql, const std::string& user_sql);
 
-  // The foreign tables that no description has shown, since only a function reads them.
-  [[nodiscard]] std::set<Oid> HiddenForeignTables() const;
+  // Those that the streams have started so far, also within functions.
+  [[nodiscard]] const std::set<pg::ForeignRead>& foreign_scans() const { return foreign_scans_; }
 
  private:
   ResourceOwner owner_ = CurrentResourceOwner;
   Snapshot snapshot_ = nullptr;
   SnapshotCheck check_;
-  std::set<Oid> known_foreign_tables_;
+  std::set<pg::ForeignRead> foreign_scans_;
 };
 
 }  // namespace tablesync::source

@@ -84,18 +84,18 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
   Use(*remote_, spec);
 }
 
-void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& is_ours) {
+void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& should_refresh) {
   if (table_ && server_) {
     const Shape remote_table = DescribeRemoteTable();
     RefuseClashingNames(NamesOf(remote_table.columns));
-    if (is_ours && is_ours(table_->name)) FollowRemoteTable(table_->oid, remote_table);
+    if (should_refresh(table_->name)) FollowRemoteTable(table_->oid, remote_table);
     table_ = pg::DescribeTable(table_->oid, AccessShareLock);
     shape_ = AsDeclared(*table_, remote_table);
   } else if (server_) {
     shape_.columns = remote_->DescribeQuery("SELECT *" + From({}));
   }
   if (connection_ == remote_) {
-    remote_->PrepareToRead(From({}), HasUserSql());
+    remote_->PrepareToRead(From({}), UserSqlText());
     DistrustLengths();
   } else {
     DescribeLocally();
@@ -118,7 +118,7 @@ Shape Reader::DescribeRemoteTable() {
 }
 
 void Reader::DescribeLocally() {
-  const pg::QueryShape query = sources_.Local().Describe("SELECT *" + From({}), HasUserSql());
+  const pg::QueryShape query = sources_.Local().Describe("SELECT *" + From({}), UserSqlText());
   const Columns remote = std::exchange(shape_.columns, {});
   for (std::size_t i = 0; i < query.names.size(); ++i) {
     shape_.columns.push_back({.name = query.names[i],
@@ -195,6 +195,11 @@ std::string Reader::Beyond(const Positions& columns, const core::Names& values, 
 
 std::string Reader::IsNull(std::size_t column) const {
   return connection_->IsNull(columns()[column]);
+}
+
+std::string Reader::UserSqlText() const {
+  if (!HasUserSql()) return "";
+  return (query_ ? *query_ : *filter_).Render("", "") + " ";
 }
 
 std::string Reader::From(const std::string& condition) const {

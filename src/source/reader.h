@@ -26,9 +26,9 @@ class Reader : pg::NonCopyable {
   // Connects and locks. `options` are the job's.
   Reader(const core::Options& options, Sources& sources, pg::Value instance);
 
-  // Everything below needs this first. If `is_ours` says so of the job's foreign table, its columns
-  // are brought up to date.
-  void Describe(const std::function<bool(const core::QualifiedName&)>& is_ours = nullptr);
+  // Everything below needs this first. If `should_refresh` says so of the job's foreign table, its
+  // columns are brought up to date.
+  void Describe(const std::function<bool(const core::QualifiedName&)>& should_refresh);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const Columns& columns() const { return shape_.columns; }
@@ -70,6 +70,7 @@ class Reader : pg::NonCopyable {
   void DistrustLengths();
   [[nodiscard]] bool Uses(core::Placeholder placeholder) const;
   [[nodiscard]] bool HasUserSql() const { return query_ || filter_; }
+  [[nodiscard]] std::string UserSqlText() const;
   void RequireSelect(const Positions& columns) const;
   [[nodiscard]] std::string From(const std::string& condition) const;
 

@@ -16,19 +16,13 @@
 namespace tablesync::source {
 
 struct SnapshotCheck {
-  // Then a replaced function counts too, since the SQL may call it. So it does wherever a view is
-  // read.
-  bool has_user_sql = false;
-
-  // The relations that postgres_fdw reads for us, over a connection of its own.
-  std::set<Oid> wrapped;
-
-  // A query that returns a row, with the name, for each object that was replaced.
+  // A query that returns a row, with the name, for an object that was replaced.
   [[nodiscard]] std::string Sql() const;
-};
 
-// A FROM clause of the sessions that postgres_fdw may have opened for this transaction.
-std::string WrapperSessionsSql();
+  // A replaced function counts too, if the jobs' own SQL or a view that was read can reach it.
+  std::string user_sql;
+  bool may_list_functions = true;  // false where the role may not read pg_proc
+};
 
 // Raises the serialization failure. `source` is empty for the warehouse.
 [[noreturn]] void RefuseReplaced(const std::string& source, const std::string& object);

@@ -4,17 +4,6 @@
 #include "source/foreign_table.h"
 
 namespace tablesync::source {
-namespace {
-
-bool HasUserMapping(const Server& server) {
-  return pg::ExecutePrepared(
-             "SELECT FROM pg_catalog.pg_user_mappings"
-             " WHERE srvname = $1 AND usename IN (current_user, 'public')",
-             {server.name})
-             .processed > 0;
-}
-
-}  // namespace
 
 RemoteConnection& Sources::Remote(const Server& server) {
   if (server.driver == nullptr) {
@@ -34,6 +23,7 @@ RemoteConnection& Sources::Remote(const Server& server) {
 void Sources::WatchWrapper(const std::set<pg::ForeignRead>& reads) {
   std::map<std::pair<Oid, Oid>, std::vector<WrappedTable>> by_login;
   for (const pg::ForeignRead& read : reads) {
+    watched_.insert(read.table);
     const pg::Table table = pg::DescribeTable(read.table, NoLock);
     const std::optional<Server> server = ServerOf(table);
     if (!server || server->driver->can_watch_wrapper == nullptr) continue;
@@ -53,12 +43,21 @@ void Sources::WatchWrapper(const std::set<pg::ForeignRead>& reads) {
 }
 
 void Sources::CheckSnapshots() {
-  std::set<pg::ForeignRead> hidden;
-  for (const Oid table : local_.HiddenForeignTables()) {
-    const std::optional<Server> server = ServerOf(pg::DescribeTable(table, NoLock));
-    if (server && HasUserMapping(*server)) hidden.insert({.table = table, .role = GetUserId()});
+  // Those that only a function reads were not known when the source was described.
+  std::set<pg::ForeignRead> unwatched = local_.foreign_scans();
+  std::erase_if(unwatched,
+                [this](const pg::ForeignRead& scan) { return watched_.contains(scan.table); });
+  WatchWrapper(unwatched);
+
+  std::set<std::pair<Oid, Oid>> checked;  // servers and roles
+  for (const pg::ForeignRead& scan : local_.foreign_scans()) {
+    const std::optional<Server> server = ServerOf(pg::DescribeTable(scan.table, NoLock));
+    if (!server || server->driver->check_wrapper_snapshot == nullptr ||
+        !checked.emplace(server->oid, scan.role).second)
+      continue;
+    const pg::RoleSwitch role(scan.role);
+    server->driver->check_wrapper_snapshot(*server, scan.table);
   }
-  WatchWrapper(hidden);
   local_.CheckSnapshot();
   for (const auto& [login, connection] : remote_) connection->CheckSnapshot();
 }

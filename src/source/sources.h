@@ -15,16 +15,17 @@ class Sources : pg::NonCopyable {
   LocalConnection& Local() { return local_; }
   RemoteConnection& Remote(const Server& server);
 
-  // For foreign tables that a local query reads. postgres_fdw notices neither row security nor a
-  // table that is replaced under its snapshot, so a connection of ours looks out for both.
+  // For foreign tables that a local query reads. postgres_fdw notices neither row security nor
+  // another format of money, so a connection of ours looks out for both.
   void WatchWrapper(const std::set<pg::ForeignRead>& reads);
 
-  // See Connection::CheckSnapshot.
+  // See Connection::CheckSnapshot. This covers the wrappers' own sessions too.
   void CheckSnapshots();
 
  private:
   FindNotes find_notes_;
   LocalConnection local_;
+  std::set<Oid> watched_;                                                    // foreign tables
   std::map<std::pair<Oid, Oid>, std::unique_ptr<RemoteConnection>> remote_;  // by server and role
 };
 

@@ -1,5 +1,5 @@
 // What a reading has found, in the form that the writer takes. Writing leaves it as it is. So a
-// write that fails can be tried again, whole or with any part of its rows.
+// write that fails can be tried again.
 #pragma once
 
 #include "pg/rows.h"
@@ -20,9 +20,8 @@ struct ChangeSet {
   bool are_all_new = false;  // so they need not be looked up in the target
   bool may_update = true;    // false if the reading has shown that no stored row changed
 
-  // The target's rows that the source lacks; null if they were not looked for, or the run has
-  // taken them. Each is given by key
-  // and constants and, where the target does not enforce the key, by its place or its content.
+  // The target's rows that the source lacks. Each is given by its key and constants and, where the
+  // target does not enforce the key, by its place or its content. Null means that they are unknown.
   Rows absent;
 
   std::optional<Backfill> backfill;

@@ -24,7 +24,7 @@ class Conversion {
   pg::Type from_, to_;
   ExprContext* context_ = nullptr;
   ExprState* forward_ = nullptr;
-  ExprState* back_ = nullptr;  // none where nothing can be lost
+  ExprState* back_ = nullptr;
   FmgrInfo* equals_ = nullptr;
   Oid output_ = InvalidOid;
   int most_characters_ = -1;

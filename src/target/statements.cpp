@@ -85,7 +85,6 @@ Update Statements::Assigning(const Positions& columns, bool revives) const {
     values[*target_.ended_at] = "NULL::timestamptz";
     changed += " OR NOT " + target_.IsOpen();
   }
-  if (!values.empty()) values.merge(Times(job::RowEvent::kUpdate));
   return {.values = values, .condition = AllOf({Current(), changed})};
 }
 

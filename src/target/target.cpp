@@ -34,7 +34,20 @@ Positions FirstPositions(std::size_t count) {
 }
 
 Target::Target(const Plan& plan)
-    : table(pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)),
+    : Target(plan, pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)) {}
+
+Target Target::AsIfCreated(const Plan& plan) {
+  pg::Table table{.name = plan.target};
+  for (const MappedColumn& column : plan.map.columns()) {
+    if (column.role == Role::kOldMark) continue;
+    table.attributes.push_back(
+        {.name = column.name, .type = column.type, .collation = column.type.Collation()});
+  }
+  return {plan, std::move(table)};
+}
+
+Target::Target(const Plan& plan, pg::Table described)
+    : table(std::move(described)),
       distribution(pg::DistributionOf(table.oid)),
       policy(plan.policy()) {
   LayOut(plan);

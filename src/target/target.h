@@ -35,6 +35,8 @@ class Target {
  public:
   // Describes the table as it is now. The plan must outlive this object.
   explicit Target(const Plan& plan);
+  // The table that a first run would create. Only its layout is of use.
+  static Target AsIfCreated(const Plan& plan);
 
   [[nodiscard]] pg::Types Types() const;
   [[nodiscard]] std::string Sql() const { return table.name.Sql() + " t"; }
@@ -103,6 +105,7 @@ class Target {
   bool keys_are_unique = false;  // those of the source, also by the target's idea of equality
 
  private:
+  Target(const Plan& plan, pg::Table described);
   void LayOut(const Plan& plan);
   void ChooseUpdated(const Plan& plan);
   void FindTimeColumns(const Plan& plan);

@@ -57,10 +57,10 @@ Written Writer::Fill(const Backfill& backfill) const {
   });
 }
 
-Written Writer::Remove(const pg::RowStore& absent, const std::vector<Reference>& guarded) const {
+Written Writer::Remove(const pg::RowStore& absent, const std::vector<Reference>& no_cascade) const {
   // Marking and closing delete nothing, and so cannot cascade.
   if (!target.ended_at && absent.size() > 0) {
-    for (const Reference& reference : guarded) {
+    for (const Reference& reference : no_cascade) {
       RefuseCascade(reference, target,
                     "EXISTS (SELECT FROM _sync_rows s WHERE " + target.IsAbsentRow(absent) + ")",
                     &absent);
@@ -71,8 +71,8 @@ Written Writer::Remove(const pg::RowStore& absent, const std::vector<Reference>&
   });
 }
 
-Written Writer::DeleteAll(const std::vector<Reference>& guarded) const {
-  for (const Reference& reference : guarded) RefuseCascade(reference, target, target.InScope());
+Written Writer::DeleteAll(const std::vector<Reference>& no_cascade) const {
+  for (const Reference& reference : no_cascade) RefuseCascade(reference, target, target.InScope());
   return {.deleted =
               pg::Execute("DELETE FROM " + target.Sql() + core::Where(target.InScope())).processed};
 }

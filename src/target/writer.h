@@ -29,10 +29,10 @@ struct Writer {
 
   [[nodiscard]] Written Fill(const Backfill& backfill) const;
 
-  // Deletes, marks or closes. Neither this nor DeleteAll may cascade through `guarded`.
+  // Deletes, marks or closes. Neither this nor DeleteAll may cascade through `no_cascade`.
   [[nodiscard]] Written Remove(const pg::RowStore& absent,
-                               const std::vector<Reference>& guarded) const;
-  [[nodiscard]] Written DeleteAll(const std::vector<Reference>& guarded) const;
+                               const std::vector<Reference>& no_cascade) const;
+  [[nodiscard]] Written DeleteAll(const std::vector<Reference>& no_cascade) const;
 
   const Target& target;
   TimestampTz stamp = 0;                     // when versions open and close, and rows are marked

@@ -3,8 +3,6 @@
 #include "pg/server.h"
 
 extern "C" {
-#include "optimizer/planner.h"
-
 PG_FUNCTION_INFO_V1(probe_forgetful_handler);
 PG_FUNCTION_INFO_V1(probe_route_inserts);
 }

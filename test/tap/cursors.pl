@@ -115,6 +115,15 @@ sub odd_times {
         'the watermark keeps its microseconds'
     );
 
+    $rig->job(
+        'boundless',
+        source => 'src.fine',
+        mode => 'upsert',
+        cursor => 'm',
+        start_value => '-infinity'
+    );
+    $rig->is( $rig->run('boundless'), '+2 ~0 -0', 'a start_value can be infinite' );
+
     my $far = $source->is_mysql ? '9999-12-31' : 'infinity';
     $source->sql(
         "CREATE TABLE future (id int PRIMARY KEY, m timestamp); INSERT INTO future VALUES (1, '2099-01-01'), (2, '$far'), (3, '2020-01-01')"

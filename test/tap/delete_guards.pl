@@ -121,4 +121,23 @@ sub percentages {
 
 each_reader( sub { percentages(@_); first_runs(@_); kept_rows(@_); emptied_sources(@_) } );
 
+my $rig = Rig->new;
+$rig->source->sql('CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL)');
+$rig->sql( <<~'SQL' );
+    CREATE SCHEMA dw; CREATE TABLE dw.a AS SELECT 1 AS id; CREATE TABLE dw.b AS SELECT generate_series(1, 50) AS id;
+    SELECT sync_add_tables('src', 'dw');
+    SQL
+$rig->fails(
+    q{SELECT sync_run('src')},
+    [ '1 row(s) that were in dw.a', '50 row(s) that were in dw.b', q{sync_run('src', allow} ],
+    'a group lists all that allow_deletes would lift'
+);
+$rig->run_fails( 'src.a', [q{sync_run('src.a', allow}], 'one of its jobs names only itself' );
+
+$rig->sql(q{CREATE TABLE tenants AS SELECT 1 AS id, 'by hand' AS tenant});
+$rig->job( 'tenants', source => 'src.a', constants => '{"tenant": "x"}' );
+$rig->run('tenants');
+$rig->job( 'tenants', source => 'src.a', replace => 'true' );
+$rig->run_fails( 'tenants', ['the first run would delete 1'], 'other constants make a first run' );
+
 done_testing();

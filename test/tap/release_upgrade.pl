@@ -32,6 +32,8 @@ $rig->sql(<<~'SQL');
     SELECT sync_create_job('marked', 'src.t', 'marked', on_delete => 'mark');
     SELECT sync_create_job('truncated', 'src.t', 'truncated', 'full', cleanup => 'truncate');
     SELECT sync_create_job('chosen', 'src.t', 'chosen', 'upsert', cursor => 'updated_at', lookback => '0');
+    SELECT sync_create_job('found', target => 'found', mode => 'upsert', key => 'id', cursor => 'auto', lookback => '0',
+      query => 'SELECT id, updated_at AS order_updated_at FROM src.t');
     SELECT sync_create_job('token', 'src.token', 'token', 'append');
     SELECT sync_create_job('sharing_' || t, 'src.' || t, 'shared', 'upsert') FROM unnest('{t,u}'::text[]) t;
     SELECT sync_create_job('often', 'src.u', 'often', schedule => '200 ms');
@@ -102,7 +104,7 @@ is(
         q{sync_jobs WHERE cursor <> 'none' OR mode = 'full'},
         'job, cursor, watermark, cleanup'
     ),
-    'append|id|5| chosen|updated_at|2024-01-06 00:00:00| full|none||delete truncated|none||truncate',
+    'append|id|5| chosen|updated_at|2024-01-06 00:00:00| found|order_updated_at|2024-01-06 00:00:00| full|none||delete truncated|none||truncate',
     'what was given stays, and defaults follow'
 );
 ok( $rig->await('SELECT count(*) = 1 FROM often'), 'schedules go on' );
@@ -132,6 +134,9 @@ my %COUNTS = (
 is( $rig->run($_), $COUNTS{$_}, "$_ carries on" ) for sort keys %COUNTS;
 $rig->alter( 'sharing_u', truncate_text => 'true' );
 is( $rig->run('sharing_u'), '+1 ~0 -0', 'a stored pair on one table can still be altered' );
+$rig->alter( 'found', max_delete_percent => 50 );
+is( $rig->rows( q{sync_jobs WHERE job = 'found'}, 'cursor' ),
+    'order_updated_at', 'a cursor that auto found stays' );
 $rig->alter( 'marked', reset => 'on_delete' );
 $rig->run_fails( 'marked', ['was keeping'], 'rows that the release was keeping are guarded' );
 

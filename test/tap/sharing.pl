@@ -75,4 +75,13 @@ $rig->fails(
     'nor can a job be altered into sharing'
 );
 
+my $SAME_TEXT =
+  q{SET search_path = %1$s, public; SELECT sync_create_job('by_%1$s', target => 'public.by_path', mode => 'upsert', key => 'id', query => 'TABLE t')};
+$rig->sql( sprintf $SAME_TEXT, 'src' );
+$rig->fails(
+    sprintf( $SAME_TEXT, 'other' ),
+    ['same rows of public.by_path'],
+    'one query under two search paths is two sources'
+);
+
 done_testing();

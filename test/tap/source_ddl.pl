@@ -211,4 +211,88 @@ $rig->source->sql(
 $report->('COMMIT');
 is( $run->(), '+0 ~0 -0', 'GRANT, ANALYZE and CREATE INDEX cost a run no new try' );
 
+# postgres_fdw keeps one snapshot for the caller's transaction, which may be older than the run.
+my $source = $rig->source;
+$source->sql( <<~'SQL' );
+    CREATE TABLE parted (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
+    CREATE TABLE part PARTITION OF parted FOR VALUES FROM (0) TO (4);
+    CREATE TABLE rest PARTITION OF parted DEFAULT;
+    INSERT INTO parted TABLE spare;
+    CREATE TABLE spare_next (LIKE spare);
+    CREATE FUNCTION inner_rows() RETURNS SETOF spare LANGUAGE plpgsql STABLE AS 'BEGIN RETURN QUERY TABLE public.spare; END';
+    CREATE FUNCTION outer_rows() RETURNS SETOF spare LANGUAGE plpgsql STABLE AS 'BEGIN RETURN QUERY SELECT * FROM public.inner_rows(); END';
+    CREATE VIEW called AS SELECT * FROM outer_rows();
+    CREATE TABLE granted AS TABLE spare;
+    SQL
+$rig->job( $_, transport => 'fdw', key => 'id' ) for qw(parted called granted);
+$rig->sql( <<~'SQL' );
+    CREATE FUNCTION local_rows() RETURNS SETOF src.parted LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE src.parted; END';
+    SELECT sync_create_job('hidden', target => 'hidden', key => 'id', query => 'SELECT * FROM local_rows()');
+    SELECT sync_run(name) FROM unnest('{parted,called,granted,hidden}'::text[]) name;
+    CREATE TABLE outcome (state text);
+    CREATE PROCEDURE try(name text) LANGUAGE plpgsql AS $$ BEGIN
+      INSERT INTO outcome SELECT status FROM sync_run(name);
+    EXCEPTION WHEN OTHERS THEN INSERT INTO outcome VALUES (SQLSTATE); END $$;
+    SQL
+
+sub after_wrapper_began {
+    my ( $ddl, @jobs ) = @_;
+    my $caller = $rig->hold('TRUNCATE outcome; BEGIN; SELECT count(*) FROM src.spare');
+    $source->sql("BEGIN; $ddl; COMMIT");
+    $caller->( join( q{}, map { "CALL try('$_');" } @jobs ) . 'COMMIT' );
+    return $rig->rows('outcome');
+}
+is(
+    after_wrapper_began(
+        'ALTER TABLE parted DETACH PARTITION part; INSERT INTO parted TABLE part; DROP TABLE part',
+        qw(parted hidden)
+    ),
+    '40001 40001',
+    q{a partition that is dropped after the wrapper's snapshot fails the run}
+);
+is(
+    after_wrapper_began(
+        <<~'SQL', 'called' ), '40001', 'so does a function that is replaced under a view' );
+    INSERT INTO spare_next TABLE spare;
+    CREATE OR REPLACE FUNCTION inner_rows() RETURNS SETOF spare LANGUAGE plpgsql STABLE AS 'BEGIN RETURN QUERY TABLE public.spare_next; END'
+    SQL
+my $UNRELATED = q{CREATE OR REPLACE FUNCTION unrelated() RETURNS int LANGUAGE sql AS 'SELECT 1'};
+$source->sql($UNRELATED);
+my $writer = $source->hold('BEGIN; SELECT txid_current()');
+is(
+    after_wrapper_began( "GRANT SELECT ON granted TO PUBLIC; $UNRELATED", qw(granted called) ),
+    'succeeded succeeded',
+    'a grant, or a function that nothing calls, does not'
+);
+$writer->('COMMIT');
+
+$source->sql( <<~'SQL' );
+    CREATE TYPE mood AS ENUM ('x', 'y'); CREATE DOMAIN felt AS mood;
+    CREATE TABLE moods (id int PRIMARY KEY, m felt[]); INSERT INTO moods VALUES (1, '{x}');
+    SQL
+$rig->job('moods');
+$rig->run('moods');
+$report = $rig->hold('BEGIN; LOCK moods');
+$run = $rig->run_in_background( 'moods', recheck => 'true' );
+$rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+$source->sql( <<~'SQL' );
+    BEGIN; ALTER TYPE mood RENAME VALUE 'x' TO 'z'; ALTER TYPE mood RENAME VALUE 'y' TO 'x';
+    UPDATE moods SET m = '{x}'; COMMIT
+    SQL
+$report->('COMMIT');
+is(
+    $run->() . $rig->rows('moods'),
+    '+0 ~0 -01|{x}',
+    'a label is checked however deep its enum lies'
+);
+
+$source->sql(
+    'REVOKE SELECT ON pg_proc FROM PUBLIC; REVOKE pg_read_all_data FROM reader; GRANT SELECT ON moods TO reader'
+);
+is(
+    $rig->run('moods') . $rig->run('granted'),
+    '+0 ~0 -0' x 2,
+    'the check needs no right to pg_proc'
+);
+
 done_testing();

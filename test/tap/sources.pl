@@ -57,11 +57,20 @@ $rig->source->sql('INSERT INTO orders VALUES (-5000)');
 $rig->sql( q{ALTER SERVER shop OPTIONS (SET dbname '} . $rig->database . q{')} );
 is( $rig->run('viewed'), '+1 ~0 -0', 'also when that is done with ALTER SERVER' );
 
+$rig->sql( <<~'SQL' );
+    CREATE FUNCTION orders() RETURNS SETOF shop.orders LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE shop.orders; END';
+    SELECT sync_create_job('called', target => 'called', query => 'SELECT * FROM orders()');
+    SQL
 $rig->source->sql('ALTER TABLE orders ENABLE ROW LEVEL SECURITY');
 $rig->run_fails(
     $_,
     [ '42501', 'row-level security' ],
     "row security at the source is an error for $_ too"
 ) for qw(viewed pathed);
+$rig->fails(
+    q{BEGIN; SELECT count(*) FROM shop.orders; SELECT sync_run('called')},
+    [ '42501', 'row-level security' ],
+    'and behind a function, even if the caller has read the table before'
+);
 
 done_testing();

@@ -74,12 +74,12 @@ TEST(JobOptions, AChangeInvalidatesWhatItMust) {
   EXPECT_EQ(after({}), Invalidates::kNothing);
   EXPECT_EQ(after({{"schedule", "once"}, {"enabled", "false"}}), Invalidates::kNothing);
   EXPECT_EQ(after({{"schedule", "once"}, {"after_sql", "SELECT"}}), Invalidates::kXidState);
-  for (const char* name :
-       {"source", "query", "server", "filter", "mode", "key", "cursor", "start_value", "comparator",
-        "on_delete", "constants", "time_zone", "update_columns", "invert_update_columns",
-        "truncate_text", "invalid_char"}) {
+  for (const char* name : {"source", "query", "server", "filter", "mode", "key", "cursor",
+                           "start_value", "comparator", "on_delete", "time_zone", "update_columns",
+                           "invert_update_columns", "truncate_text", "invalid_char"}) {
     EXPECT_EQ(after({{name, "other"}}), Invalidates::kWatermark) << name;
   }
+  EXPECT_EQ(after({{"constants", "{}"}}), Invalidates::kCheckpoint);
   EXPECT_EQ(after({{"target", "u"}, {"filter", "f"}}), Invalidates::kCheckpoint);
   EXPECT_EQ(InvalidatedBy({{"filter", "f"}}, {}), Invalidates::kWatermark);
 }

@@ -99,7 +99,7 @@ void MySqlConnection::LockBeforeSnapshot(const std::string& from) {
   locked_at_ = GetCurrentTimestamp();
 }
 
-void MySqlConnection::PrepareToRead(const std::string& /*from*/, bool /*has_user_sql*/) {
+void MySqlConnection::PrepareToRead(const std::string& /*from*/, const std::string& /*user_sql*/) {
   if (foreign_option_) {
     throw Error(core::sqlstate::kNotSupported,
                 "server " + core::Quoted(name_) + " has the option " + *foreign_option_ +
@@ -159,6 +159,10 @@ std::string MySqlConnection::Literal(const Column& column, const std::string& te
   const MySqlKind kind = column.mysql_type.kind;
   const Oid type = column.type.oid;
   if (type == BOOLOID) return text == "t" ? "1" : "0";
+  // MySQL knows no infinity.
+  if (IsDate(column) && text.ends_with("infinity")) {
+    return text.starts_with('-') ? "'0000-01-01'" : "'9999-12-31 23:59:59.999999'";
+  }
   if (type == BYTEAOID) {
     return core::MySqlBinaryLiteral(pg::BytesOf(DatumGetByteaPP(column.type.FromText(text))));
   }

@@ -22,7 +22,7 @@ class MySqlConnection : public RemoteConnection {
   pg::Stream Stream(Fetch fetch) override;
   Clock Now() override;
   void LockBeforeSnapshot(const std::string& from) override;
-  void PrepareToRead(const std::string& from, bool has_user_sql) override;
+  void PrepareToRead(const std::string& from, const std::string& user_sql) override;
 
   std::vector<TableEntry> ListTables(const std::string& schema) override;
   std::optional<Shape> Describe(const core::QualifiedName& table) override;

@@ -33,6 +33,17 @@ std::string SessionSetup(const ServerNotes& notes, int version) {
   return script;
 }
 
+// A FROM clause of the sessions that postgres_fdw may have opened for our transaction.
+std::string WrapperSessionsSql() {
+  constexpr long kSlackMilliseconds = 1000;
+  const long age =
+      TimestampDifferenceMilliseconds(GetCurrentTransactionStartTimestamp(), GetCurrentTimestamp());
+  return " FROM pg_stat_activity WHERE usename = session_user AND datname = current_database()"
+         " AND state = 'idle in transaction' AND backend_xid IS NULL"
+         " AND application_name <> 'pg_tablesync' AND xact_start > clock_timestamp() - interval '" +
+         std::to_string(age + kSlackMilliseconds) + " ms'";
+}
+
 }  // namespace
 
 PostgresConnection::PostgresConnection(const Server& server, const ServerNotes& notes)
@@ -49,11 +60,13 @@ PostgresConnection::PostgresConnection(const Server& server, const ServerNotes& 
       session_
           .RunScript(std::string("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;") +
                      (has_no_encoding ? "SET client_encoding = SQL_ASCII;" : "") +
-                     "SELECT pg_catalog.to_json(t), pg_catalog.to_json(t::timestamp)"
+                     "SELECT pg_catalog.to_json(t), pg_catalog.to_json(t::timestamp),"
+                     " pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT')"
                      " FROM pg_catalog.clock_timestamp() t")
           .at(0);
   clock_ = {.instant = DatumGetTimestampTz(pg::Type{TIMESTAMPTZOID}.FromText(*now[0])),
             .wall_time = DatumGetTimestamp(pg::Type{TIMESTAMPOID}.FromText(*now[1]))};
+  check_.may_list_functions = now[2] == "t";
   session_.RunScript(SessionSetup(notes, session_.version()));
 }
 
@@ -139,9 +152,9 @@ std::optional<Shape> PostgresConnection::Describe(const core::QualifiedName& tab
   return described;
 }
 
-void PostgresConnection::PrepareToRead(const std::string& from, bool has_user_sql) {
+void PostgresConnection::PrepareToRead(const std::string& from, const std::string& user_sql) {
   session_.Query("SELECT" + from + " LIMIT 0");  // takes the locks, and trips over row security
-  check_.has_user_sql |= has_user_sql;
+  check_.user_sql += user_sql;
   has_read_ = true;
 }
 
@@ -149,16 +162,17 @@ void PostgresConnection::CheckSnapshot() {
   if (!has_read_) return;
   // Rolling back frees the locks of the check itself. The next check then takes them anew, which
   // is what makes a session look at the latest catalog.
-  const auto replaced = session_.RunScript("SAVEPOINT checking; SELECT pg_stat_clear_snapshot();" +
-                                           check_.Sql() + "; ROLLBACK TO checking");
+  const auto replaced =
+      session_.RunScript("SAVEPOINT checking; " + check_.Sql() + "; ROLLBACK TO checking");
   if (!replaced.empty()) RefuseReplaced(name_, *replaced[0][0]);
 }
 
 void PostgresConnection::WatchWrapper(const std::vector<WrappedTable>& tables) {
-  // A read of each table trips over row security, and its locks show which relations are behind the
-  // names. We release those locks again. Otherwise DDL could queue behind us, the wrapper behind
-  // the DDL, and we behind the wrapper: a deadlock that neither server sees. If the wrapper has
-  // locks already, the same could happen the other way round, so then we wait only briefly.
+  // A read of each table trips over row security, and waits for DDL that is under way, so that the
+  // wrapper's snapshot comes after it. We release our locks again. Otherwise DDL could queue behind
+  // us, the wrapper behind the DDL, and we behind the wrapper: a deadlock that neither server sees.
+  // If the wrapper has locks already, the same could happen the other way round, so then we wait
+  // only briefly.
   std::string script =
       "SAVEPOINT watching; SELECT pg_stat_clear_snapshot();"
       "SELECT set_config('lock_timeout', '5s', true)" +
@@ -171,13 +185,7 @@ void PostgresConnection::WatchWrapper(const std::vector<WrappedTable>& tables) {
       has_money |= type == MONEYOID || type == MONEYARRAYOID;
     }
   }
-  for (const pg::Values& row : session_.RunScript(script + R"(
-      SELECT relation FROM pg_locks
-      WHERE pid = pg_backend_pid() AND locktype = 'relation' AND relation >= 16384;
-      ROLLBACK TO watching)")) {
-    check_.wrapped.insert(static_cast<Oid>(std::stoul(*row[0])));
-  }
-  has_read_ = true;
+  session_.RunScript(script + "ROLLBACK TO watching");
   if (has_money) RefuseOtherMoneyFormat();
 }
 

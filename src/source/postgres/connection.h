@@ -22,7 +22,7 @@ class PostgresConnection : public RemoteConnection {
   Horizon ReadHorizon(const core::QualifiedName& table) override;
   std::vector<TableEntry> ListTables(const std::string& schema) override;
   std::optional<Shape> Describe(const core::QualifiedName& table) override;
-  void PrepareToRead(const std::string& from, bool has_user_sql) override;
+  void PrepareToRead(const std::string& from, const std::string& user_sql) override;
   void CheckSnapshot() override;
   void WatchWrapper(const std::vector<WrappedTable>& tables) override;
 

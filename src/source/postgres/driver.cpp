@@ -1,5 +1,6 @@
 #include "source/postgres/driver.h"
 
+#include "pg/wrapper_session.h"
 #include "source/postgres/connection.h"
 
 namespace tablesync::source {
@@ -30,6 +31,22 @@ bool CanWatchWrapper(const Server& server) {
          (!login.contains("use_scram_passthrough") && !login.contains("gssdelegation"));
 }
 
+void CheckWrapperSnapshot(const Server& server, Oid table) {
+  // Only a number of rows comes back: none from a server that is too old to check, one if the login
+  // may not read pg_proc, and otherwise two.
+  const int64 abilities = pg::CountInWrapperSession(table, R"(
+      SELECT generate_series(1, 1 + has_table_privilege('pg_proc', 'SELECT')::int4)
+      WHERE current_setting('server_version_num')::int4 >= 110000)");
+  if (abilities == 0 || pg::CountInWrapperSession(
+                            table, SnapshotCheck{.may_list_functions = abilities > 1}.Sql()) == 0)
+    return;
+  throw core::Error(
+      core::sqlstate::kSerializationFailure,
+      "source " + core::Quoted(server.name) +
+          ": a table was rewritten, replaced or altered after postgres_fdw took its snapshot",
+      "Nothing has changed. Run the job again, in a new transaction.");
+}
+
 }  // namespace
 
 const Driver& PostgresDriver() {
@@ -40,7 +57,8 @@ const Driver& PostgresDriver() {
                              .schema_option = "schema_name",
                              .make_address = MakeAddress,
                              .connect = Connect,
-                             .can_watch_wrapper = CanWatchWrapper};
+                             .can_watch_wrapper = CanWatchWrapper,
+                             .check_wrapper_snapshot = CheckWrapperSnapshot};
   return driver;
 }
 

@@ -1,0 +1,26 @@
+// What a local query does through foreign data wrappers, and a way to follow postgres_fdw there.
+#pragma once
+
+#include "pg/spi.h"
+
+namespace tablesync::pg {
+
+// While this object lives, each foreign scan that starts is noted, also within functions.
+class ForeignScanLog : NonCopyable {
+ public:
+  explicit ForeignScanLog(std::set<ForeignRead>& scans);
+  ~ForeignScanLog();
+
+ private:
+  std::set<ForeignRead>* outer_;
+};
+
+// Runs a query of ours in the remote session in which postgres_fdw reads `table` for the current
+// role, and so in that session's snapshot. Returns how many rows it gave.
+//
+// The wrapper has no function for that. So we plan a scan of the table, and replace the SQL in the
+// plan. That has been the first item of the wrapper's private list since it was written, and we
+// fail if we do not find a SELECT there.
+int64 CountInWrapperSession(Oid table, const std::string& sql);
+
+}  // namespace tablesync::pg
