@@ -19,19 +19,267 @@ ALTER TABLE tablesync.position ADD kept_rows boolean NOT NULL DEFAULT false, ADD
 ALTER TABLE tablesync.definition ENABLE ALWAYS TRIGGER wake_scheduler;
 REVOKE EXECUTE ON FUNCTION tablesync.wake_scheduler FROM PUBLIC;
 
+CREATE TABLE tablesync.known_shape (
+    job text PRIMARY KEY,
+    facts jsonb NOT NULL,
+    seen_columns jsonb NOT NULL, -- the source's, when the job last looked
+    stored_columns jsonb NOT NULL -- the target's, as the last run left them
+);
+
+CREATE TABLE tablesync.own_index (
+    target text PRIMARY KEY,
+    has_key boolean NOT NULL, -- a run made the table, and so its primary key
+    plain jsonb NOT NULL -- the name of each index for indexes => 'all', by its columns
+);
+
+CREATE TABLE tablesync.schema_change (
+    job text, -- NULL for a new table without a job
+    job_group text,
+    at timestamptz NOT NULL,
+    change text NOT NULL,
+    name text NOT NULL,
+    detail text NOT NULL,
+    stands boolean NOT NULL, -- its cause is still there
+    acknowledged boolean NOT NULL
+);
+CREATE INDEX schema_change_job ON tablesync.schema_change (job);
+
+CREATE TABLE tablesync.table_rule (
+    job_group text NOT NULL,
+    source text NOT NULL,
+    tables text NOT NULL, -- empty for all
+    target_schema text NOT NULL,
+    options jsonb NOT NULL,
+    search_path text NOT NULL,
+    given_at timestamptz NOT NULL
+);
+
+-- The tables that a group's rules have dealt with, and that are therefore not new.
+CREATE TABLE tablesync.rule_table (
+    job_group text,
+    source text,
+    name text,
+    PRIMARY KEY (job_group, source, name)
+);
+
+-- The OID behind each owner's name, which shows a renamed role. It is not dumped, but filled again.
+CREATE TABLE tablesync.role (name text NOT NULL, id oid NOT NULL);
+
+-- These have no key, and a publication of all tables would refuse their updates.
+ALTER TABLE tablesync.schema_change REPLICA IDENTITY FULL;
+ALTER TABLE tablesync.table_rule REPLICA IDENTITY FULL;
+ALTER TABLE tablesync.role REPLICA IDENTITY FULL;
+
+SELECT pg_catalog.pg_extension_config_dump('tablesync.known_shape', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.own_index', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.schema_change', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.table_rule', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.rule_table', '');
+
+CREATE FUNCTION tablesync.remember_owner() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_remember_owner';
+COMMENT ON FUNCTION tablesync.remember_owner IS 'Internal: notes the OID of an owner';
+REVOKE EXECUTE ON FUNCTION tablesync.remember_owner FROM PUBLIC;
+
+CREATE TRIGGER remember_owner AFTER INSERT OR UPDATE OF owner ON tablesync.definition
+FOR EACH ROW EXECUTE FUNCTION tablesync.remember_owner();
+CREATE TRIGGER remember_owner AFTER INSERT ON tablesync.table_setting
+FOR EACH ROW EXECUTE FUNCTION tablesync.remember_owner();
+
+CREATE VIEW tablesync.renamed_role AS
+SELECT DISTINCT ON (name) name AS stored_name, rolname::text COLLATE "default" AS new_name
+FROM tablesync.role JOIN pg_catalog.pg_roles ON oid = id
+WHERE rolname <> name;
+
+-- The definitions, with the names that their owners have now.
+CREATE VIEW tablesync.current_definition AS
+SELECT name, kind, coalesce(new_name, owner) AS owner, given, effective, search_path, defined_at
+FROM tablesync.definition LEFT JOIN tablesync.renamed_role ON stored_name = owner;
+
+INSERT INTO tablesync.role
+SELECT rolname, oid FROM pg_roles
+WHERE rolname IN (SELECT owner FROM tablesync.definition UNION SELECT owner FROM tablesync.table_setting);
+
+-- 0.1.0 did not note which tables it made. One with a default, a trigger or a constraint besides its
+-- primary key is taken for the user's, as is one whose primary key has a name of its own.
+INSERT INTO tablesync.own_index
+SELECT DISTINCT effective ->> 'target', true, '{}'::jsonb
+FROM tablesync.definition JOIN pg_class c ON c.oid = to_regclass(effective ->> 'target')
+WHERE relkind = 'r' AND NOT relhastriggers
+    AND NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = c.oid)
+    AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype <> 'n' AND conname !~ '_pkey$');
+
 -- Functions with new arguments. Each gets the owner and the privileges of the one that it replaces.
 
 CREATE TABLE tablesync.replaced_function AS
-SELECT proname, proowner, proacl FROM pg_proc
-WHERE oid IN ('sync_run(text, boolean, boolean)'::regprocedure, 'sync_start(text)'::regprocedure);
+SELECT oid::regprocedure::text AS function, proname, proowner, proacl FROM pg_proc
+WHERE probin = 'MODULE_PATHNAME' AND proname IN (
+    'sync_create_job', 'sync_alter_job', 'sync_create_group', 'sync_alter_group', 'sync_add_tables',
+    'sync_run', 'sync_start');
 
-DROP FUNCTION sync_run(text, boolean, boolean), sync_start(text);
+DO $$
+DECLARE
+    old record;
+BEGIN
+    FOR old IN SELECT function FROM tablesync.replaced_function LOOP
+        EXECUTE format('DROP FUNCTION %s', old.function);
+    END LOOP;
+END $$;
+
+CREATE FUNCTION sync_create_job(
+    job text,
+    source text DEFAULT NULL,
+    target text DEFAULT NULL,
+    mode text DEFAULT NULL,
+    query text DEFAULT NULL,
+    server text DEFAULT NULL,
+    filter text DEFAULT NULL,
+    columns text DEFAULT NULL,
+    except_columns text DEFAULT NULL,
+    key text DEFAULT NULL,
+    transport text DEFAULT NULL,
+    cursor text DEFAULT NULL,
+    start_value anycompatible DEFAULT NULL::text,
+    comparator text DEFAULT NULL,
+    lookback text DEFAULT NULL,
+    max_rows bigint DEFAULT NULL,
+    chunk_size bigint DEFAULT NULL,
+    cleanup text DEFAULT NULL,
+    on_delete text DEFAULT NULL,
+    update_columns text DEFAULT NULL,
+    invert_update_columns boolean DEFAULT NULL,
+    track_columns text DEFAULT NULL,
+    period_columns text DEFAULT NULL,
+    constants jsonb DEFAULT NULL,
+    truncate_text boolean DEFAULT NULL,
+    invalid_char text DEFAULT NULL,
+    on_schema_change text DEFAULT NULL,
+    after_sql text DEFAULT NULL,
+    verify_count boolean DEFAULT NULL,
+    max_delete_percent numeric DEFAULT NULL,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    retries integer DEFAULT NULL,
+    enabled boolean DEFAULT NULL,
+    job_group text DEFAULT NULL,
+    replace boolean DEFAULT false,
+    naming text DEFAULT NULL,
+    rename jsonb DEFAULT NULL,
+    transform jsonb DEFAULT NULL,
+    synced_at text DEFAULT NULL,
+    indexes text DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_create_job IS 'Defines a job that fills a target from a source or query';
+
+CREATE FUNCTION sync_alter_job(
+    job text,
+    source text DEFAULT NULL,
+    target text DEFAULT NULL,
+    mode text DEFAULT NULL,
+    query text DEFAULT NULL,
+    server text DEFAULT NULL,
+    filter text DEFAULT NULL,
+    columns text DEFAULT NULL,
+    except_columns text DEFAULT NULL,
+    key text DEFAULT NULL,
+    transport text DEFAULT NULL,
+    cursor text DEFAULT NULL,
+    start_value anycompatible DEFAULT NULL::text,
+    comparator text DEFAULT NULL,
+    lookback text DEFAULT NULL,
+    max_rows bigint DEFAULT NULL,
+    chunk_size bigint DEFAULT NULL,
+    cleanup text DEFAULT NULL,
+    on_delete text DEFAULT NULL,
+    update_columns text DEFAULT NULL,
+    invert_update_columns boolean DEFAULT NULL,
+    track_columns text DEFAULT NULL,
+    period_columns text DEFAULT NULL,
+    constants jsonb DEFAULT NULL,
+    truncate_text boolean DEFAULT NULL,
+    invalid_char text DEFAULT NULL,
+    on_schema_change text DEFAULT NULL,
+    after_sql text DEFAULT NULL,
+    verify_count boolean DEFAULT NULL,
+    max_delete_percent numeric DEFAULT NULL,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    retries integer DEFAULT NULL,
+    enabled boolean DEFAULT NULL,
+    job_group text DEFAULT NULL,
+    reset text DEFAULT NULL,
+    naming text DEFAULT NULL,
+    rename jsonb DEFAULT NULL,
+    transform jsonb DEFAULT NULL,
+    synced_at text DEFAULT NULL,
+    indexes text DEFAULT NULL,
+    owner text DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_alter_job IS
+    'Changes the given options of a job, and puts those in reset back to their defaults';
+
+CREATE FUNCTION sync_create_group(
+    job_group text,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    atomic boolean DEFAULT true,
+    root text DEFAULT NULL,
+    delete_instance_if_not_exists boolean DEFAULT false,
+    replace boolean DEFAULT false,
+    enabled boolean DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_create_group IS 'Defines a group of jobs that run together';
+
+CREATE FUNCTION sync_alter_group(
+    job_group text,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    time_zone text DEFAULT NULL,
+    atomic boolean DEFAULT NULL,
+    root text DEFAULT NULL,
+    delete_instance_if_not_exists boolean DEFAULT NULL,
+    reset text DEFAULT NULL,
+    enabled boolean DEFAULT NULL,
+    owner text DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_alter_group IS
+    'Changes the given options of a group, and puts those in reset back to their defaults';
+
+CREATE FUNCTION sync_add_tables(
+    source text,
+    target_schema text,
+    tables text DEFAULT NULL,
+    except_tables text DEFAULT NULL,
+    mode text DEFAULT NULL,
+    schedule text DEFAULT NULL,
+    job_group text DEFAULT NULL,
+    new_tables text DEFAULT NULL,
+    naming text DEFAULT NULL,
+    indexes text DEFAULT NULL,
+    synced_at text DEFAULT NULL,
+    constants jsonb DEFAULT NULL,
+    except_columns text DEFAULT NULL,
+    transform jsonb DEFAULT NULL,
+    on_delete text DEFAULT NULL,
+    on_schema_change text DEFAULT NULL,
+    invalid_char text DEFAULT NULL,
+    max_delete_percent numeric DEFAULT NULL
+) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_add_tables IS 'Keeps a group with a job for each table of a source';
 
 CREATE FUNCTION sync_run(
     name text,
     if_due boolean DEFAULT false,
     recheck boolean DEFAULT false,
-    allow_deletes boolean DEFAULT false
+    allow_deletes boolean DEFAULT false,
+    dry_run boolean DEFAULT false
 ) RETURNS SETOF sync_result LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_run IS 'Runs a job or group in this transaction';
 
@@ -62,6 +310,149 @@ BEGIN
     END LOOP;
 END $$;
 DROP TABLE tablesync.replaced_function;
+
+-- New functions, and the views
+
+CREATE FUNCTION sync_acknowledge(name text) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_acknowledge IS 'Accepts the pending schema changes of a job or group';
+
+CREATE FUNCTION sync_export(name text DEFAULT NULL) RETURNS text LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_export IS 'Returns SQL that defines a job, a group or all of them again';
+
+CREATE OR REPLACE VIEW sync_jobs WITH (security_barrier) AS
+SELECT
+    name AS job,
+    effective ->> 'source' AS source,
+    effective ->> 'target' AS target,
+    effective ->> 'mode' AS mode,
+    effective ->> 'query' AS query,
+    effective ->> 'server' AS server,
+    effective ->> 'filter' AS filter,
+    effective ->> 'columns' AS columns,
+    effective ->> 'except_columns' AS except_columns,
+    effective ->> 'key' AS key,
+    effective ->> 'transport' AS transport,
+    effective ->> 'cursor' AS cursor,
+    effective ->> 'start_value' AS start_value,
+    effective ->> 'comparator' AS comparator,
+    effective ->> 'lookback' AS lookback,
+    (effective ->> 'max_rows')::bigint AS max_rows,
+    (effective ->> 'chunk_size')::bigint AS chunk_size,
+    effective ->> 'cleanup' AS cleanup,
+    effective ->> 'on_delete' AS on_delete,
+    effective ->> 'update_columns' AS update_columns,
+    (effective ->> 'invert_update_columns')::boolean AS invert_update_columns,
+    effective ->> 'track_columns' AS track_columns,
+    effective ->> 'period_columns' AS period_columns,
+    (effective ->> 'constants')::jsonb AS constants,
+    (effective ->> 'truncate_text')::boolean AS truncate_text,
+    effective ->> 'invalid_char' AS invalid_char,
+    effective ->> 'on_schema_change' AS on_schema_change,
+    effective ->> 'after_sql' AS after_sql,
+    (effective ->> 'verify_count')::boolean AS verify_count,
+    (effective ->> 'max_delete_percent')::numeric AS max_delete_percent,
+    effective ->> 'schedule' AS schedule,
+    effective ->> 'decision' AS decision,
+    (effective ->> 'timeout')::interval AS timeout,
+    effective ->> 'time_zone' AS time_zone,
+    (effective ->> 'retries')::integer AS retries,
+    (effective ->> 'enabled')::boolean AS enabled,
+    effective ->> 'job_group' AS job_group,
+    owner,
+    (SELECT watermark FROM tablesync.position WHERE job = name AND instance = '') AS watermark,
+    coalesce(effective ->> 'naming', 'keep') AS naming,
+    (effective ->> 'rename')::jsonb AS rename,
+    (effective ->> 'transform')::jsonb AS transform,
+    effective ->> 'synced_at' AS synced_at,
+    coalesce(effective ->> 'indexes', 'key') AS indexes
+FROM tablesync.current_definition
+WHERE kind = 'job' AND tablesync.may_see(owner);
+
+CREATE OR REPLACE VIEW sync_groups WITH (security_barrier) AS
+SELECT
+    name AS job_group,
+    effective ->> 'schedule' AS schedule,
+    effective ->> 'decision' AS decision,
+    (effective ->> 'timeout')::interval AS timeout,
+    effective ->> 'time_zone' AS time_zone,
+    (effective ->> 'atomic')::boolean AS atomic,
+    effective ->> 'root' AS root,
+    (effective ->> 'delete_instance_if_not_exists')::boolean AS delete_instance_if_not_exists,
+    owner,
+    coalesce((effective ->> 'enabled')::boolean, true) AS enabled
+FROM tablesync.current_definition
+WHERE kind = 'group' AND tablesync.may_see(owner);
+
+CREATE OR REPLACE VIEW sync_tables WITH (security_barrier) AS
+SELECT
+    target,
+    coalesce(options ->> 'delete_mode', 'off') AS delete_mode,
+    options ->> 'schedule' AS schedule,
+    options ->> 'decision' AS decision,
+    (options ->> 'timeout')::interval AS timeout,
+    coalesce(new_name, owner) AS owner
+FROM tablesync.table_setting LEFT JOIN tablesync.renamed_role ON stored_name = owner
+WHERE tablesync.may_see(coalesce(new_name, owner)) OR target IN (SELECT target FROM sync_jobs);
+
+CREATE OR REPLACE VIEW sync_runs WITH (security_barrier) AS
+SELECT
+    run_id,
+    job,
+    CASE WHEN status <> 'running' OR tablesync.is_live(worker) THEN status ELSE 'interrupted' END
+        AS status,
+    rows_read, rows_inserted, rows_updated, rows_deleted, values_changed, watermark, duration,
+    started_at, finished_at, started_by, nullif(instance, '') AS instance, strategy, bytes_read,
+    error, sqlstate
+FROM tablesync.run LEFT JOIN tablesync.renamed_role ON stored_name = owner
+WHERE tablesync.may_see(coalesce(new_name, owner))
+UNION ALL
+-- A run in a caller's transaction is logged only when that commits.
+SELECT
+    run_id, job, 'running', rows_read, 0, 0, 0, 0, NULL, NULL,
+    started_at, NULL, started_by, nullif(instance, ''), NULL, 0, NULL, NULL
+FROM tablesync.activities() a
+WHERE NOT EXISTS (SELECT FROM tablesync.run r WHERE r.run_id = a.run_id AND r.job = a.job);
+
+CREATE OR REPLACE VIEW sync_status WITH (security_barrier) AS
+SELECT
+    name AS job,
+    CASE
+        WHEN effective ->> 'enabled' = 'false' THEN 'paused'
+        WHEN effective ->> 'job_group' IN (
+            SELECT g.name FROM tablesync.definition g WHERE g.effective ->> 'enabled' = 'false'
+        ) THEN 'paused'
+        WHEN consecutive_failures > 0 THEN 'failing'
+        WHEN next_run < now() - interval '1 minute' AND NOT is_running THEN 'late'
+        WHEN EXISTS (
+            SELECT FROM tablesync.schema_change WHERE job = d.name AND stands AND NOT acknowledged
+        ) THEN 'drifted'
+        WHEN last_success IS NULL THEN 'never run'
+        ELSE 'ok'
+    END AS health,
+    last_success,
+    next_run,
+    consecutive_failures,
+    (
+        SELECT error FROM tablesync.run
+        WHERE job = name AND error IS NOT NULL AND consecutive_failures > 0
+        ORDER BY started_at DESC LIMIT 1
+    ) AS last_error
+FROM tablesync.current_definition d,
+    tablesync.job_state(name),
+    LATERAL (SELECT max(last_success) AS last_success FROM tablesync.position WHERE job = name) p
+WHERE kind = 'job' AND tablesync.may_see(owner);
+
+CREATE VIEW sync_schema_changes WITH (security_barrier) AS
+SELECT
+    job,
+    CASE d.kind WHEN 'job' THEN effective ->> 'job_group' ELSE job_group END AS job_group,
+    at, change, c.name, detail,
+    stands AND NOT acknowledged AS pending
+FROM tablesync.schema_change c JOIN tablesync.current_definition d ON d.name = coalesce(
+    (SELECT j.name FROM tablesync.definition j WHERE j.name = job), job_group)
+WHERE tablesync.may_see(owner);
+COMMENT ON VIEW sync_schema_changes IS 'How the sources of your jobs have changed';
+GRANT SELECT ON sync_schema_changes TO PUBLIC;
 
 -- Stored jobs
 

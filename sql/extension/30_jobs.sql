@@ -39,7 +39,12 @@ CREATE FUNCTION sync_create_job(
     retries integer DEFAULT NULL,
     enabled boolean DEFAULT NULL,
     job_group text DEFAULT NULL,
-    replace boolean DEFAULT false
+    replace boolean DEFAULT false,
+    naming text DEFAULT NULL,
+    rename jsonb DEFAULT NULL,
+    transform jsonb DEFAULT NULL,
+    synced_at text DEFAULT NULL,
+    indexes text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_create_job IS 'Defines a job that fills a target from a source or query';
 
@@ -81,7 +86,13 @@ CREATE FUNCTION sync_alter_job(
     retries integer DEFAULT NULL,
     enabled boolean DEFAULT NULL,
     job_group text DEFAULT NULL,
-    reset text DEFAULT NULL
+    reset text DEFAULT NULL,
+    naming text DEFAULT NULL,
+    rename jsonb DEFAULT NULL,
+    transform jsonb DEFAULT NULL,
+    synced_at text DEFAULT NULL,
+    indexes text DEFAULT NULL,
+    owner text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_alter_job IS
     'Changes the given options of a job, and puts those in reset back to their defaults';
@@ -93,4 +104,10 @@ CREATE FUNCTION sync_reset(
     job text, watermark anycompatible DEFAULT NULL::text, instance text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_reset IS 'Moves the watermark of a job, or makes the job start over';
+
+CREATE FUNCTION sync_acknowledge(name text) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_acknowledge IS 'Accepts the pending schema changes of a job or group';
+
+CREATE FUNCTION sync_export(name text DEFAULT NULL) RETURNS text LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_export IS 'Returns SQL that defines a job, a group or all of them again';
 

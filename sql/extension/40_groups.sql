@@ -7,7 +7,8 @@ CREATE FUNCTION sync_create_group(
     atomic boolean DEFAULT true,
     root text DEFAULT NULL,
     delete_instance_if_not_exists boolean DEFAULT false,
-    replace boolean DEFAULT false
+    replace boolean DEFAULT false,
+    enabled boolean DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_create_group IS 'Defines a group of jobs that run together';
 
@@ -20,7 +21,9 @@ CREATE FUNCTION sync_alter_group(
     atomic boolean DEFAULT NULL,
     root text DEFAULT NULL,
     delete_instance_if_not_exists boolean DEFAULT NULL,
-    reset text DEFAULT NULL
+    reset text DEFAULT NULL,
+    enabled boolean DEFAULT NULL,
+    owner text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_alter_group IS
     'Changes the given options of a group, and puts those in reset back to their defaults';
@@ -35,9 +38,20 @@ CREATE FUNCTION sync_add_tables(
     except_tables text DEFAULT NULL,
     mode text DEFAULT NULL,
     schedule text DEFAULT NULL,
-    job_group text DEFAULT NULL
+    job_group text DEFAULT NULL,
+    new_tables text DEFAULT NULL,
+    naming text DEFAULT NULL,
+    indexes text DEFAULT NULL,
+    synced_at text DEFAULT NULL,
+    constants jsonb DEFAULT NULL,
+    except_columns text DEFAULT NULL,
+    transform jsonb DEFAULT NULL,
+    on_delete text DEFAULT NULL,
+    on_schema_change text DEFAULT NULL,
+    invalid_char text DEFAULT NULL,
+    max_delete_percent numeric DEFAULT NULL
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
-COMMENT ON FUNCTION sync_add_tables IS 'Makes a group with a job for each table of a source';
+COMMENT ON FUNCTION sync_add_tables IS 'Keeps a group with a job for each table of a source';
 
 CREATE FUNCTION sync_set_table(
     target text,

@@ -16,7 +16,8 @@ CREATE FUNCTION sync_run(
     name text,
     if_due boolean DEFAULT false,
     recheck boolean DEFAULT false,
-    allow_deletes boolean DEFAULT false
+    allow_deletes boolean DEFAULT false,
+    dry_run boolean DEFAULT false
 ) RETURNS SETOF sync_result LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_run IS 'Runs a job or group in this transaction';
 

@@ -42,8 +42,13 @@ SELECT
     (effective ->> 'enabled')::boolean AS enabled,
     effective ->> 'job_group' AS job_group,
     owner,
-    (SELECT watermark FROM tablesync.position WHERE job = name AND instance = '') AS watermark
-FROM tablesync.definition
+    (SELECT watermark FROM tablesync.position WHERE job = name AND instance = '') AS watermark,
+    coalesce(effective ->> 'naming', 'keep') AS naming,
+    (effective ->> 'rename')::jsonb AS rename,
+    (effective ->> 'transform')::jsonb AS transform,
+    effective ->> 'synced_at' AS synced_at,
+    coalesce(effective ->> 'indexes', 'key') AS indexes
+FROM tablesync.current_definition
 WHERE kind = 'job' AND tablesync.may_see(owner);
 COMMENT ON VIEW sync_jobs IS 'Your jobs, with defaults and detected values filled in';
 
@@ -57,8 +62,9 @@ SELECT
     (effective ->> 'atomic')::boolean AS atomic,
     effective ->> 'root' AS root,
     (effective ->> 'delete_instance_if_not_exists')::boolean AS delete_instance_if_not_exists,
-    owner
-FROM tablesync.definition
+    owner,
+    coalesce((effective ->> 'enabled')::boolean, true) AS enabled
+FROM tablesync.current_definition
 WHERE kind = 'group' AND tablesync.may_see(owner);
 COMMENT ON VIEW sync_groups IS 'Your groups';
 
@@ -69,9 +75,9 @@ SELECT
     options ->> 'schedule' AS schedule,
     options ->> 'decision' AS decision,
     (options ->> 'timeout')::interval AS timeout,
-    owner
-FROM tablesync.table_setting
-WHERE tablesync.may_see(owner) OR target IN (SELECT target FROM sync_jobs);
+    coalesce(new_name, owner) AS owner
+FROM tablesync.table_setting LEFT JOIN tablesync.renamed_role ON stored_name = owner
+WHERE tablesync.may_see(coalesce(new_name, owner)) OR target IN (SELECT target FROM sync_jobs);
 COMMENT ON VIEW sync_tables IS 'What sync_set_table has set for your targets';
 
 GRANT SELECT ON sync_jobs, sync_groups, sync_tables TO PUBLIC;

@@ -23,8 +23,8 @@ SELECT
     rows_read, rows_inserted, rows_updated, rows_deleted, values_changed, watermark, duration,
     started_at, finished_at, started_by, nullif(instance, '') AS instance, strategy, bytes_read,
     error, sqlstate
-FROM tablesync.run
-WHERE tablesync.may_see(owner)
+FROM tablesync.run LEFT JOIN tablesync.renamed_role ON stored_name = owner
+WHERE tablesync.may_see(coalesce(new_name, owner))
 UNION ALL
 -- A run in a caller's transaction is logged only when that commits.
 SELECT
@@ -39,8 +39,14 @@ SELECT
     name AS job,
     CASE
         WHEN effective ->> 'enabled' = 'false' THEN 'paused'
+        WHEN effective ->> 'job_group' IN (
+            SELECT g.name FROM tablesync.definition g WHERE g.effective ->> 'enabled' = 'false'
+        ) THEN 'paused'
         WHEN consecutive_failures > 0 THEN 'failing'
         WHEN next_run < now() - interval '1 minute' AND NOT is_running THEN 'late'
+        WHEN EXISTS (
+            SELECT FROM tablesync.schema_change WHERE job = d.name AND stands AND NOT acknowledged
+        ) THEN 'drifted'
         WHEN last_success IS NULL THEN 'never run'
         ELSE 'ok'
     END AS health,
@@ -52,11 +58,23 @@ SELECT
         WHERE job = name AND error IS NOT NULL AND consecutive_failures > 0
         ORDER BY started_at DESC LIMIT 1
     ) AS last_error
-FROM tablesync.definition,
+FROM tablesync.current_definition d,
     tablesync.job_state(name),
     LATERAL (SELECT max(last_success) AS last_success FROM tablesync.position WHERE job = name) p
 WHERE kind = 'job' AND tablesync.may_see(owner);
 COMMENT ON VIEW sync_status IS 'The health of each of your jobs';
+
+CREATE VIEW sync_schema_changes WITH (security_barrier) AS
+SELECT
+    job,
+    CASE d.kind WHEN 'job' THEN effective ->> 'job_group' ELSE job_group END AS job_group,
+    at, change, c.name, detail,
+    stands AND NOT acknowledged AS pending
+FROM tablesync.schema_change c JOIN tablesync.current_definition d ON d.name = coalesce(
+    (SELECT j.name FROM tablesync.definition j WHERE j.name = job), job_group)
+WHERE tablesync.may_see(owner);
+COMMENT ON VIEW sync_schema_changes IS 'How the sources of your jobs have changed';
+GRANT SELECT ON sync_schema_changes TO PUBLIC;
 
 CREATE VIEW sync_progress AS
 SELECT

@@ -25,8 +25,8 @@ std::string FirstArgument(const FunctionCall& call) {
 core::Names PeriodOf(const pg::Table& table) {
   const std::string name = pg::DisplayName(table.name);
   core::Names period{core::kPeriodStart, core::kPeriodEnd};  // also for a table whose job is gone
-  for (const catalog::Definition& job : catalog::JobsOfTarget(name)) {
-    const core::JobSpec spec(job.effective);
+  for (const core::Options& options : catalog::OptionsOfTarget(name)) {
+    const core::JobSpec spec(options);
     if (spec.policy.KeepsVersions()) period = spec.period_columns;
   }
   for (std::string& column : period) {

@@ -3,6 +3,7 @@
 #include "api/call.h"
 #include "catalog/checkpoints.h"
 #include "catalog/progress.h"
+#include "define/new_tables.h"
 #include "pg/session.h"
 #include "worker/job_worker.h"
 #include "worker/recorder.h"
@@ -22,18 +23,19 @@ constexpr std::size_t kLongestInstance = 1000;
 RunRecords RunHere(const std::vector<run::AtomicRun>& atomic_runs, const run::RunOptions& options,
                    bool survives_failure) {
   pg::Call(PreventCommandIfReadOnly, "a sync");
-  const int64 run_id = catalog::NextRunId();
+  const int64 run_id = options.is_dry ? 0 : catalog::NextRunId();
   RunRecords all;
   for (const run::AtomicRun& atomic_run : atomic_runs) {
     run::Report report(atomic_run.jobs, atomic_run.instance, run_id, pg::RoleName(GetUserId()));
     std::optional<Error> error;
     {
-      const worker::TerminationWatch watch(report);
+      std::optional<worker::TerminationWatch> watch;
+      if (!options.is_dry) watch.emplace(report);
       error = run::RunAtomically(atomic_run, options, report).error;
     }
     if (error) {
       report.Fail(*error);
-      worker::RecordApart(report.records);
+      if (!options.is_dry) worker::RecordApart(report.records);
       if (!survives_failure || error->IsCancel()) throw Error(*error);
       pg::Warn(error->message, error->hint, error->detail);
     } else {
@@ -42,6 +44,16 @@ RunRecords RunHere(const std::vector<run::AtomicRun>& atomic_runs, const run::Ru
     all.insert(all.end(), report.records.begin(), report.records.end());
   }
   return all;
+}
+
+RunRecords RunNamed(const Definition& named, const run::RunOptions& options) {
+  pg::Call(PreventCommandIfReadOnly, "a sync");
+  if (named.is_group) {
+    // A call that finds nothing due should not connect.
+    const job::Jobs jobs = options.if_due ? job::JobsOf(named) : job::Jobs();
+    if (jobs.empty() || !run::DueJobs({.jobs = jobs}).empty()) define::FollowTables(named);
+  }
+  return RunHere(run::AtomicRunsOf(job::JobsOf(named)), options, !named.is_atomic());
 }
 
 RunRecords SkippedRecords(const run::AtomicRun& atomic_run) {
@@ -63,8 +75,13 @@ TABLESYNC_FUNCTION(sync_run) {
   options.recheck = call.TakeFlag("recheck");
   options.allow_deletes = call.TakeFlag("allow_deletes");
   options.sync_mode = options.if_due ? "on" : "force";
-  return call.ReturnRuns(
-      RunHere(run::AtomicRunsOf(job::JobsOf(named)), options, !named.is_atomic()));
+  options.is_dry = call.TakeFlag("dry_run");
+  options.is_of_group = named.is_group;
+  if (!options.is_dry) return call.ReturnRuns(RunNamed(named, options));
+  RunRecords records;
+  pg::Rehearse([&] { records = RunNamed(named, options); });
+  for (catalog::RunRecord& record : records) record.run_id.reset();
+  return call.ReturnRuns(records);
 }
 
 TABLESYNC_FUNCTION(sync_get) {
@@ -75,6 +92,7 @@ TABLESYNC_FUNCTION(sync_get) {
   run::RunOptions options;
   options.sync_mode = modes[core::ParseKeyword(call.Require("sync_mode"), modes, "sync_mode")];
   options.if_due = options.sync_mode == "on";
+  options.is_of_group = true;
   if (!group.root()) {
     throw Error(sqlstate::kWrongObjectType, group.Label() + " has no root, and so no instances",
                 "Use sync_run, or create a group with root => 'job'.");
@@ -102,6 +120,7 @@ TABLESYNC_FUNCTION(sync_start) {
   pg::Call(PreventCommandIfReadOnly, "a sync");
   worker::Task task{.run_id = catalog::NextRunId(), .started_by = pg::RoleName(GetUserId())};
   task.allow_deletes = call.TakeFlag("allow_deletes");
+  task.is_of_group = named.is_group;
   for (const job::Job& job : jobs) task.jobs.push_back(job.name());
   try {
     worker::StartTask(task, named.owner, [] { return true; });

@@ -25,6 +25,25 @@ core::Options FormatXids(const std::optional<XidState>& xids) {
           {"target", std::to_string(xids->target_fingerprint)}};
 }
 
+// Of one job of the target, or of all. Its instances mostly have the same list.
+void EditColumns(const std::string& target, const pg::Value& job,
+                 const std::function<void(core::Names&)>& edit) {
+  const std::string chosen = R"( WHERE job IN (
+      SELECT name FROM tablesync.definition
+      WHERE effective ->> 'target' = $1 AND name = coalesce($2, name)))";
+  core::Options edited;
+  for (const std::string& list :
+       Query("SELECT DISTINCT columns FROM tablesync.position" + chosen, {target, job}).Column()) {
+    core::Names columns = core::ParseList(list, "columns");
+    edit(columns);
+    if (core::FormatList(columns) != list) edited[list] = core::FormatList(columns);
+  }
+  if (edited.empty()) return;
+  Query("UPDATE tablesync.position SET columns = $3::jsonb ->> columns" + chosen +
+            " AND $3::jsonb ? columns",
+        {target, job, pg::ToJson(edited)});
+}
+
 }  // namespace
 
 void Checkpoint::StartOver() {
@@ -77,21 +96,18 @@ void ForgetXids(const std::string& job) {
   Query("UPDATE tablesync.position SET horizon = '{}' WHERE job = $1", {job});
 }
 
-void ForgetColumn(const std::string& target, const std::string& column) {
-  const std::string of_target =
-      " FROM tablesync.definition WHERE name = job AND effective ->> 'target' = $1";
-  for (const std::string& list :
-       Query(
-           "SELECT DISTINCT columns FROM tablesync.position WHERE EXISTS (SELECT" + of_target + ")",
-           {target})
-           .Column()) {
-    core::Names kept = core::ParseList(list, "columns");
+void ForgetColumn(const std::string& target, const std::string& column, const pg::Value& job) {
+  EditColumns(target, job, [&](core::Names& columns) {
     // Another job's source may spell it in another letter case.
-    const auto is_it = [&](const auto& name) { return core::Lower(name) == core::Lower(column); };
-    if (std::erase_if(kept, is_it) == 0) continue;
-    Query("UPDATE tablesync.position SET columns = $3" + of_target + " AND columns = $2",
-          {target, list, core::FormatList(kept)});
-  }
+    std::erase_if(columns,
+                  [&](const auto& name) { return core::Lower(name) == core::Lower(column); });
+  });
+}
+
+void SaveRenamedColumns(const std::string& target, const core::Options& renames) {
+  EditColumns(target, std::nullopt, [&](core::Names& columns) {
+    for (std::string& name : columns) name = core::Find(renames, name).value_or(name);
+  });
 }
 
 void DeleteCheckpoints(const std::string& job, const pg::Value& instance) {

@@ -40,8 +40,9 @@ void DeleteCheckpoints(const std::string& job, const pg::Value& instance);
 void StartOver(const std::string& job, const pg::Value& instance);
 
 void ForgetXids(const std::string& job);
-// The target has just been given this column, so each of its jobs and instances must fill it.
-void ForgetColumn(const std::string& target, const std::string& column);
+// Makes each instance of `job`, or of all of the target's jobs, fill this column again.
+void ForgetColumn(const std::string& target, const std::string& column, const pg::Value& job = {});
+void SaveRenamedColumns(const std::string& target, const core::Options& renames);
 
 core::Names StoredInstances(const std::string& group);
 

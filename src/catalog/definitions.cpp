@@ -1,6 +1,7 @@
 #include "catalog/definitions.h"
 
 #include "catalog/checkpoints.h"
+#include "catalog/owners.h"
 #include "catalog/turns.h"
 #include "pg/session.h"
 
@@ -14,7 +15,7 @@ Definitions Load(const std::string& condition, const pg::Values& parameters) {
   Definitions definitions;
   for (const pg::Values& row :
        Query("SELECT name, kind, owner, given, effective, search_path, defined_at"
-             " FROM tablesync.definition WHERE " +
+             " FROM tablesync.current_definition WHERE " +
                  condition + " ORDER BY defined_at, name",
              parameters)
            .rows) {
@@ -37,6 +38,11 @@ std::optional<Definition> FindDefinition(const std::string& name) {
   return std::move(found[0]);
 }
 
+std::string StoredName(const std::string& typed_name) {
+  const std::string trimmed = core::Trim(typed_name);
+  return trimmed != typed_name && FindDefinition(typed_name) ? typed_name : trimmed;
+}
+
 Definition OpenDefinition(const std::string& typed_name, const std::string& kind, LOCKMODE lock) {
   const auto missing = [&] {
     return Error(sqlstate::kUndefinedObject,
@@ -48,9 +54,9 @@ Definition OpenDefinition(const std::string& typed_name, const std::string& kind
     throw Error(sqlstate::kNoPrivilege, "permission denied for " + definition.Label(),
                 "Only its owner, the owner's members and superusers may use it.");
   };
-  std::optional<Definition> found = FindDefinition(core::Trim(typed_name));
+  std::optional<Definition> found = FindDefinition(StoredName(typed_name));
   if (!found) {
-    const Definitions similar = Load("lower(name) = lower($1)", {core::Trim(typed_name)});
+    const Definitions similar = Load("lower(btrim(name)) = lower($1)", {core::Trim(typed_name)});
     if (similar.size() != 1) throw missing();
     found = similar[0];
   }
@@ -76,11 +82,30 @@ Definitions JobsOfGroup(const std::string& group) {
   return Load("effective ->> 'job_group' = $1", {group});
 }
 
+std::vector<core::Options> OptionsOfTarget(const std::string& target) {
+  std::vector<core::Options> all;
+  for (const std::string& json :
+       Query("SELECT effective FROM tablesync.definition WHERE effective ->> 'target' = $1",
+             {target})
+           .Column())
+    all.push_back(pg::FromJson(json));
+  return all;
+}
+
+bool HasOtherJobs(const Definition& job) {
+  return Query(
+             "SELECT FROM tablesync.definition WHERE effective ->> 'target' = $1 AND name <> $2 "
+             "LIMIT 1",
+             {job.target(), job.name})
+             .processed > 0;
+}
+
 Definitions JobsOfTarget(const std::string& target) {
   return Load("effective ->> 'target' = $1", {target});
 }
 
 void SaveDefinition(const Definition& definition) {
+  FollowRenamedRoles(Waiting::kWait);
   Query(R"(
       INSERT INTO tablesync.definition AS d
       VALUES ($1, $2, $3, $4::jsonb, $5::jsonb, $6, clock_timestamp())
@@ -93,6 +118,16 @@ void SaveDefinition(const Definition& definition) {
 
 void DeleteDefinition(const std::string& name) {
   DeleteCheckpoints(name, std::nullopt);
+  Query(R"(
+      WITH shape AS (DELETE FROM tablesync.known_shape WHERE job = $1),
+        changes AS (DELETE FROM tablesync.schema_change WHERE job = $1),
+        rules AS (DELETE FROM tablesync.table_rule WHERE job_group = $1)
+      DELETE FROM tablesync.rule_table WHERE job_group = $1)",
+        {name});
+  Query(R"(
+      DELETE FROM tablesync.schema_change
+      WHERE job_group = $1 AND NOT EXISTS (SELECT FROM tablesync.definition d WHERE d.name = job))",
+        {name});
   const pg::Value target =
       Query("DELETE FROM tablesync.definition WHERE name = $1 RETURNING effective ->> 'target'",
             {name})
@@ -100,14 +135,31 @@ void DeleteDefinition(const std::string& name) {
   if (target) ForgetUnusedTurns(*target, std::nullopt);
 }
 
+void SaveRenamedTarget(const std::string& target, const std::string& new_name) {
+  Query(R"(
+      UPDATE tablesync.definition SET given = given || jsonb_build_object('target', $2),
+                                      effective = effective || jsonb_build_object('target', $2)
+      WHERE effective ->> 'target' = $1)",
+        {target, new_name});
+  for (const char* table : {"table_setting", "turn", "own_index"}) {
+    const std::string name = std::string("tablesync.") + table;
+    Query("DELETE FROM " + name + " WHERE target = $1", {new_name});
+    Query("UPDATE " + name + " SET target = $2 WHERE target = $1", {target, new_name});
+  }
+}
+
 std::optional<TableSetting> FindTableSetting(const std::string& target) {
-  const pg::Result found =
-      Query("SELECT owner, options FROM tablesync.table_setting WHERE target = $1", {target});
+  const pg::Result found = Query(R"(
+      SELECT coalesce(new_name, owner), options
+      FROM tablesync.table_setting LEFT JOIN tablesync.renamed_role ON stored_name = owner
+      WHERE target = $1)",
+                                 {target});
   if (found.rows.empty()) return std::nullopt;
   return TableSetting{.owner = *found.rows[0][0], .options = pg::FromJson(*found.rows[0][1])};
 }
 
 void SaveTableSetting(const std::string& target, const TableSetting& setting) {
+  FollowRenamedRoles(Waiting::kWait);
   Query("DELETE FROM tablesync.table_setting WHERE target = $1", {target});
   if (setting.options.empty()) return;
   Query("INSERT INTO tablesync.table_setting VALUES ($1, $2, $3::jsonb)",

@@ -22,7 +22,6 @@ struct Definition {
   // Of a job.
   [[nodiscard]] const std::string& target() const { return effective.at("target"); }
   [[nodiscard]] pg::Value group_name() const { return Option("job_group"); }
-  [[nodiscard]] bool is_enabled() const { return core::Flag(effective, "enabled", true); }
   [[nodiscard]] int retries() const { return std::stoi(effective.at("retries")); }
 
   // Of a group.
@@ -33,6 +32,7 @@ struct Definition {
   }
 
   // Of either.
+  [[nodiscard]] bool is_enabled() const { return core::Flag(effective, "enabled", true); }
   [[nodiscard]] std::string time_zone() const { return Option("time_zone").value_or("UTC"); }
   [[nodiscard]] std::string Label() const {
     return (is_group ? "group " : "job ") + core::Quoted(name);
@@ -43,6 +43,9 @@ using Definitions = std::vector<Definition>;
 
 std::optional<Definition> FindDefinition(const std::string& name);
 
+// Without the blanks around it, unless a job has them in its name, as that of table "orders " does.
+std::string StoredName(const std::string& typed_name);
+
 // Finds a name as a user typed it, checks that the user may use it, and locks it until commit.
 // `kind` is "job", "group" or "job or group".
 Definition OpenDefinition(const std::string& typed_name, const std::string& kind, LOCKMODE lock);
@@ -50,9 +53,14 @@ Definition OpenDefinition(const std::string& typed_name, const std::string& kind
 Definitions AllDefinitions();
 Definitions JobsOfGroup(const std::string& group);
 Definitions JobsOfTarget(const std::string& target);
+// Only their effective options. This also works before the extension is updated.
+std::vector<core::Options> OptionsOfTarget(const std::string& target);
+bool HasOtherJobs(const Definition& job);  // whether its target has
 
 void SaveDefinition(const Definition& definition);
 void DeleteDefinition(const std::string& name);
+// The table has been renamed, and its jobs and settings go with it.
+void SaveRenamedTarget(const std::string& target, const std::string& new_name);
 
 struct TableSetting {
   std::string owner;

@@ -29,6 +29,8 @@ void SaveSource(const std::string& name, const source::ServerNotes& notes) {
 
 void DeleteSource(const std::string& name) {
   SaveManagedTables(name, {});
+  Query("DELETE FROM tablesync.table_rule WHERE source = $1", {name});
+  Query("DELETE FROM tablesync.rule_table WHERE source = $1", {name});
   Query("DELETE FROM tablesync.source WHERE name = $1", {name});
 }
 

@@ -69,8 +69,8 @@ void LogRun(const std::string& record_json) {
 RunRecords LoadRun(int64 run_id, const pg::Value& instance) {
   RunRecords records;
   for (const pg::Values& row : Query(R"(
-      SELECT job, owner, CASE WHEN status <> 'running' OR tablesync.is_live(worker) THEN status
-                              ELSE 'interrupted' END,
+      SELECT job, coalesce((SELECT new_name FROM tablesync.renamed_role WHERE stored_name = owner), owner),
+             CASE WHEN status <> 'running' OR tablesync.is_live(worker) THEN status ELSE 'interrupted' END,
              rows_read, rows_inserted, rows_updated, rows_deleted,
              values_changed, watermark,
              (extract(epoch FROM coalesce(duration, clock_timestamp() - started_at)) * 1e6)::bigint,

@@ -71,7 +71,14 @@ struct Error : std::exception {
   std::string hint;
   std::string detail;
   std::string context;
-  bool ends_only_job = false;  // a cancel by the job's own timeout, or on its source
+  bool blames_options = false;  // the arguments are at fault, and not one table of a source
+  bool ends_only_job = false;   // a cancel by the job's own timeout, or on its source
 };
+
+inline Error OptionError(std::string_view state, std::string text, std::string next_step) {
+  Error error(state, std::move(text), std::move(next_step));
+  error.blames_options = true;
+  return error;
+}
 
 }  // namespace tablesync::core

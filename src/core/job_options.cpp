@@ -7,22 +7,23 @@
 namespace tablesync::core {
 
 const std::vector<JobOption>& JobOptions() {
+  using enum Holds;
   using enum Invalidates;
   using enum Mode;
   using enum OptionType;
   static const std::vector<JobOption> options{
-      // name, type, what a change invalidates, the modes that it fits, choices, whether it is SQL
+      // name, type, what a change invalidates, the modes that it fits, choices, what it holds
       {"source", kText, kWatermark},
-      {"query", kText, kWatermark, {}, {}, true},
+      {"query", kText, kWatermark, {}, {}, kSql},
       {"server", kText, kWatermark},
-      {"filter", kText, kWatermark, {}, {}, true},
+      {"filter", kText, kWatermark, {}, {}, kSql},
       {"target", kText, kCheckpoint},
       {"mode", kKeyword, kWatermark, {}, {"mirror", "full", "append", "upsert", "history"}},
-      {"columns", kText, kXidState},
-      {"except_columns", kText, kXidState},
-      {"key", kText, kWatermark},
+      {"columns", kText, kXidState, {}, {}, kColumns},
+      {"except_columns", kText, kXidState, {}, {}, kColumns},
+      {"key", kText, kWatermark, {}, {}, kColumns},
       {"transport", kKeyword, kXidState, {}, {"auto", "fdw"}},
-      {"cursor", kText, kWatermark},
+      {"cursor", kText, kWatermark, {}, {}, kColumns},
       {"start_value", kText, kWatermark},
       {"comparator", kKeyword, kWatermark, {}, {">", ">=", "<", "<="}},
       {"lookback", kText, kXidState},
@@ -30,15 +31,15 @@ const std::vector<JobOption>& JobOptions() {
       {"chunk_size", kNumber, kXidState},
       {"cleanup", kKeyword, kXidState, {kFull}, {"delete", "truncate", "drop"}},
       {"on_delete", kKeyword, kWatermark, {kMirror, kHistory}, {"delete", "mark", "keep"}},
-      {"update_columns", kText, kWatermark, {kMirror, kUpsert}},
+      {"update_columns", kText, kWatermark, {kMirror, kUpsert}, {}, kColumns},
       {"invert_update_columns", kFlag, kWatermark},
-      {"track_columns", kText, kXidState, {kHistory}},
+      {"track_columns", kText, kXidState, {kHistory}, {}, kColumns},
       {"period_columns", kText, kXidState, {kHistory}},
       {"constants", kJson, kCheckpoint},
       {"truncate_text", kFlag, kWatermark},
       {"invalid_char", kText, kWatermark},
       {"on_schema_change", kKeyword, kXidState, {}, {"evolve", "fail", "ignore"}},
-      {"after_sql", kText, kXidState, {}, {}, true},
+      {"after_sql", kText, kXidState, {}, {}, kSql},
       {"verify_count", kFlag, kXidState},
       {"max_delete_percent", kNumber, kXidState},
       {"schedule", kText, kNothing},
@@ -48,6 +49,11 @@ const std::vector<JobOption>& JobOptions() {
       {"retries", kNumber, kNothing},
       {"enabled", kFlag, kNothing, {}, {"true", "false"}},
       {"job_group", kText, kXidState},
+      {"naming", kKeyword, kXidState, {}, {"keep", "lower", "snake_case"}},
+      {"rename", kJson, kXidState},
+      {"transform", kJson, kXidState, {}, {}, kSql},
+      {"synced_at", kText, kXidState},
+      {"indexes", kKeyword, kXidState, {}, {"key", "all"}},
   };
   return options;
 }
@@ -81,7 +87,7 @@ void SpellOptions(Options& options, Mode mode) {
 
 bool HasSql(const Options& options, bool shaping_rows) {
   return std::any_of(JobOptions().begin(), JobOptions().end(), [&](const JobOption& option) {
-    return option.holds_sql && options.contains(option.name) &&
+    return option.holds == Holds::kSql && options.contains(option.name) &&
            (!shaping_rows || option.invalidates >= Invalidates::kWatermark);
   });
 }

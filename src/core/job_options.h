@@ -20,6 +20,12 @@ enum class Invalidates {
   kCheckpoint,  // the job is as new, and its next run a first run
 };
 
+enum class Holds {
+  kValue,
+  kSql,      // whose names are found by the job's search_path
+  kColumns,  // a list of the source's columns, which follows their renames
+};
+
 struct JobOption {
   // Whether it can be altered without a look at the source.
   [[nodiscard]] bool IsTiming() const { return invalidates == Invalidates::kNothing; }
@@ -29,7 +35,7 @@ struct JobOption {
   Invalidates invalidates;
   std::vector<Mode> modes;  // those that it fits; empty for all
   Names choices;            // in the order of its enum. The first is the default; a flag's is false
-  bool holds_sql = false;   // whose names are found by the job's search_path
+  Holds holds = Holds::kValue;
 };
 
 const std::vector<JobOption>& JobOptions();

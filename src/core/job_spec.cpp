@@ -11,14 +11,6 @@ void RefuseIf(bool wrong, const std::string& message, const std::string& hint) {
   if (wrong) throw Error(sqlstate::kInvalidParameter, message, hint);
 }
 
-Choice ChoiceOf(const Options& options, const std::string& name) {
-  const auto text = Find(options, name);
-  if (!text) return Choice::kDefault;
-  const std::string word = Lower(Trim(*text));
-  if (word == "auto") return Choice::kAuto;
-  return word == "none" ? Choice::kNone : Choice::kNamed;
-}
-
 void CheckWhatToRead(const JobSpec& spec) {
   RefuseIf(spec.target.empty(), "a job needs a target", "Give target => 'schema.table'.");
   RefuseIf(spec.source.has_value() == spec.query.has_value(),
@@ -74,6 +66,14 @@ void CheckHowToWrite(const JobSpec& spec) {
 
 }  // namespace
 
+Choice ChoiceOf(const Options& options, const std::string& name) {
+  const auto text = Find(options, name);
+  if (!text) return Choice::kDefault;
+  const std::string word = Lower(Trim(*text));
+  if (word == "auto") return Choice::kAuto;
+  return word == "none" ? Choice::kNone : Choice::kNamed;
+}
+
 JobSpec::JobSpec(const Options& options)
     : mode(JobKeyword<Mode>(options, "mode")),
       policy(PolicyOf(mode, JobKeyword<OnDelete>(options, "on_delete"))),
@@ -102,6 +102,10 @@ JobSpec::JobSpec(const Options& options)
       after_sql(Find(options, "after_sql")),
       truncate_text(Flag(options, "truncate_text", false)),
       on_schema_change(JobKeyword<OnSchemaChange>(options, "on_schema_change")),
+      naming(JobKeyword<Naming>(options, "naming")),
+      rename(Find(options, "rename")),
+      transform(Find(options, "transform")),
+      indexes(JobKeyword<Indexes>(options, "indexes")),
       verify_count(Flag(options, "verify_count", false)) {
   if (key_choice == Choice::kNamed) key = List(options, "key");
   if (cursor_choice == Choice::kNamed) {
@@ -109,6 +113,11 @@ JobSpec::JobSpec(const Options& options)
     RefuseIf(names.size() != 1, "cursor names more than one column",
              "Give one column; the key breaks its ties.");
     cursor = names[0];
+  }
+  if (const Names names = List(options, "synced_at"); !names.empty()) {
+    RefuseIf(names.size() != 1 || names[0].empty(), "synced_at must name one column",
+             "Write it as synced_at => '_synced_at'.");
+    synced_at = names[0];
   }
   const bool asks_for_cursor =
       start_value || lookback || max_rows || options.contains("comparator");

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/job_options.h"
+#include "core/naming.h"
 
 namespace tablesync::core {
 
@@ -13,6 +14,7 @@ enum class Transport { kAuto, kFdw };
 enum class Comparator { kAbove, kAtOrAbove, kBelow, kAtOrBelow };
 enum class Cleanup { kDelete, kTruncate, kDrop };
 enum class OnSchemaChange { kEvolve, kFail, kIgnore };
+enum class Indexes { kKey, kAll };
 // What the user said of a key or a cursor.
 enum class Choice { kDefault, kAuto, kNone, kNamed };
 
@@ -20,6 +22,8 @@ inline constexpr const char* kDeletedAtColumn = "_sync_deleted_at";
 inline constexpr const char* kPeriodStart = "fromtimestamp";
 inline constexpr const char* kPeriodEnd = "totimestamp";
 inline constexpr const char* kInstanceColumn = "_sync_instance";
+
+Choice ChoiceOf(const Options& options, const std::string& name);
 
 struct JobSpec {
   // Refuses options that contradict each other.
@@ -60,6 +64,11 @@ struct JobSpec {
   std::optional<std::string> constants, invalid_char, after_sql;
   bool truncate_text;
   OnSchemaChange on_schema_change;
+
+  Naming naming;
+  std::optional<std::string> rename, transform;  // JSON objects
+  std::string synced_at;                         // empty for none
+  Indexes indexes;
 
   bool verify_count;
   std::optional<double> max_delete_percent;

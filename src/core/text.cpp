@@ -126,6 +126,8 @@ std::size_t ParseKeyword(std::string_view text, const Names& choices, std::strin
   return found - choices.begin();
 }
 
+std::string Folded(std::string_view text) { return fold_case(text); }
+
 void SetCaseFolder(std::string (*fold)(std::string_view)) { fold_case = fold; }
 
 }  // namespace tablesync::core

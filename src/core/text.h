@@ -30,7 +30,10 @@ std::optional<std::size_t> FindName(const Names& names, std::string_view wanted)
 // The position of `text` among `choices`, ignoring letter case and surrounding blanks.
 std::size_t ParseKeyword(std::string_view text, const Names& choices, std::string_view argument);
 
-// Lets FindName ignore the case of letters beyond ASCII, which only the server knows about.
+// In lower case, beyond ASCII too.
+std::string Folded(std::string_view text);
+
+// Lets Folded and FindName handle the letters beyond ASCII, which only the server knows about.
 void SetCaseFolder(std::string (*fold)(std::string_view));
 
 }  // namespace tablesync::core

@@ -125,6 +125,21 @@ bool MentionsPlaceholder(std::string_view text) {
          lower.find(kInstance) != std::string::npos;
 }
 
+// The column that a word or a quoted name stands for.
+std::optional<std::string> ColumnNamed(std::string_view piece, const Names& columns) {
+  std::string name = Lower(piece);
+  if (piece[0] == '"' || piece[0] == '`') {
+    name.clear();
+    for (std::size_t at = 1; at + 1 < piece.size(); at += piece[at] == piece[0] ? 2 : 1)
+      name += piece[at];
+  } else if (!IsWordCharacter(piece[0]) ||
+             std::isdigit(static_cast<unsigned char>(piece[0])) != 0) {
+    return std::nullopt;
+  }
+  const auto found = FindName(columns, name);
+  return found ? std::optional(columns[*found]) : std::nullopt;
+}
+
 }  // namespace
 
 UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argument,
@@ -195,6 +210,28 @@ std::string UserSql::Render(const std::string& increment, const std::string& ins
     }
   }
   return Trim(sql);
+}
+
+std::string ReplaceColumns(std::string_view text, const Names& columns, const Options& replacements,
+                           Dialect dialect, Quoting quoting) {
+  std::string sql;
+  std::string previous;
+  for (std::string_view rest = text; !rest.empty();) {
+    const Token token = NextToken(rest, dialect, quoting);
+    const std::string_view piece = rest.substr(0, token.length);
+    rest.remove_prefix(piece.size());
+    if (Lower(piece) == "select") return std::string(text);
+    const bool is_code = token.kind != Kind::kComment && !Trim(piece).empty();
+    const std::string next = Trim(rest.substr(0, rest.find_first_not_of(" \t\r\n") + 1));
+    // Types, functions, tables and the fields of a composite can have a column's name too.
+    const bool may_be_column = is_code && token.kind == Kind::kOther && previous != ":" &&
+                               previous != "as" && previous != ")." && next != "(" && next != "." &&
+                               next != "'";
+    const auto column = may_be_column ? ColumnNamed(piece, columns) : std::nullopt;
+    sql += Find(replacements, column.value_or("")).value_or(std::string(piece));
+    if (is_code) previous = previous == ")" && piece == "." ? ")." : Lower(piece);
+  }
+  return sql;
 }
 
 }  // namespace tablesync::core

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/dialect.h"
+#include "core/options.h"
 
 namespace tablesync::core {
 
@@ -33,5 +34,11 @@ class UserSql {
 
   std::vector<std::variant<std::string, Placeholder>> pieces_;
 };
+
+// Rewrites a condition or expression over a row with these `columns`. `replacements` has the new
+// SQL for some of them. Text with a subquery stays as it is, since its names may be another
+// table's.
+std::string ReplaceColumns(std::string_view text, const Names& columns, const Options& replacements,
+                           Dialect dialect = Dialect::kPostgres, Quoting quoting = {});
 
 }  // namespace tablesync::core

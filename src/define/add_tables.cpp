@@ -1,59 +1,151 @@
 #include "define/add_tables.h"
 
 #include "catalog/managed.h"
+#include "core/name_pattern.h"
 #include "define/definition.h"
 #include "define/group.h"
-#include "define/job.h"
+#include "define/new_tables.h"
 #include "define/source.h"
+#include "define/table_jobs.h"
+#include "job/constants.h"
+#include "run/new_tables.h"
 
 namespace tablesync::define {
 namespace {
 
-using catalog::Definition;
 using core::Error;
-using core::Options;
 using core::Quoted;
 namespace sqlstate = core::sqlstate;
 
-core::Names ChooseTables(const std::string& source, const Options& options) {
-  if (!catalog::FindSource(source::RequireServer(source).name)) {
-    throw Error(sqlstate::kWrongObjectType,
-                "server " + Quoted(source) + " was not made by sync_add_source",
-                "Create a job for each of its foreign tables, with job_group.");
-  }
-  const std::vector<source::TableEntry> listed = catalog::ManagedTables(source);
-  core::Names known;
-  for (const source::TableEntry& table : listed) known.push_back(table.name);
-  const auto find_all = [&](const char* argument) {
-    core::Names found;
-    for (const std::string& name : core::List(options, argument)) {
-      const auto position = core::FindName(known, name);
-      if (!position) {
-        throw Error(sqlstate::kUndefinedTable,
-                    "source " + Quoted(source) + " has no table " + Quoted(name) + ", which " +
-                        argument + " names",
-                    "Give the table's own name, without a schema.");
-      }
-      found.push_back(known[*position]);
-    }
-    return found;
+using catalog::Definition;
+using catalog::TableRule;
+using core::Options;
+
+void CheckTableNames(const TableRule& rule, const job::Listing& tables) {
+  const auto unmatched = [&](const std::string& list, const char* argument) {
+    std::vector<core::NamePattern> patterns = core::ParsePatterns(list, argument);
+    std::erase_if(patterns, [&](const auto& pattern) {
+      return !pattern.Select(job::NamesOf(tables)).empty();
+    });
+    return patterns;
   };
-  const core::Names wanted = find_all("tables");
-  const core::Names unwanted = find_all("except_tables");
-  core::Names chosen;
-  for (const source::TableEntry& table : listed) {
-    const bool is_wanted = wanted.empty() ? !table.is_view : core::Contains(wanted, table.name);
-    if (is_wanted && !core::Contains(unwanted, table.name)) chosen.push_back(table.name);
+  const auto lacks = [&](const core::NamePattern& pattern, const char* argument) {
+    return "source " + Quoted(rule.source) + " has no table " + Quoted(pattern.Text()) +
+           ", which " + argument + " names";
+  };
+  for (const core::NamePattern& pattern : unmatched(rule.tables, "tables")) {
+    if (!pattern.HasWildcard() || !AddsNewTables(rule))
+      throw Error(sqlstate::kUndefinedTable, lacks(pattern, "tables"),
+                  "Give the table's own name, without a schema.");
+    pg::Notice(lacks(pattern, "tables"));
   }
-  return chosen;
+  for (const auto& pattern :
+       unmatched(core::Find(rule.options, "except_tables").value_or(""), "except_tables"))
+    pg::Notice(lacks(pattern, "except_tables"));
 }
 
-void EnsureGroup(const std::string& name, const pg::Value& schedule) {
+// A misspelt name would let a private column through.
+void CheckColumnNames(const std::string& source, const core::Names& tables,
+                      const Options& changes) {
+  std::set<std::string> unused = job::PrivateEntries(changes);
+  for (const std::string& table : unused.empty() ? core::Names() : tables) {
+    for (const std::string& entry :
+         job::PrivateColumns(changes, table, ColumnsOf({source, table})).used)
+      unused.erase(entry);
+  }
+  if (unused.empty()) return;
+  throw Error(sqlstate::kUndefinedColumn,
+              "none of the selected tables has the column " + *unused.begin(),
+              "Write column for any table, or table.column for one, with the source's own names.");
+}
+
+void CheckRule(const TableRule& rule) {
+  AddsNewTables(rule);
+  core::CheckOptions(WithJobOptions({{"source", "any"}, {"target", "any"}}, rule.options));
+  job::ParseConstants(core::Find(rule.options, "constants"));
+}
+
+Definition EnsureGroup(const std::string& name, const pg::Value& schedule) {
   const std::optional<Definition> previous = ClaimName(name, true, /*replace=*/true);
   Options given = previous ? previous->given : Options();
   if (schedule) given["schedule"] = *schedule;
   DefineGroup(name, previous, given);
+  return *catalog::FindDefinition(name);
 }
+
+void NameTable(Error& error, const std::string& table) {
+  error.message = "table " + Quoted(table) + ": " + error.message;
+  error.hint = core::Trim(error.hint + " To go on without it, name it in except_tables.");
+}
+
+bool IsNamed(const TableRule& rule, const std::string& table) {
+  const std::vector<core::NamePattern> patterns = core::ParsePatterns(rule.tables, "tables");
+  return std::any_of(patterns.begin(), patterns.end(), [&](const core::NamePattern& pattern) {
+    return !pattern.HasWildcard() && !pattern.Select({table}).empty();
+  });
+}
+
+// One call's work on the tables that it selects.
+struct Application {
+  void Add(const std::string& table) {
+    std::optional<Error> error =
+        jobs.Add(table, job::RulesFor(rules, {rules.back().source, table}));
+    if (!error) {
+      ++added;
+    } else if (error->blames_options || IsNamed(rules.back(), table)) {
+      NameTable(*error, table);
+      throw Error(*error);
+    } else {
+      left_out.emplace(table, *error);
+    }
+  }
+
+  void Update(const std::string& table) {
+    if (pg::ResolveName(jobs.Find(table)->target()).schema != rules.back().target_schema)
+      ++elsewhere;
+    try {
+      if (jobs.FindMade(table) != nullptr) jobs.Update(table, changes, before);
+    } catch (Error& error) {
+      error.message = "table " + Quoted(table) + ": " + error.message;
+      error.hint = core::Trim(error.hint +
+                              " To give the options to other tables only, list those in tables.");
+      throw;
+    }
+  }
+
+  void Run(const core::Names& selected) {
+    const TableRule& rule = rules.back();
+    for (const std::string& table : job::ExceptedTables(rule, jobs.Tables())) {
+      if (jobs.FindMade(table) == nullptr) continue;  // two patterns match it
+      pg::Notice("dropped " + jobs.FindMade(table)->Label() +
+                 ", since except_tables names its table; its target remains");
+      jobs.Drop(table);
+    }
+    for (const std::string& table : selected) {
+      const pg::ScratchMemory memory;
+      jobs.Find(table) == nullptr ? Add(table) : Update(table);
+      catalog::SaveHandled(rule.group, rule.source, table, true);
+    }
+    // If no table can be synced, the cause is hardly the tables.
+    if (!selected.empty() && left_out.size() == selected.size()) {
+      auto& [table, error] = *left_out.begin();
+      NameTable(error, table);
+      throw Error(error);
+    }
+    for (const auto& [table, error] : left_out) WarnLeftOut(table, error);
+    if (elsewhere == 0) return;
+    pg::Warn("group " + Quoted(rule.group) + " already syncs " + std::to_string(elsewhere) +
+                 " of the tables into another schema",
+             "For a second copy, give another job_group.");
+  }
+
+  TableJobs jobs;
+  catalog::TableRules rules;  // this call's is the last
+  Options changes, before;
+  int64 added = 0;
+  int64 elsewhere = 0;
+  std::map<std::string, Error> left_out;
+};
 
 }  // namespace
 
@@ -64,45 +156,52 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
     throw Error(sqlstate::kInvalidParameter, "invalid target_schema: " + target_schema,
                 "Give one schema name, other than the source's own.");
   }
+  if (!catalog::FindSource(source::RequireServer(source).name)) {
+    throw Error(sqlstate::kWrongObjectType,
+                "server " + Quoted(source) + " was not made by sync_add_source",
+                "Create a job for each of its foreign tables, with job_group.");
+  }
   RefreshSourceIfOwned(source);
-  const std::string group = core::Trim(core::Find(options, "job_group").value_or(source));
-  const core::Names tables = ChooseTables(source, options);
-  EnsureGroup(group, core::Find(options, "schedule"));
-  const catalog::Definitions existing = catalog::JobsOfGroup(group);
+  const Definition group =
+      EnsureGroup(core::Trim(core::Find(options, "job_group").value_or(source)),
+                  core::Find(options, "schedule"));
+  TableRule rule{.group = group.name,
+                 .source = source,
+                 .tables = core::Join(core::SplitOutsideQuotes(
+                     core::Find(options, "tables").value_or(""), ',', "tables")),
+                 .target_schema = schema[0],
+                 .search_path = group.search_path};
+  if (options.contains("tables") && rule.tables.empty()) {
+    throw Error(sqlstate::kInvalidParameter, "tables is empty",
+                "Give at least one name, or leave the argument out.");
+  }
+  Options changes = options;
+  for (const char* name : {"job_group", "schedule", "tables"}) changes.erase(name);
+  Options before;
+  for (const TableRule& stored : catalog::RulesOf(group.name)) {
+    if (stored.source == source && stored.tables == rule.tables) before = stored.options;
+  }
+  // The selection is always this call's. The other options stay unless they are given.
+  rule.options = WithJobOptions(before, changes);
+  rule.options.erase("except_tables");
+  for (const auto& [name, value] : changes) rule.options[name] = value;
+  CheckRule(rule);
 
-  source::Sources sources(catalog::NotesOfServer);
-  int64 added = 0;
-  int64 elsewhere = 0;
-  for (const std::string& table : tables) {
-    Options given{{"source", pg::DisplayName({source, table})},
-                  {"target", pg::DisplayName({schema[0], table})},
-                  {"job_group", group}};
-    const auto has_it = std::find_if(existing.begin(), existing.end(), [&](const Definition& job) {
-      return job.Option("source") == given["source"];
-    });
-    if (has_it != existing.end()) {
-      elsewhere += static_cast<int64>(pg::ResolveName(has_it->target()).schema != schema[0]);
-      continue;
-    }
-    if (options.contains("mode")) given["mode"] = options.at("mode");
-    const std::string name = core::Join({group, table}, ".");
-    try {
-      const pg::ScratchMemory memory;
-      DefineJob(name, ClaimName(name, /*is_group=*/false, /*replace=*/false), given, given,
-                sources);
-    } catch (Error& error) {
-      error.message = "table " + Quoted(table) + ": " + error.message;
-      error.hint = core::Trim(error.hint + " To go on without it, name it in except_tables.");
-      throw;
-    }
-    ++added;
-  }
-  if (elsewhere > 0) {
-    pg::Warn("group " + Quoted(group) + " already syncs " + std::to_string(elsewhere) +
-                 " of the tables into another schema",
-             "For a second copy, give another job_group.");
-  }
-  return added;
+  const job::Listing tables = catalog::ManagedTables(source);
+  const core::Names selected = job::SelectedTables(rule, tables);
+  CheckTableNames(rule, tables);
+  CheckColumnNames(source, selected, changes);
+  catalog::SaveRule(rule);
+  Application application{.jobs = {group.name, source},
+                          .rules = catalog::RulesOf(group.name),
+                          .changes = changes,
+                          .before = before};
+  application.Run(selected);
+  catalog::SchemaChanges still_new;
+  for (const std::string& table : job::NewTables(application.rules, source, tables))
+    still_new.push_back(run::NewTable(source, table));
+  run::SaveNewTables(group, source, still_new);
+  return application.added;
 }
 
 }  // namespace tablesync::define

@@ -4,6 +4,7 @@
 #include "catalog/turns.h"
 #include "define/definition.h"
 #include "define/job_checks.h"
+#include "job/column_options.h"
 #include "job/job.h"
 #include "pg/session.h"
 
@@ -31,7 +32,9 @@ std::string SearchPathAfter(const Definition& before, const std::string& callers
                             const Options& given, const Options& changed) {
   if (ReadsWithSql(changed)) return callers;
   if (!core::HasSql(changed, /*shaping_rows=*/false)) return before.search_path;
-  if (!ReadsWithSql(given) || before.search_path.empty()) return callers;
+  const bool keeps_sql =
+      ReadsWithSql(given) || (given.contains("transform") && !changed.contains("transform"));
+  if (!keeps_sql || before.search_path.empty()) return callers;
   const core::Names known = core::ParseList(before.search_path, "search_path");
   std::string path = before.search_path;
   for (const std::string& schema : core::ParseList(callers, "search_path")) {
@@ -82,7 +85,7 @@ std::optional<Definition> JoinGroup(Definition& job, bool is_new) {
   if (job.owner != group.owner) {
     throw Error(sqlstate::kInvalidParameter,
                 job.Label() + " and " + group.Label() + " have different owners",
-                "A group runs as one role: create the job again with this job_group.");
+                "A group runs as one role: also give owner => " + core::Literal(group.owner) + ".");
   }
   return group;
 }
@@ -101,6 +104,9 @@ void DefineJob(const std::string& name, const std::optional<Definition>& previou
   job.given = std::move(given);
   if (!is_timing_only) {
     core::CheckOptions(job.given);
+    for (const char* option : {"rename", "transform"})
+      job::SetColumnObject(job.given, option,
+                           job::ParseColumnObject(core::Find(job.given, option), option));
     QualifyNames(job.given);
   }
   const std::optional<Definition> group = JoinGroup(job, !previous || previous->owner != job.owner);

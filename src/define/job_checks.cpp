@@ -7,6 +7,7 @@
 #include "pg/session.h"
 #include "run/describe.h"
 #include "run/foreign_partitions.h"
+#include "run/source_changes.h"
 #include "source/reader.h"
 #include "target/schema.h"
 
@@ -43,8 +44,8 @@ void FillDetected(const Plan& plan, Definition& job) {
 }
 
 [[noreturn]] void RefuseSharedHistory(const std::string& both) {
-  throw Error(sqlstate::kInvalidParameter, both + " cannot share a history table",
-              "Only history jobs with different constants can.");
+  throw core::OptionError(sqlstate::kInvalidParameter, both + " cannot share a history table",
+                          "Only history jobs with different constants can.");
 }
 
 bool AgreeIn(const Definition& left, const Definition& right,
@@ -71,7 +72,7 @@ void CheckSharing(const Job& job, const Plan& plan, const std::optional<Definiti
     if (plan.policy().KeepsVersions()) RefuseSharedHistory(both);
     if (ReadSameRows(ours, other)) continue;
     if (!shared_before && !job.TableHasDeleteMode()) {
-      throw Error(
+      throw core::OptionError(
           sqlstate::kInvalidParameter,
           both + " would fill the same rows of " + job.target() + " from different sources",
           R"(Give each job its own constants, as in constants => '{"tenant": "a"}', or its own target. To let them share rows, first call sync_set_table()" +
@@ -99,9 +100,9 @@ void CheckNeighbours(const Job& job, const Plan& plan) {
     if (other.name == job.name()) continue;
     const std::string both = job.definition.Label() + " and " + other.Label();
     if (constant_names(job::JobsOf(other).front()) != constant_names(job)) {
-      throw Error(sqlstate::kInvalidParameter,
-                  both + " share a target, but not its constant columns",
-                  "All jobs of a target name the same columns in constants.");
+      throw core::OptionError(sqlstate::kInvalidParameter,
+                              both + " share a target, but not its constant columns",
+                              "All jobs of a target name the same columns in constants.");
     }
     if ((plan.policy().KeepsVersions()) != PolicyOf(other).KeepsVersions())
       RefuseSharedHistory(both);
@@ -153,6 +154,36 @@ void Advise(const Definition& job, const Plan& plan, const source::Reader& reade
   }
 }
 
+// What the job knew of another source or target does not hold for these.
+catalog::KnownShape KnownShapeOf(const Definition& job, const std::optional<Definition>& previous) {
+  catalog::KnownShape known = previous ? catalog::LoadKnownShape(job.name) : catalog::KnownShape();
+  if (previous && previous->target() != job.target()) known.stored = {};
+  if (previous && !AgreeIn(*previous, job, {"source", "query", "server"}))
+    known = {.stored = known.stored};
+  return known;
+}
+
+// A table that is there before the job's first run may have the source's names, which `naming` or
+// `rename` are then to change. Its values count as raw only if this very job has loaded them so.
+void AssumeStoredColumns(const Plan& plan, const std::optional<Definition>& previous,
+                         catalog::StoredShape& stored) {
+  const Oid table = pg::FindRelation(plan.target);
+  if (!stored.columns.empty() || !OidIsValid(table)) return;
+  const core::Names present = pg::DescribeTable(table, NoLock).ColumnNames();
+  const bool are_raw =
+      previous && previous->target() == plan.spec.target && !previous->Option("transform");
+  for (const job::MappedColumn& column : plan.map.columns()) {
+    if (!column.source) continue;
+    const source::Column& source = plan.column(*column.source);
+    const bool has_old_name =
+        !core::Contains(present, column.name) && core::Contains(present, source.name);
+    stored.columns.push_back({.source = source.name,
+                              .name = has_old_name ? source.name : column.name,
+                              .type = (are_raw ? source.declared : column.type).QualifiedSql(),
+                              .transform = are_raw ? "" : column.TransformSql()});
+  }
+}
+
 }  // namespace
 
 void CheckAgainstSource(Definition& definition, const std::optional<Definition>& previous,
@@ -160,7 +191,12 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   const pg::Value instance = group && group->root() ? pg::Value("") : std::nullopt;
   const pg::Settings settings(job::FixedSettings(definition));
   source::Reader reader(definition.effective, sources, std::nullopt);
-  const Plan plan = run::DescribeAndPlan(definition, reader, instance, run::ForeignTable::kRefresh);
+  run::Described described{.job = definition, .known = KnownShapeOf(definition, previous)};
+  run::Describe(described, reader);
+  definition = described.job;
+  AssumeStoredColumns(run::PlanJob(described, reader, instance), previous, described.known.stored);
+  const Plan plan =
+      run::PlanJob(described, reader, instance);  // with those names, if other jobs keep them
   // So that two new jobs of one target cannot miss each other.
   pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
   FillDetected(plan, definition);
@@ -173,7 +209,13 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   if (previous) ProtectHistory(*previous, plan);
   CheckNeighbours(job, plan);
   CheckSharing(job, plan, previous);
-  target::CheckTarget(plan);
+  target::Past past = run::PastOf(definition, plan, described.known);
+  past.shares_transforms = true;  // the other jobs may be about to get them
+  target::CheckTarget(plan, past);
+  described.known.had_key =
+      run::DetectsKey(definition) &&
+      (described.known.had_key || plan.source.HasKeyWithin(plan.Names(plan.key)));
+  catalog::SaveKnownShape(definition.name, described.known);
   run::CheckForeignPartitions(plan, sources);
   plan.spec.CheckDeleteMode(job.TableDeleteMode());
   Advise(definition, plan, reader,

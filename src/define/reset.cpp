@@ -39,7 +39,9 @@ void ResetCheckpoint(const job::Job& job, const pg::Value& watermark, const pg::
     source::Sources sources(catalog::NotesOfServer);
     source::Reader reader(job.definition.effective, sources, instance);
     const job::Plan plan =
-        run::DescribeAndPlan(job.definition, reader, instance, run::ForeignTable::kLeave);
+        run::PlanJob(run::DescribeStored(job.definition, reader), reader, instance);
+    checkpoint.columns = catalog::LoadCheckpoint(job.name(), instance.value_or(""))
+                             .columns;  // describing may forget some
     checkpoint.watermark = CursorValue(plan.CursorType(), *watermark, "watermark");
     checkpoint.starts_over = false;
     checkpoint.had_rows = false;  // the watermark holds even if the target was emptied for it

@@ -138,12 +138,33 @@ void PointAt(Oid table, const source::Server& server, const core::QualifiedName&
               ", SET table_name " + core::Literal(remote_name.name) + ")");
 }
 
-}  // namespace
+// A view on one foreign table must not keep the others from changing.
+void FollowOrWarn(Oid table, const source::Shape& remote) {
+  try {
+    source::FollowRemoteTable(table, remote);
+  } catch (const Error& error) {
+    if (error.sqlstate != sqlstate::kDependentObjects) throw;
+    pg::Warn(error.message, "Drop that object, refresh the source, and create the object again.",
+             error.detail);
+  }
+}
 
-int64 RefreshSource(const std::string& name) {
+void NameOtherSchemas(const source::Server& server, source::Sources& sources) {
+  core::Names others = sources.Remote(server).ListSchemas();
+  std::erase(others, sources.NotesOf(server).remote_schema);
+  if (others.empty()) return;
+  constexpr std::size_t kMostShown = 20;
+  const std::string more = others.size() > kMostShown
+                               ? " and " + std::to_string(others.size() - kMostShown) + " more"
+                               : "";
+  others.resize(std::min(others.size(), kMostShown));
+  pg::Notice("these schemas have tables too, and each needs a source with that remote_schema: " +
+             core::FormatList(others) + more);
+}
+
+int64 Refresh(const std::string& name, source::Sources& sources) {
   const source::Server server = RequireOwnSource(name);
   const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
-  source::Sources sources(catalog::NotesOfServer);
   source::RemoteConnection& remote = sources.Remote(server);
   const std::string remote_schema = catalog::NotesOfServer(name).remote_schema;
   std::vector<source::TableEntry> tables = remote.ListTables(remote_schema);
@@ -167,7 +188,7 @@ int64 RefreshSource(const std::string& name) {
                "Repair it at the source, or grant SELECT on it.");
     } else if (OidIsValid(existing) && catalog::IsManaged({name, table.name})) {
       PointAt(existing, server, remote_name);
-      source::FollowRemoteTable(existing, *described);
+      FollowOrWarn(existing, *described);
     } else {
       source::CreateForeignTable({name, table.name}, server, remote_name, *described);
     }
@@ -193,6 +214,13 @@ int64 RefreshSource(const std::string& name) {
   }
   catalog::SaveManagedTables(name, tables);
   return count;
+}
+
+}  // namespace
+
+int64 RefreshSource(const std::string& name) {
+  source::Sources sources(catalog::NotesOfServer);
+  return Refresh(name, sources);
 }
 
 void RefreshSourceIfOwned(const std::string& name) {
@@ -236,11 +264,16 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
                 "Drop it with sync_drop_source first.");
   }
   if (exists) NoteMove(source::RequireServer(name), address);
-  const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
-  SetServerOptions(source::RequireServer(name), address.server_options);
-  CreateMapping(name, address.mapping_options);
+  {
+    const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
+    SetServerOptions(source::RequireServer(name), address.server_options);
+    CreateMapping(name, address.mapping_options);
+  }
   catalog::SaveSource(name, address.notes);
-  return RefreshSource(name);
+  source::Sources sources(catalog::NotesOfServer);
+  const int64 tables = Refresh(name, sources);
+  NameOtherSchemas(source::RequireServer(name), sources);
+  return tables;
 }
 
 void DropSource(const std::string& name) {

@@ -5,19 +5,39 @@ namespace tablesync::job {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
+pg::Type MappedColumn::CreatedType() const {
+  if (type.typmod >= 0 && type.oid == VARCHAROID) return {TEXTOID};
+  return type.typmod >= 0 && type.oid == VARCHARARRAYOID ? pg::Type{TEXTARRAYOID} : type;
+}
+
 ColumnMap::ColumnMap(const source::Columns& source, const source::Positions& chosen,
                      const source::Positions& key, const std::vector<Constant>& constants,
-                     const core::JobSpec& spec)
+                     const core::JobSpec& spec, const Shaping& shaping)
     : key_(key) {
   for (const std::size_t position : chosen) {
     const bool in_key = std::find(key.begin(), key.end(), position) != key.end();
-    names_.push_back(source[position].name);
-    columns_.push_back({.name = names_.back(),
-                        .type = source[position].declared,
-                        .role = in_key ? Role::kKey : Role::kValue,
-                        .source = position,
-                        .incoming_type = source[position].type,
-                        .incoming_fields = source[position].fields});
+    const std::string& name = shaping.names.at(source[position].name);
+    if (const auto twin = std::find(names_.begin(), names_.end(), name); twin != names_.end()) {
+      throw core::OptionError(
+          sqlstate::kDuplicateColumn,
+          "the source's columns " + core::Quoted(source[chosen[twin - names_.begin()]].name) +
+              " and " + core::Quoted(source[position].name) + " would both be named " +
+              core::Quoted(name),
+          "Leave one out with except_columns, or give it another name with the job option rename.");
+    }
+    pg::CheckNameLength(name, "column name");
+    names_.push_back(name);
+    MappedColumn& column =
+        columns_.emplace_back(MappedColumn{.name = name,
+                                           .type = source[position].declared,
+                                           .role = in_key ? Role::kKey : Role::kValue,
+                                           .source = position,
+                                           .incoming_type = source[position].type,
+                                           .incoming_fields = source[position].fields});
+    if (!shaping.transforms.contains(position)) continue;
+    column.transform = shaping.transforms.at(position);
+    column.type = column.incoming_type = column.transform->type;
+    column.incoming_fields.clear();
   }
   for (const Constant& constant : constants) {
     Add({.name = constant.name,
@@ -34,6 +54,12 @@ ColumnMap::ColumnMap(const source::Columns& source, const source::Positions& cho
   } else if (spec.policy.on_absent == core::OnAbsent::kMark) {
     add_time(core::kDeletedAtColumn, Role::kEndTime, RowEvent::kEnd);
   }
+  if (!spec.synced_at.empty()) {
+    Add({.name = spec.synced_at,
+         .type = {TIMESTAMPTZOID},
+         .role = Role::kRunTime,
+         .timed_on = {RowEvent::kInsert, RowEvent::kUpdate, RowEvent::kEnd}});
+  }
   if (columns_.size() > MaxHeapAttributeNumber) {
     throw Error(sqlstate::kTooManyColumns,
                 "the target would have " + std::to_string(columns_.size()) + " columns",
@@ -49,8 +75,8 @@ ColumnMap::ColumnMap(const source::Columns& source, const source::Positions& cho
 
 void ColumnMap::Add(MappedColumn column) {
   pg::CheckNameLength(column.name, "column name");
-  if (core::FindName(names_, column.name)) {
-    throw Error(
+  if (core::FindName(names_, column.name) || core::AvoidSystemColumn(column.name) != column.name) {
+    throw core::OptionError(
         sqlstate::kDuplicateColumn,
         "the job adds a column " + core::Quoted(column.name) + ", and already has one of that name",
         "Choose another name, or leave the source's column out with except_columns.");

@@ -29,15 +29,34 @@ enum class Role {
 };
 
 // What a run does to a row. To end it is to mark it, or to close its version.
-enum class RowEvent { kInsert, kEnd };
+enum class RowEvent { kInsert, kUpdate, kEnd };
+
+struct Transform {
+  std::string sql;  // over the source's names
+  pg::Type type;
+  source::Positions inputs;
+};
+
+// What the options make of the source's columns.
+struct Shaping {
+  core::Options names;                          // the target's, by the source's
+  std::map<std::size_t, Transform> transforms;  // by position in the source
+};
 
 struct MappedColumn {
+  // That of a column that a run creates. A varchar becomes text, since a view would forbid widening
+  // it.
+  [[nodiscard]] pg::Type CreatedType() const;
+  [[nodiscard]] std::string TransformSql() const { return transform ? transform->sql : ""; }
+
   std::string name;  // in the target
-  pg::Type type;     // what it gets when a run creates it
+  pg::Type type;     // that holds all of its values
   Role role;
 
-  // For kKey and kValue: the source's column, and what its values are when they have been read.
+  // For kKey and kValue: the source's column, and what its values are when they have been read and
+  // transformed.
   std::optional<std::size_t> source;
+  std::optional<Transform> transform;
   pg::Type incoming_type;
   core::Names incoming_fields;  // of a composite
 
@@ -50,7 +69,7 @@ class ColumnMap {
   // `chosen` and `key` are positions in `source`. Refuses names that clash, or are too many.
   ColumnMap(const source::Columns& source, const source::Positions& chosen,
             const source::Positions& key, const std::vector<Constant>& constants,
-            const core::JobSpec& spec);
+            const core::JobSpec& spec, const Shaping& shaping);
 
   // In the order that a new table gets them.
   [[nodiscard]] const std::vector<MappedColumn>& columns() const { return columns_; }

@@ -14,6 +14,9 @@ struct Job {
   [[nodiscard]] const std::string& name() const { return definition.name; }
   [[nodiscard]] const std::string& target() const { return definition.target(); }
   [[nodiscard]] bool HasInstances() const { return group && group->root(); }
+  [[nodiscard]] bool IsPaused() const {
+    return !definition.is_enabled() || (group && !group->is_enabled());
+  }
   [[nodiscard]] bool IsInAtomicGroup() const { return group && group->is_atomic(); }
 
   // The job's own, else its table's, else its group's.

@@ -1,6 +1,8 @@
 #include "job/plan.h"
 
 #include "core/auto_cursor.h"
+#include "job/column_options.h"
+#include "pg/expression.h"
 
 namespace tablesync::job {
 namespace {
@@ -25,7 +27,7 @@ Positions Locate(const source::Columns& columns, const core::Names& names,
   const core::Names available = source::NamesOf(columns);
   Positions positions;
   for (const std::string& name : names) {
-    const auto found = core::FindName(available, name);
+    const auto found = source::FindColumn(available, name);
     if (!found) {
       throw Error(sqlstate::kUndefinedColumn,
                   "the source has no column " + Quoted(name) + ", which " + argument + " names",
@@ -49,7 +51,6 @@ core::Names NamesAt(const source::Columns& columns, const Positions& positions) 
 
 Positions ChooseColumns(const JobSpec& spec, const source::Columns& columns) {
   if (!spec.columns.empty()) return Locate(columns, spec.columns, "columns");
-  // A left-out column that is gone is an error too: it may be back under another name.
   const Positions excepted = Locate(columns, spec.except_columns, "except_columns");
   Positions chosen;
   for (std::size_t position = 0; position < columns.size(); ++position) {
@@ -71,7 +72,60 @@ struct Candidates {
   const JobSpec& spec;
   const source::Shape& source;
   const Positions& chosen;
+  const Shaping& shaping;
 };
+
+Transform Compile(const std::string& sql, const source::Columns& columns, const Positions& chosen) {
+  const pg::ScratchMemory memory;
+  const pg::Expression expression(sql, source::NamesOf(columns), source::TypesOf(columns));
+  for (const std::size_t input : expression.inputs()) {
+    if (Has(chosen, input)) continue;
+    throw Error(sqlstate::kInvalidParameter,
+                "it needs column " + Quoted(columns[input].name) + ", which is left out",
+                "Let the job read that column. To keep its values out, transform it too.");
+  }
+  return {.sql = sql, .type = expression.type(), .inputs = expression.inputs()};
+}
+
+Shaping ChooseShaping(const JobSpec& spec, const source::Columns& columns,
+                      const Positions& chosen) {
+  const auto locate = [&](const core::Options& object, const char* option) {
+    core::Names names;
+    for (const auto& [name, value] : object) names.push_back(name);
+    return Locate(columns, names, option);
+  };
+  locate(ParseColumnObject(spec.rename, "rename"), "rename");
+  Shaping shaping{.names = TargetNames(spec, source::NamesOf(columns))};
+  const core::Options transforms = ParseColumnObject(spec.transform, "transform");
+  auto entry = transforms.begin();
+  for (const std::size_t position : locate(transforms, "transform")) {
+    try {
+      if (!Has(chosen, position))
+        throw Error(sqlstate::kInvalidParameter, "the column is left out", "Do one or the other.");
+      shaping.transforms[position] = Compile(entry++->second, columns, chosen);
+    } catch (Error& error) {
+      error.message =
+          "invalid transform for column " + Quoted(columns[position].name) + ": " + error.message;
+      if (error.hint.empty())
+        error.hint = "Give one expression over the source's columns, such as md5(email).";
+      error.blames_options = true;
+      throw;
+    }
+  }
+  return shaping;
+}
+
+void RefuseTransformed(const Candidates& from, const Positions& positions,
+                       const std::string& argument) {
+  for (const std::size_t position : positions) {
+    if (!from.shaping.transforms.contains(position)) continue;
+    throw core::OptionError(
+        sqlstate::kInvalidParameter,
+        "column " + Quoted(from.column(position).name) + " is in the " + argument +
+            ", so it cannot be transformed",
+        "Give the job another " + argument + ", or compute the column in a query.");
+  }
+}
 
 // The columns that the user listed in `argument`, which must be among those chosen.
 Positions Find(const Candidates& from, const core::Names& names, const std::string& argument) {
@@ -92,7 +146,7 @@ core::Names KeyOfTarget(const Candidates& from, const std::vector<Constant>& con
   if (!OidIsValid(existing)) return {};
   const std::vector<pg::UniqueKey> keys = pg::UniqueKeys(existing);
   if (keys.empty() || !keys[0].primary) return {};
-  const ColumnMap map(from.source.columns, from.chosen, {}, constants, from.spec);
+  const ColumnMap map(from.source.columns, from.chosen, {}, constants, from.spec, from.shaping);
   core::Names names;
   for (const std::string& name : keys[0].columns) {
     const MappedColumn* column = map.ForTargetName(name);
@@ -192,8 +246,11 @@ void CheckInstances(const JobSpec& spec, const source::Shape& source, bool has_i
 
 }  // namespace
 
-Plan MakePlan(const core::Options& options, source::Shape source, const pg::Value& instance) {
-  JobSpec spec(options);
+Plan MakePlan(const core::Options& options, source::Shape source, const pg::Value& instance,
+              const Hindsight& hindsight) {
+  core::Options present = options;
+  ForgetColumns(hindsight.gone, present);
+  JobSpec spec(present);
   core::QualifiedName target = pg::ResolveName(spec.target);
   std::vector<Constant> constants = ParseConstants(spec.constants);
   if (instance)
@@ -201,14 +258,30 @@ Plan MakePlan(const core::Options& options, source::Shape source, const pg::Valu
   spec.uses_increment = source.uses_increment;
 
   const Positions chosen = ChooseColumns(spec, source.columns);
-  const Candidates from{.spec = spec, .source = source, .chosen = chosen};
+  Shaping shaping = ChooseShaping(spec, source.columns, chosen);
+  for (const auto& [name, target_name] : hindsight.pinned) shaping.names[name] = target_name;
+  const Candidates from{.spec = spec, .source = source, .chosen = chosen, .shaping = shaping};
   const Positions key = ChooseKey(from, constants);
   const std::optional<std::size_t> cursor = ChooseCursor(from, key);
+  RefuseTransformed(from, key, "key");
+  if (cursor) RefuseTransformed(from, {*cursor}, "cursor");
+  const core::Names key_names = NamesAt(source.columns, key);
+  const bool key_may_repeat = hindsight.detects_key && !key.empty() &&
+                              !source.IsUnique(key_names) &&
+                              (hindsight.had_key || source.HasKeyWithin(key_names));
+  // A window would show only one of two rows with a key, and that would overwrite the other.
+  if (key_may_repeat && cursor && !source.HasKeyWithin(key_names)) {
+    throw Error(
+        sqlstate::kWrongState,
+        "the source no longer has the key (" + core::FormatList(key_names) + ")",
+        "Give it a primary key again. If those columns or others still identify a row, give "
+        "them to sync_alter_job as key.");
+  }
   spec.CheckAgainstSource(!key.empty(), cursor.has_value());
   CheckInstances(spec, source, instance.has_value());
   const Positions updated = FindOutsideKey(from, key, spec.update_columns, "update_columns");
   const Positions tracked = FindOutsideKey(from, key, spec.track_columns, "track_columns");
-  ColumnMap map(source.columns, chosen, key, constants, spec);
+  ColumnMap map(source.columns, chosen, key, constants, spec, shaping);
   return {.spec = std::move(spec),
           .target = std::move(target),
           .source = std::move(source),
@@ -218,7 +291,22 @@ Plan MakePlan(const core::Options& options, source::Shape source, const pg::Valu
           .update_columns = updated,
           .track_columns = tracked,
           .constants = std::move(constants),
-          .map = std::move(map)};
+          .map = std::move(map),
+          .key_may_repeat = key_may_repeat,
+          .pinned = hindsight.pinned};
+}
+
+core::Names UsableSourceKey(const core::Options& options, const source::Shape& source) {
+  const core::Names all = source::NamesOf(source.columns);
+  const auto names = [&](const char* option, const std::string& name) {
+    return core::Contains(ColumnsNamedIn(options, option, all), name);
+  };
+  const core::Names key = pg::IdentifyingKey(source.keys);
+  const bool is_usable = std::all_of(key.begin(), key.end(), [&](const std::string& name) {
+    return (!options.contains("columns") || names("columns", name)) &&
+           !names("except_columns", name) && !names("transform", name);
+  });
+  return is_usable ? key : core::Names();
 }
 
 core::Names Plan::Names(const Positions& positions) const {

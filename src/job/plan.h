@@ -3,7 +3,8 @@
 //
 // A plan is made for each run, from the options and the source's Shape. When a job is
 // defined, the key and the cursor that its plan detects are written into its effective options. So
-// a run only looks those up by name. Detecting a key may also look at an existing target's.
+// a run only looks those up by name, after run/source_changes.h has brought the names up to date.
+// Detecting a key may also look at an existing target's.
 #pragma once
 
 #include "job/column_map.h"
@@ -11,6 +12,14 @@
 namespace tablesync::job {
 
 using source::Positions;
+
+// What a job's past adds to its options.
+struct Hindsight {
+  core::Names gone;      // dropped columns, which the options may still name
+  core::Options pinned;  // target names that must stay for now, by the source's names
+  bool detects_key = false;
+  bool had_key = false;  // the source has enforced that key
+};
 
 struct Plan {
   // Positions are those of the source's columns.
@@ -37,9 +46,16 @@ struct Plan {
   Positions update_columns, track_columns;  // those that the options list
   std::vector<Constant> constants;          // the instance is the last one
   ColumnMap map;
+  // The source does not enforce the detected key for all rows, so two rows may share one.
+  bool key_may_repeat;
+  core::Options pinned;  // see Hindsight
 };
 
 // `instance` is given for a job in a group with a root; when it is only being defined, as "".
-Plan MakePlan(const core::Options& options, source::Shape source, const pg::Value& instance);
+Plan MakePlan(const core::Options& options, source::Shape source, const pg::Value& instance,
+              const Hindsight& hindsight);
+
+// The source's own key, if the job could use it. Otherwise nothing.
+core::Names UsableSourceKey(const core::Options& options, const source::Shape& source);
 
 }  // namespace tablesync::job

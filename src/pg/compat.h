@@ -21,6 +21,14 @@ inline bool MayUseServer(Oid server, Oid role) {
 #endif
 }
 
+inline bool MaySetRole(Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return member_can_set_role(GetUserId(), role);
+#else
+  return is_member_of_role(GetUserId(), role);
+#endif
+}
+
 inline void ParseType(const char* text, Oid* type, int32* typmod) {
 #if PG_VERSION_NUM >= 160000
   parseTypeString(text, type, typmod, nullptr);

@@ -78,6 +78,18 @@ void Transaction(const std::function<void()>& body) {
   }
 }
 
+void Rehearse(const std::function<void()>& body) {
+  struct Done {};
+  try {
+    Subtransaction([&] {
+      body();
+      throw Done();
+    });
+  } catch (const Done&) {
+    return;
+  }
+}
+
 Settings::Settings(const core::Options& values) : nest_level_(NewGUCNestLevel()) {
   for (const auto& [name, value] : values) {
     Call(set_config_option, name.c_str(), value.c_str(), PGC_USERSET, PGC_S_SESSION,

@@ -10,6 +10,9 @@ namespace tablesync::pg {
 void Subtransaction(const std::function<void()>& body);
 void Transaction(const std::function<void()>& body);
 
+// Runs `body` in a subtransaction, and rolls that back.
+void Rehearse(const std::function<void()>& body);
+
 // Settings that last as long as the object.
 class Settings : NonCopyable {
  public:

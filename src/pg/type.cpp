@@ -13,6 +13,11 @@ Type Type::Parse(const std::string& sql) {
 
 std::string Type::Sql() const { return Call(format_type_with_typemod, oid, typmod); }
 
+std::string Type::QualifiedSql() const {
+  return Call(format_type_extended, oid, typmod,
+              FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
 Type Type::Base() const {
   Type base = *this;
   base.oid = Call(getBaseTypeAndTypmod, oid, &base.typmod);

@@ -13,7 +13,8 @@ struct Type {
   static Type Parse(const std::string& sql);
 
   [[nodiscard]] std::string Sql() const;
-  [[nodiscard]] Type Base() const;  // sees through domains
+  [[nodiscard]] std::string QualifiedSql() const;  // the same under any search_path
+  [[nodiscard]] Type Base() const;                 // sees through domains
   [[nodiscard]] char Category() const;
   [[nodiscard]] bool IsString() const { return Category() == TYPCATEGORY_STRING; }
   [[nodiscard]] bool IsInteger() const;

@@ -46,7 +46,9 @@ class Buckets {
     for (std::size_t i = 0; i < plan_.key.size(); ++i) {
       const source::Column& column = plan_.column(plan_.key[i]);
       const pg::Type ours = target_.columns[i].type.Base();
-      const bool is_same = ours == column.type || (ours.IsInteger() && column.type.IsInteger());
+      const bool is_same = ours == column.type ||
+                           (ours.oid == TEXTOID && column.type.oid == VARCHAROID) ||
+                           (ours.IsInteger() && column.type.IsInteger());
       if (!column.binary || !is_same || !HashSql(ours.oid, "")) return false;
     }
     return true;

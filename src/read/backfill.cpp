@@ -38,4 +38,27 @@ std::optional<target::Backfill> ReadBackfill(const Context& context, const Windo
   return backfill;
 }
 
+std::optional<target::Backfill> ReadForNewKey(const Context& context, const Window& window,
+                                              const core::Names& former_key) {
+  const Target& target = context.target;
+  target::Backfill backfill;
+  for (std::size_t position = 0; position < target.columns.size(); ++position) {
+    if (core::Contains(former_key, target.columns[position].mapped->name))
+      backfill.columns.push_back(position);
+  }
+  if (target.key_width == 0 || former_key.empty() || backfill.columns.size() != former_key.size() ||
+      pg::Execute("SELECT FROM " + target.Sql() +
+                  core::Where(core::AllOf({target.InScope(), target.LacksKey()})) + " LIMIT 1")
+              .processed == 0) {
+    return std::nullopt;
+  }
+  source::ReadStats stats;
+  window.WithAllRows([&](const std::string& condition) {
+    SourceRows rows(context.CountingIn(stats), {.condition = condition});
+    backfill.rows = Stage(target, rows);
+  });
+  context.stats.bytes_read += stats.bytes_read;
+  return backfill;
+}
+
 }  // namespace tablesync::read

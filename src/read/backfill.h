@@ -11,4 +11,9 @@ std::optional<target::Backfill> ReadBackfill(const Context& context, const Windo
                                              const catalog::Checkpoint& checkpoint,
                                              const core::Names& to_fill);
 
+// After the key has changed: all of the source's rows, and the layout's positions of the former
+// key. Nothing unless a stored row lacks a part of the new key, and can be found by the former one.
+std::optional<target::Backfill> ReadForNewKey(const Context& context, const Window& window,
+                                              const core::Names& former_key);
+
 }  // namespace tablesync::read

@@ -34,15 +34,6 @@ core::Names RowNames(const Target& target) {
   return names;
 }
 
-void WarnOfMissingColumns(const Plan& plan, const Target& target) {
-  if (plan.spec.on_schema_change == core::OnSchemaChange::kIgnore) return;
-  for (const job::MappedColumn& column : plan.map.columns()) {
-    if (!column.source || plan.map.Match(column, target.table) != nullptr) continue;
-    pg::Warn("the target has no column " + core::Quoted(column.name) +
-             " yet, so it is not compared");
-  }
-}
-
 void ListFound(const Target& target, const ChangeSet& found, const Positions& compared,
                const EmitDifference& emit) {
   const bool has_key = target.match_width > 0;
@@ -86,9 +77,10 @@ void ListFound(const Target& target, const ChangeSet& found, const Positions& co
 
 }  // namespace
 
-void ListDifferences(const Plan& plan, source::Reader& reader, const EmitDifference& emit) {
+void ListDifferences(const Plan& plan, const target::Past& past, source::Reader& reader,
+                     const EmitDifference& emit) {
   const bool exists = OidIsValid(pg::FindRelation(plan.target));
-  const Target target = exists ? Target(plan) : Target::AsIfCreated(plan);
+  const Target target = exists ? target::TargetAsIfPrepared(plan, past) : Target::AsIfCreated(plan);
   source::ReadStats stats;
   const Context context{.plan = plan, .reader = reader, .target = target, .stats = stats};
   const Window window(context, catalog::Checkpoint{.starts_over = true}, WindowRequest());
@@ -99,7 +91,6 @@ void ListDifferences(const Plan& plan, source::Reader& reader, const EmitDiffere
     EmitAll(*Stage(target, rows), RowNames(target), "missing", emit);
     return;
   }
-  WarnOfMissingColumns(plan, target);
   // Columns that update_columns leaves alone are meant to differ.
   const Positions compared =
       plan.update_columns.empty() ? FirstPositions(target.columns.size()) : target.WrittenColumns();

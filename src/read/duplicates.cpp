@@ -6,11 +6,12 @@ namespace {
 class SortedUnique : public pg::RowStream {
  public:
   SortedUnique(pg::RowStream& rows, const source::Columns& columns, const std::vector<SortKey>& key,
-               std::optional<std::size_t> cursor)
+               std::optional<std::size_t> cursor, bool refuses_repeats)
       : key_names_(source::NamesOf(columns)),
         types_(source::TypesOf(columns)),
         images_(types_),
-        cursor_(cursor) {
+        cursor_(cursor),
+        refuses_repeats_(refuses_repeats) {
     key_names_.resize(key.size());
     const pg::UseMemory use(memory_.get());
     TupleDesc description = pg::DescribeRows(types_);
@@ -86,6 +87,14 @@ class SortedUnique : public pg::RowStream {
   }
 
   void RefuseIfUndecided() const {
+    if (refuses_repeats_) {
+      throw core::Error(
+          core::sqlstate::kCardinality,
+          "the source has several rows with key " + pg::DescribeKey(key_names_, types_, row_),
+          "Give the job a key that is unique. A mirror also works with key => 'none'.",
+          "The source has dropped that key, or its table has inheritance children, which a key "
+          "does not cover.");
+    }
     if (cursor_ && !Equal(*cursor_, orderings_.back())) return;
     for (std::size_t column = 0; column < types_.size(); ++column) {
       if (images_.Same(row_, {next_->tts_values, next_->tts_isnull}, column)) continue;
@@ -100,6 +109,7 @@ class SortedUnique : public pg::RowStream {
   pg::Types types_;
   pg::Images images_;
   std::optional<std::size_t> cursor_;
+  bool refuses_repeats_;
   std::vector<pg::Ordering> orderings_;
   pg::Arena memory_;
   Tuplesortstate* sort_ = nullptr;
@@ -112,7 +122,12 @@ class SortedUnique : public pg::RowStream {
 
 pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns,
                         const std::vector<SortKey>& key, std::optional<std::size_t> cursor) {
-  return std::make_unique<SortedUnique>(rows, columns, key, cursor);
+  return std::make_unique<SortedUnique>(rows, columns, key, cursor, /*refuses_repeats=*/false);
+}
+
+pg::Stream RefusingRepeats(pg::RowStream& rows, const source::Columns& columns,
+                           const std::vector<SortKey>& key) {
+  return std::make_unique<SortedUnique>(rows, columns, key, std::nullopt, /*refuses_repeats=*/true);
 }
 
 }  // namespace tablesync::read

@@ -9,6 +9,17 @@ using core::Error;
 using target::Conversion;
 namespace sqlstate = core::sqlstate;
 
+namespace {
+
+// Adds the column if it is not there yet.
+std::size_t PlaceIn(Positions& fetched, std::size_t column) {
+  const std::size_t place = std::find(fetched.begin(), fetched.end(), column) - fetched.begin();
+  if (place == fetched.size()) fetched.push_back(column);
+  return place;
+}
+
+}  // namespace
+
 class SourceRows::Checked : public pg::RowStream {
  public:
   Checked(const SourceRows& owner, pg::Stream rows, Watermark* watermark,
@@ -20,8 +31,11 @@ class SourceRows::Checked : public pg::RowStream {
     if (row == nullptr) return nullptr;
     for (std::size_t column = 0; column < owner_.key_width_; ++column) {
       if (!row->nulls[column]) continue;
-      Error error(sqlstate::kNotNullViolation, "a key cannot be NULL",
-                  "Correct the row, leave it out with a filter, or choose another key.");
+      Error error(
+          sqlstate::kNotNullViolation, "a key cannot be NULL",
+          "Correct the row, leave it out with filter, or give the job another key. A mirror also "
+          "works with key => 'none'.",
+          owner_.context_.stats.zero_dates > 0 ? "A zero or partial date is read as NULL." : "");
       source::NameValue(error, owner_.columns_, column, owner_.key_width_, *row);
       throw Error(error);
     }
@@ -41,34 +55,21 @@ class SourceRows::Checked : public pg::RowStream {
 };
 
 SourceRows::SourceRows(const Context& context, const RowRequest& request)
-    : context_(context), key_width_(context.target.key_width), row_(context.target.columns.size()) {
+    : context_(context),
+      key_width_(context.target.key_width),
+      row_(context.target.columns.size()),
+      sizes_(context) {
   const Plan& plan = context.plan;
   const Target& target = context.target;
   const pg::UseMemory use(memory_.get());
   std::fill_n(row_->nulls, target.columns.size(), true);
   FillConstants();
 
-  Positions fetched;
-  for (std::size_t position = 0; position < target.columns.size(); ++position) {
-    const target::LayoutColumn& column = target.columns[position];
-    const bool in_key = position < key_width_;
-    const bool is_wanted =
-        in_key || !request.only ||
-        std::find(request.only->begin(), request.only->end(), position) != request.only->end();
-    if (!column.mapped->source || !is_wanted) continue;
-    fetched.push_back(*column.mapped->source);
-    mappings_.push_back(
-        {.position = position,
-         .conversion = Conversion(column.name, column.mapped->incoming_type, column.type,
-                                  plan.spec.truncate_text && !in_key)});
-    converts_ |= !mappings_.back().conversion.IsIdentity();
-  }
+  Positions fetched = MapColumns(request);
   const bool may_repeat = !plan.key.empty() && !target.keys_are_unique;
   std::optional<std::size_t> cursor;
-  if (plan.cursor && (may_repeat || request.watermark != nullptr)) {
-    cursor = std::find(fetched.begin(), fetched.end(), *plan.cursor) - fetched.begin();
-    if (cursor == fetched.size()) fetched.push_back(*plan.cursor);
-  }
+  if (plan.cursor && (may_repeat || request.watermark != nullptr))
+    cursor = PlaceIn(fetched, *plan.cursor);
   for (const std::size_t source : fetched) columns_.push_back(plan.column(source));
 
   rows_ = std::make_unique<Checked>(
@@ -87,7 +88,38 @@ SourceRows::SourceRows(const Context& context, const RowRequest& request)
                       ? SortKey{target.columns[i].type, target.columns[i].collation}
                       : SortKey{type, OidIsValid(type.Collation()) ? C_COLLATION_OID : InvalidOid});
   }
-  rows_ = OneRowPerKey(*rows_, columns_, key, cursor);
+  rows_ = plan.key_may_repeat ? RefusingRepeats(*rows_, columns_, key)
+                              : OneRowPerKey(*rows_, columns_, key, cursor);
+}
+
+Positions SourceRows::MapColumns(const RowRequest& request) {
+  const Plan& plan = context_.plan;
+  Positions fetched;
+  for (std::size_t position = 0; position < context_.target.columns.size(); ++position) {
+    const target::LayoutColumn& column = context_.target.columns[position];
+    const bool in_key = position < key_width_;
+    const bool is_wanted =
+        in_key || !request.only ||
+        std::find(request.only->begin(), request.only->end(), position) != request.only->end();
+    if (!column.mapped->source || !is_wanted) continue;
+    fetched.push_back(*column.mapped->source);
+    Mapping& mapping = mappings_.emplace_back(
+        Mapping{.position = position,
+                .conversion = Conversion(column.name, column.mapped->incoming_type, column.type,
+                                         plan.spec.truncate_text && !in_key)});
+    if (column.mapped->transform) {
+      mapping.transform = std::make_unique<pg::Expression>(column.mapped->transform->sql,
+                                                           source::NamesOf(plan.source.columns),
+                                                           source::TypesOf(plan.source.columns));
+    }
+    converts_ |= mapping.transform || !mapping.conversion.IsIdentity();
+  }
+  for (Mapping& mapping : mappings_) {
+    if (!mapping.transform) continue;
+    for (const std::size_t input : mapping.transform->inputs())
+      mapping.inputs.push_back(PlaceIn(fetched, input));
+  }
+  return fetched;
 }
 
 void SourceRows::FillConstants() {
@@ -115,22 +147,35 @@ const pg::Row* SourceRows::Next() {
     row_->values[mappings_[i].position] = read->values[i];
     row_->nulls[mappings_[i].position] = read->nulls[i];
   }
-  if (!converts_) return row_.get();
+  if (converts_) Convert(*read);
+  sizes_.Observe(*row_.get());
+  return row_.get();
+}
 
+void SourceRows::Convert(const pg::Row& read) {
   row_memory_.Reset();
   const pg::UseMemory use(row_memory_.get());
   std::size_t column = 0;
   try {
     pg::Guard([&] {
       for (; column < mappings_.size(); ++column) {
-        const auto& [position, conversion] = mappings_[column];
+        const auto& [position, conversion, transform, inputs] = mappings_[column];
+        if (transform)
+          row_->values[position] = transform->Evaluate(read, inputs, row_->nulls[position]);
         if (conversion.IsIdentity()) continue;
         if (conversion.Apply(row_->values[position], row_->nulls[position]))
           ++context_.stats.values_changed;
       }
     });
   } catch (Error& error) {
-    source::NameValue(error, columns_, column, key_width_, *read);
+    const bool is_transformed = mappings_[column].transform != nullptr;
+    // A function can raise any error, and put the value into it.
+    if (is_transformed && !error.sqlstate.starts_with("5") && !error.sqlstate.starts_with("40")) {
+      if (!error.sqlstate.starts_with("22")) error.sqlstate = sqlstate::kDataException;
+      error.hint =
+          "Give a transform that takes every value, and a column that can hold its result.";
+    }
+    source::NameValue(error, columns_, column, key_width_, read);
     if (error.hint.empty() && error.sqlstate.starts_with("22")) {
       error.hint = error.sqlstate == "22001"
                        ? "Widen the target column, or set truncate_text => true."
@@ -138,7 +183,6 @@ const pg::Row* SourceRows::Next() {
     }
     throw;
   }
-  return row_.get();
 }
 
 Rows Stage(const Target& target, pg::RowStream& rows) {

@@ -1,6 +1,9 @@
-// The source's rows on their way into the target's layout: checked, one per key, and converted.
+// The source's rows on their way into the target's layout: checked, one per key, transformed and
+// converted.
 #pragma once
 
+#include "pg/expression.h"
+#include "read/size_watch.h"
 #include "read/watermark.h"
 #include "target/conversion.h"
 
@@ -24,9 +27,14 @@ class SourceRows : public pg::RowStream {
   struct Mapping {
     std::size_t position;  // in the layout
     target::Conversion conversion;
+    std::unique_ptr<pg::Expression> transform;
+    Positions inputs;  // of the transform, among the fetched columns
   };
 
   void FillConstants();
+  // Returns the source's columns that must be fetched, those of the mappings first.
+  Positions MapColumns(const RowRequest& request);
+  void Convert(const pg::Row& read);
 
   pg::Arena memory_;
   Context context_;
@@ -37,6 +45,7 @@ class SourceRows : public pg::RowStream {
   pg::Stream rows_;
   pg::RowBuffer row_;
   pg::Arena row_memory_;
+  SizeWatch sizes_;
 };
 
 // Reads a stream in the target's layout to its end.

@@ -57,6 +57,10 @@ class OrderedScopes {
     Clear();
     for (const std::size_t index : order_) ReadAndWrite(index);
     RemoveAbsent({order_.begin(), order_.end()}, /*is_early=*/false);
+    for (Scope& scope : scopes_) {
+      for (std::size_t member = 0; member < scope.jobs().size(); ++member)
+        scope.BuildIndexes(member);
+    }
     // Before the guards, which would take the loss of a replaced table's rows for real.
     scopes_.front().leader().Phase("verifying", [&] { sources_.CheckSnapshots(); });
     std::vector<Objection> objections;
@@ -231,7 +235,7 @@ std::optional<int64> ApplyJobs(const OpenJobs& jobs, source::Sources& sources, T
 }
 
 void DeleteScopes(const OpenJobs& jobs, source::Sources& sources) {
-  OrderedScopes(jobs, sources, 0).DeleteAll();
+  OrderedScopes(jobs, sources, GetCurrentTimestamp()).DeleteAll();
 }
 
 }  // namespace tablesync::run

@@ -1,7 +1,7 @@
 #include "run/atomic_run.h"
 
-#include "catalog/checkpoints.h"
 #include "catalog/managed.h"
+#include "catalog/owners.h"
 #include "catalog/restore.h"
 #include "catalog/turns.h"
 #include "pg/session.h"
@@ -9,6 +9,7 @@
 #include "run/decision.h"
 #include "run/instances.h"
 #include "run/locks.h"
+#include "run/new_tables.h"
 
 namespace tablesync::run {
 namespace {
@@ -28,21 +29,17 @@ bool IsResumable(const AtomicRun& run) {
          !spec.after_sql;
 }
 
-void Skip(const RunningJob& running, const char* why) {
-  running.result.status = Status::kSkipped;
-  running.result.strategy = why;
-  running.result.watermark =
-      catalog::LoadCheckpoint(running.name(), running.InstanceKey()).watermark;
-}
-
 // The jobs that are due, if that was asked, and that their decision function allows.
 RunningJobs ChooseJobs(const AtomicRun& run, const RunningJobs& all, const RunOptions& options) {
   const std::set<std::string> due = options.if_due ? DueJobs(run) : std::set<std::string>();
   RunningJobs chosen;
   for (const RunningJob& running : all) {
-    if (options.if_due && !due.contains(running.name())) {
+    const bool is_paused = options.if_due
+                               ? running.job.IsPaused()
+                               : options.is_of_group && !running.definition().is_enabled();
+    if (is_paused || (options.if_due && !due.contains(running.name()))) {
       running.result.was_fresh = true;
-      Skip(running, "not due");
+      running.Skip(is_paused ? "paused" : "not due");
       continue;
     }
     bool is_allowed = true;
@@ -50,7 +47,7 @@ RunningJobs ChooseJobs(const AtomicRun& run, const RunningJobs& all, const RunOp
       running.Phase("deciding",
                     [&] { is_allowed = IsAllowed(running.job, run.instance, options.sync_mode); });
     }
-    is_allowed ? chosen.push_back(running) : Skip(running, "declined by the decision function");
+    is_allowed ? chosen.push_back(running) : running.Skip("declined by the decision function");
   }
   return chosen;
 }
@@ -62,6 +59,7 @@ std::optional<int64> Attempt(const AtomicRun& run, const RunOptions& options, Re
     throw Error(sqlstate::kWrongState, "jobs cannot run while a dump is being restored",
                 "Run the job again once the session that loaded the jobs has ended.");
   }
+  catalog::FollowRenamedRoles(catalog::Waiting::kSkip);
   const RunningJobs all = StartJobs(run.jobs, run.instance, options, report);
   LockTargets(all);
   // After the locks, so that of two callers the second finds the work done.
@@ -74,13 +72,15 @@ std::optional<int64> Attempt(const AtomicRun& run, const RunOptions& options, Re
   std::optional<Root> root;
   if (run.instance) root.emplace(chosen.front(), sources);
   const OpenJobs opened = DescribeJobs(chosen, std::move(readers), sources);
-  if (!root || root->HasRow()) return ApplyJobs(opened, sources, stamp);
+  if (!options.Resumes()) ReportNewTables(chosen, sources);
+  if (!root || root->HasRow())
+    return opened.empty() ? std::nullopt : ApplyJobs(opened, sources, stamp);
 
   if (run.jobs.front().group->deletes_missing_instances()) {
     RemoveInstance(all, sources);
   } else {
     for (const RunningJob& running : chosen)
-      Skip(running, "the root job found no row; the instance is kept");
+      running.Skip("the root job found no row; the instance is kept");
   }
   for (const job::Job& job : run.jobs) catalog::ForgetUnusedTurns(job.target(), run.instance);
   return std::nullopt;

@@ -118,6 +118,13 @@ std::optional<Objection> DeleteGuards::Check(const target::Target& target,
 
 void RaiseObjections(const std::vector<Objection>& objections, bool has_several_jobs) {
   if (objections.empty()) return;
+  if (objections.front().job->options.is_dry) {
+    for (const Objection& each : objections) {
+      pg::Warn(each.job->definition().Label() + " would fail: " + each.what,
+               core::Trim(WayToAllow(*each.job, has_several_jobs) + " " + each.alternative));
+    }
+    return;
+  }
   const Objection& first = objections.front();
   core::Names others;
   for (const Objection& other : std::span(objections).subspan(1)) {

@@ -38,7 +38,7 @@ struct DeleteGuards {
 };
 
 // Fails the run, unless there are none. The error lists them all, because allow_deletes lifts them
-// all.
+// all. A dry run gets a warning for each instead.
 void RaiseObjections(const std::vector<Objection>& objections, bool has_several_jobs);
 
 }  // namespace tablesync::run

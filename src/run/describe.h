@@ -1,17 +1,30 @@
 // The one way from a connected source to a plan, for runs, for defining and for sync_diff alike.
 #pragma once
 
-#include "catalog/definitions.h"
+#include "catalog/known_shape.h"
 #include "job/plan.h"
 #include "source/reader.h"
+#include "target/evolution.h"
 
 namespace tablesync::run {
 
-// Whether a foreign table that sync_add_source made is altered to have the source's columns.
-enum class ForeignTable { kRefresh, kLeave };
+struct Described {
+  catalog::Definition job;  // with options that have followed the source
+  catalog::KnownShape known;
+};
 
-// See job::MakePlan for `instance`.
-job::Plan DescribeAndPlan(const catalog::Definition& job, source::Reader& reader,
-                          const pg::Value& instance, ForeignTable foreign_table);
+// Describes the source, and makes the job follow its changes. This saves neither part of the
+// result.
+void Describe(Described& described, source::Reader& reader);
+// The same for a stored job, which it saves unless the transaction is read-only.
+Described DescribeStored(const catalog::Definition& job, source::Reader& reader);
+
+// Jobs that share a target must all be described before one of them is planned. See job::MakePlan
+// for `instance`.
+job::Plan PlanJob(const Described& described, const source::Reader& reader,
+                  const pg::Value& instance);
+
+target::Past PastOf(const catalog::Definition& job, const job::Plan& plan,
+                    const catalog::KnownShape& known);
 
 }  // namespace tablesync::run

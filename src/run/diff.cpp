@@ -13,15 +13,21 @@ void Diff(const job::Job& job, const read::EmitDifference& emit) {
     const core::Names stored = catalog::StoredInstances(job.group->name);
     instances.assign(stored.begin(), stored.end());
   }
-  const pg::RoleSwitch owner(job::OwnerOf(job.definition));
-  const pg::Settings settings(job::FixedSettings(job.definition));
-  source::Sources sources(catalog::NotesOfServer);
-  for (const pg::Value& instance : instances) {
-    source::Reader reader(job.definition.effective, sources, instance);
-    read::ListDifferences(DescribeAndPlan(job.definition, reader, instance, ForeignTable::kLeave),
-                          reader, emit);
-  }
-  sources.CheckSnapshots();
+  // Describing may alter the foreign table and the job's options, which is for a run to keep.
+  pg::Rehearse([&] {
+    const pg::RoleSwitch owner(job::OwnerOf(job.definition));
+    core::Options fixed = job::FixedSettings(job.definition);
+    fixed["client_min_messages"] = "warning";
+    const pg::Settings settings(fixed);
+    source::Sources sources(catalog::NotesOfServer);
+    for (const pg::Value& instance : instances) {
+      source::Reader reader(job.definition.effective, sources, instance);
+      const Described described = DescribeStored(job.definition, reader);
+      const job::Plan plan = PlanJob(described, reader, instance);
+      read::ListDifferences(plan, PastOf(described.job, plan, described.known), reader, emit);
+    }
+    sources.CheckSnapshots();
+  });
 }
 
 }  // namespace tablesync::run

@@ -60,7 +60,7 @@ bool IsDue(const Job& job, const std::string& instance) {
 }
 
 std::optional<TimestampTz> NextRun(const Job& job, const catalog::History& history) {
-  if (job.HasInstances() || !job.definition.is_enabled()) return std::nullopt;
+  if (job.HasInstances() || job.IsPaused()) return std::nullopt;
   const auto last_success = catalog::LoadCheckpoint(job.name(), "").last_success;
   const core::Attempts attempts{
       .defined_at = ToInstant(job.definition.defined_at),

@@ -82,7 +82,7 @@ AtomicRun ScheduledRunOf(const Job& first, Jobs related, const std::set<std::str
 std::set<std::string> DueJobs(const AtomicRun& run) {
   std::set<std::string> due;
   for (const Job& job : run.jobs) {
-    if (IsDue(job, run.instance.value_or(""))) due.insert(job.name());
+    if (!job.IsPaused() && IsDue(job, run.instance.value_or(""))) due.insert(job.name());
   }
   return WithSameSchedule(run.jobs, due);
 }

@@ -67,7 +67,7 @@ bool Root::HasRow() {
   asking_.Phase("reading", [&] {
     const pg::Settings settings(job::FixedSettings(definition_));
     const job::Plan plan =
-        DescribeAndPlan(definition_, *reader_, asking_.instance, ForeignTable::kRefresh);
+        PlanJob(DescribeStored(definition_, *reader_), *reader_, asking_.instance);
     has_row = reader_->ReadOne({.columns = {plan.chosen.front()}}).has_value();
     // A table that was replaced under the snapshot would look empty too.
     if (!has_row) sources_.CheckSnapshots();
@@ -80,6 +80,7 @@ void RemoveInstance(const RunningJobs& asked, source::Sources& sources) {
   const RunningJob& first = asked.front();
   RunOptions options = first.options;
   options.allow_deletes = true;
+  options.skips_gone_tables = false;
   const job::Jobs others = OtherJobsOfGroup(asked);
   Report report(others, first.instance, first.logged.run_id, first.logged.started_by);
   RunningJobs all = StartJobs(others, first.instance, options, report);

@@ -3,7 +3,6 @@
 #include "job/scope_key.h"
 #include "read/backfill.h"
 #include "read/by_comparison.h"
-#include "run/foreign_partitions.h"
 #include "target/bulk_loader.h"
 
 namespace tablesync::run {
@@ -52,19 +51,25 @@ void TakeLoad(const OpenJob& job, const ScopeState& scope, JobChanges& changes, 
 }
 
 void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeState& scope,
-                const core::Names& to_fill, TimestampTz stamp, JobChanges& changes) {
+                const Prepared& prepared, TimestampTz stamp, JobChanges& changes) {
   read::Window& window = *changes.chosen.window;
+  const target::Writer writer{.target = context.target, .stamp = stamp};
+  // A new key makes each of the job's instances start over.
+  if (prepared.has_new_key || changes.checkpoint.starts_over) {
+    if (const auto found = read::ReadForNewKey(context, window, prepared.former_key))
+      job.result.written += writer.FillKey(*found->rows, found->columns);
+  }
   const auto read_backfill = [&] {
     return changes.facts.target_is_empty
                ? std::nullopt
-               : read::ReadBackfill(context, window, changes.checkpoint, to_fill);
+               : read::ReadBackfill(context, window, changes.checkpoint, prepared.to_fill);
   };
   // A job that does not update in place would add a row or a version for each old row that lacks
   // a new column's value. So it fills those first.
   const bool fills_first = job.plan.policy().on_changed != core::OnChanged::kUpdate;
   bool has_filled = false;
   if (const auto backfill = fills_first ? read_backfill() : std::nullopt) {
-    job.result.written += target::Writer{.target = context.target, .stamp = stamp}.Fill(*backfill);
+    job.result.written += writer.Fill(*backfill);
     has_filled = true;
   }
 
@@ -96,19 +101,8 @@ Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
 
 }  // namespace
 
-target::SchemaChange Prepare(const OpenJob& job, source::Sources& sources) {
-  target::SchemaChange change;
-  job.Phase("preparing", [&] {
-    change = target::PrepareTarget(job.plan);
-    CheckForeignPartitions(job.plan, sources);
-    for (const std::string& column : change.to_fill)
-      catalog::ForgetColumn(job.job.target(), column);
-  });
-  return change;
-}
-
-JobChanges Read(const OpenJob& job, const ScopeState& scope,
-                const target::SchemaChange& schema_change, TimestampTz stamp) {
+JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& prepared,
+                TimestampTz stamp) {
   JobChanges changes;
   job.Phase("reading", [&](catalog::Progress& progress) {
     changes.target = std::make_unique<target::Target>(job.plan);
@@ -138,7 +132,7 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope,
       progress.Expect(static_cast<int64>(job.plan.source.row_estimate));
     }
     if (job.plan.spec.verify_count) changes.source_count = CountSource(job, window);
-    ReadWindow(job, context, scope, schema_change.to_fill, stamp, changes);
+    ReadWindow(job, context, scope, prepared, stamp, changes);
   });
   return changes;
 }
@@ -208,17 +202,20 @@ void VerifyCount(const OpenJob& job, const JobChanges& changes) {
     // A source without snapshots may have changed during the read. Any other counts the same again.
     const int64 after = CountSource(job, window);
     if (agrees(std::min(before, after), std::max(before, after))) return;
-    throw core::Error(
+    const core::Error error(
         core::sqlstate::kGuardFailed,
         "verify_count failed: the source has " + std::to_string(before) + " rows, and the target " +
             std::to_string(live),
         "sync_diff lists the rows, and sync_run(..., recheck => true) loads missing ones.");
+    if (!job.options.is_dry) throw core::Error(error);
+    pg::Warn(job.definition().Label() + ": " + error.message, error.hint);
   });
 }
 
 void Finish(const OpenJob& job, const JobChanges& changes) {
   job.Phase("finishing", [&] {
-    if (const pg::Value& after_sql = job.plan.spec.after_sql) pg::Execute(*after_sql);
+    if (const pg::Value& after_sql = job.plan.spec.after_sql; after_sql && !job.options.is_dry)
+      pg::Execute(*after_sql);
     const Checkpoint next = NextCheckpoint(job, changes);
     catalog::SaveCheckpoint(job.name(), job.InstanceKey(), next);
     job.result.status = changes.chosen.chunk_rows ? Status::kRunning : Status::kSucceeded;

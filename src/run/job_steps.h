@@ -1,17 +1,13 @@
-// The steps of one job: Prepare, Read, Write, VerifyCount and Finish, in that order. Absent rows
-// are taken and removed before or after Write, as run/apply_order.h decides. Each step does its
-// work within a phase, and returns what the later ones need. run/scope.h calls them.
+// The steps of one job after run/prepare.h: Read, Write, VerifyCount and Finish, in that order.
+// Absent rows are taken and removed before or after Write, as run/apply_order.h decides. Each step
+// does its work within a phase, and returns what the later ones need. run/scope.h calls them.
 #pragma once
 
 #include "read/read_changes.h"
 #include "run/choose_window.h"
-#include "run/running_job.h"
-#include "target/schema.h"
+#include "run/prepare.h"
 
 namespace tablesync::run {
-
-// Creates the target, or makes it follow the source's columns.
-target::SchemaChange Prepare(const OpenJob& job, source::Sources& sources);
 
 // What a job finds of its scope when its turn comes.
 struct ScopeState {
@@ -33,8 +29,8 @@ struct JobChanges {
 
 // Finds what changed. Two kinds of write cannot wait for the next step: a bulk load, whose rows are
 // never staged, and the backfill of a job that would otherwise take its old rows for changed.
-JobChanges Read(const OpenJob& job, const ScopeState& scope,
-                const target::SchemaChange& schema_change, TimestampTz stamp);
+JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& prepared,
+                TimestampTz stamp);
 
 enum class WriteAs {
   kUsual,

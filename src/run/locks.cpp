@@ -5,6 +5,17 @@
 
 namespace tablesync::run {
 
+namespace {
+
+// Instances run side by side, unless their times must rise in the order of their commits.
+bool StampsRows(const RunningJobs& jobs) {
+  return std::any_of(jobs.begin(), jobs.end(), [](const RunningJob& running) {
+    return running.definition().Option("synced_at").has_value();
+  });
+}
+
+}  // namespace
+
 job::Jobs LockDefinitions(const job::Jobs& jobs) {
   std::optional<catalog::Definition> group = jobs.front().group;
   if (group) group = catalog::OpenDefinition(group->name, "group", ShareLock);
@@ -24,11 +35,12 @@ job::Jobs LockDefinitions(const job::Jobs& jobs) {
 void LockTargets(const RunningJobs& jobs) {
   std::map<std::string, const RunningJob*> targets;  // sorted, so that two runs cannot deadlock
   for (const RunningJob& running : jobs) targets.emplace(running.job.target(), &running);
+  const bool runs_alone = StampsRows(jobs);
   for (const auto& entry : targets) {
     const RunningJob& running = *entry.second;
     running.Phase("waiting", [&] {
       pg::LockUntilCommit(pg::LockSpace::kTarget, entry.first,
-                          running.instance ? ShareLock : ExclusiveLock);
+                          running.instance && !runs_alone ? ShareLock : ExclusiveLock);
       if (!running.instance) return;
       pg::LockUntilCommit(pg::LockSpace::kInstance, entry.first + " " + *running.instance,
                           ExclusiveLock);
@@ -40,6 +52,9 @@ TimestampTz TakeTurns(const RunningJobs& jobs) {
   std::map<std::string, TimestampTz> turns;
   for (const RunningJob& running : jobs) turns.emplace(running.job.target(), 0);
   TimestampTz stamp = GetCurrentTimestamp();
+  if (StampsRows(jobs) && jobs.front().instance) {
+    for (const auto& [target, turn] : turns) stamp = catalog::TakeTurn(target, "", stamp);
+  }
   for (auto& [target, turn] : turns)
     turn = stamp = catalog::TakeTurn(target, jobs.front().InstanceKey(), stamp);
   // If the clock has gone back, a later target has raised the stamp beyond the earlier ones' turns.

@@ -1,5 +1,8 @@
 #include "run/running_job.h"
 
+#include "catalog/checkpoints.h"
+#include "catalog/schema_changes.h"
+#include "job/scope_key.h"
 #include "pg/session.h"
 #include "run/describe.h"
 
@@ -9,7 +12,11 @@ namespace {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
-void AddHint(Error& error) {
+void AddHint(Error& error, const source::ReadStats& read) {
+  if (error.sqlstate == sqlstate::kLimitExceeded && !read.oversized.empty()) {
+    error.detail = read.oversized;
+    error.hint = read.oversized_hint;
+  }
   if (!error.hint.empty()) return;
   if (error.sqlstate == sqlstate::kUniqueViolation) {
     error.hint =
@@ -20,7 +27,48 @@ void AddHint(Error& error) {
   }
 }
 
+// Not where the others would then remove its rows, or could not tell whether an instance exists.
+bool MayGoOnWithout(const RunningJob& running) {
+  const job::Job& job = running.job;
+  const core::JobSpec spec(job.definition.effective);
+  if (!running.options.skips_gone_tables || spec.on_schema_change == core::OnSchemaChange::kFail ||
+      (job.group && job.group->root() == job.name()))
+    return false;
+  const catalog::Definitions others = job::JobsSharingRows(job.definition);
+  return std::all_of(others.begin(), others.end(), [&](const catalog::Definition& other) {
+    return job.DeleteModeWith(core::JobSpec(other.effective).policy) == core::DeleteMode::kOff;
+  });
+}
+
+// Returns false, having skipped the job, if `body` finds that its table is gone.
+bool Connecting(const RunningJob& running, const std::function<void()>& body) {
+  bool exists = true;
+  running.Phase("connecting", [&] {
+    try {
+      body();
+    } catch (const source::TableGone& gone) {
+      if (!MayGoOnWithout(running)) throw;
+      const std::string why = "its table is gone";
+      catalog::SaveStandingChanges(
+          running.definition(),
+          {{.change = "table gone",
+            .name = pg::ResolveName(*running.definition().Option("source")).name,
+            .detail = why + ": " + gone.message + ". " + gone.hint}},
+          why);
+      running.Skip(why);
+      exists = false;
+    }
+  });
+  return exists;
+}
+
 }  // namespace
+
+void RunningJob::Skip(const std::string& why) const {
+  result.status = Status::kSkipped;
+  result.strategy = why;
+  result.watermark = catalog::LoadCheckpoint(name(), InstanceKey()).watermark;
+}
 
 void RunningJob::Phase(const char* name,
                        const std::function<void(catalog::Progress&)>& body) const {
@@ -50,7 +98,7 @@ void RunningJob::Phase(const char* name,
                     "Raise the timeout, or find what the run waited for.");
       error.ends_only_job = true;
     }
-    AddHint(error);
+    AddHint(error, result.read);
     error.message = job.definition.Label() + ": " + error.message;
     throw;
   }
@@ -77,22 +125,28 @@ RunningJobs StartJobs(const job::Jobs& jobs, const pg::Value& instance, const Ru
 Readers ConnectJobs(const RunningJobs& jobs, source::Sources& sources) {
   Readers readers;
   for (const RunningJob& running : jobs) {
-    running.Phase("connecting", [&] {
-      readers.push_back(std::make_unique<source::Reader>(running.definition().effective, sources,
-                                                         running.instance));
+    std::unique_ptr<source::Reader>& reader = readers.emplace_back();
+    Connecting(running, [&] {
+      reader = std::make_unique<source::Reader>(running.definition().effective, sources,
+                                                running.instance);
     });
   }
   return readers;
 }
 
 OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources& sources) {
-  OpenJobs opened;
+  std::map<std::size_t, Described> described;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
-    const RunningJob& running = jobs[i];
+    if (!readers[i]) continue;
+    Connecting(jobs[i],
+               [&] { described.emplace(i, DescribeStored(jobs[i].definition(), *readers[i])); });
+  }
+  OpenJobs opened;
+  for (const auto& entry : described) {
+    const RunningJob& running = jobs[entry.first];
     running.Phase("connecting", [&] {
-      job::Plan plan = DescribeAndPlan(running.definition(), *readers[i], running.instance,
-                                       ForeignTable::kRefresh);
-      opened.push_back({running, std::move(readers[i]), std::move(plan)});
+      job::Plan plan = PlanJob(entry.second, *readers[entry.first], running.instance);
+      opened.push_back({running, std::move(readers[entry.first]), std::move(plan)});
     });
   }
   if (!jobs.empty()) jobs.front().Phase("connecting", [&] { sources.CheckSnapshots(); });

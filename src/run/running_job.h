@@ -17,6 +17,8 @@ struct RunningJob {
   void Phase(const char* name, const std::function<void(catalog::Progress&)>& body) const;
   void Phase(const char* name, const std::function<void()>& body) const;
 
+  void Skip(const std::string& why) const;
+
   [[nodiscard]] const catalog::Definition& definition() const { return job.definition; }
   [[nodiscard]] const std::string& name() const { return job.name(); }
   [[nodiscard]] std::string InstanceKey() const { return instance.value_or(""); }
@@ -43,7 +45,8 @@ struct OpenJob : RunningJob {
 using OpenJobs = std::vector<OpenJob>;
 
 // In two steps, since all sources must be locked before any is described. The second also checks
-// that each name still means what it did in the snapshot.
+// that each name still means what it did in the snapshot. A job whose table is gone is skipped: it
+// has no reader, and is not among the open ones.
 using Readers = std::vector<std::unique_ptr<source::Reader>>;
 Readers ConnectJobs(const RunningJobs& jobs, source::Sources& sources);
 OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources& sources);

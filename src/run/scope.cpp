@@ -55,13 +55,13 @@ void Scope::Prepare() {
   const bool is_reload = delete_mode_ == DeleteMode::kAll;
   removal_.is_reload = is_reload;
   if (is_reload && guards_.MustCountKeptRows()) {
-    run::Prepare(leader(), sources_);
+    run::Prepare(leader(), sources_, stamp_);
     removal_.kept_rows_lost = guards_.CountKeptRows();
   }
   if (plan.spec.cleanup == core::Cleanup::kDrop) {
     leader().Phase("clearing", [&] { removal_.rows_before = target::DropTarget(plan); });
   }
-  for (Member& member : members_) member.schema_change = run::Prepare(member.job, sources_);
+  for (Member& member : members_) member.prepared = run::Prepare(member.job, sources_, stamp_);
   if (is_reload || guards_.HaveOwnLimit()) {
     leader().Phase("counting", [&] { removal_.rows_before += Target(plan).CountLive(); });
   }
@@ -85,7 +85,7 @@ void Scope::Read(std::size_t member) {
                          .was_empty = delete_mode_ == DeleteMode::kAll && removal_.rows_before == 0,
                          .awaits_replacement = awaits_replacement_};
   Member& reading = members_[member];
-  reading.changes = run::Read(reading.job, state, reading.schema_change, stamp_);
+  reading.changes = run::Read(reading.job, state, reading.prepared, stamp_);
 }
 
 void Scope::Write(std::size_t member, bool refers_to_itself) {
@@ -100,10 +100,11 @@ bool Scope::MayNeedRoom(std::size_t member) const {
   return HasAbsentPending() && (!absent || absent->size() > 0);
 }
 
-void Scope::BuildIndexes(std::size_t member) const {
-  const Member& written = members_[member];
-  written.job.Phase("indexing",
-                    [&] { target::BuildIndexes(written.job.plan, written.schema_change); });
+void Scope::BuildIndexes(std::size_t member) {
+  Member& written = members_[member];
+  if (written.has_indexes || (written.prepared.has_new_key && HasAbsentPending())) return;
+  run::BuildIndexes(written.job, written.prepared);
+  written.has_indexes = true;
 }
 
 void Scope::RemoveAbsent(const std::vector<target::Reference>& no_cascade) {

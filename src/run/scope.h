@@ -43,7 +43,8 @@ class Scope {
   void Write(std::size_t member, bool refers_to_itself);
   // Whether that write could meet a unique value that an absent row still holds.
   [[nodiscard]] bool MayNeedRoom(std::size_t member) const;
-  void BuildIndexes(std::size_t member) const;
+  // A new key must wait until absent rows are removed, so this is called once more after that.
+  void BuildIndexes(std::size_t member);
 
   // Deletes, marks or closes the rows that no job's source has. Once that is done it does nothing,
   // unless the jobs have read since.
@@ -65,7 +66,8 @@ class Scope {
  private:
   struct Member {
     const OpenJob& job;
-    target::SchemaChange schema_change;
+    Prepared prepared;
+    bool has_indexes = false;
     std::optional<JobChanges> changes;  // once it has read
   };
 

@@ -20,10 +20,19 @@ std::string Connection::Sql(const Select& select) const {
   return sql;
 }
 
+void HideValue(core::Error& error, const std::string& message) {
+  error.message = message;
+  error.detail =
+      "The server's message is withheld, since it could show a value that transform hides.";
+  error.context.clear();
+}
+
 void NameValue(core::Error& error, const Columns& columns, std::size_t column,
                std::size_t key_width, const pg::Row& row) {
   // Data errors and domain violations leave the server able to print a key before the rollback.
   if (!error.sqlstate.starts_with("22") && !error.sqlstate.starts_with("23")) return;
+  if (columns[column].is_private)
+    HideValue(error, "the value cannot be read, transformed or stored");
   std::string place = "column " + core::Quoted(columns[column].name);
   if (key_width > 0) {
     core::Names key = NamesOf(columns);

@@ -20,7 +20,8 @@ struct ReadStats {
   int64 rows_read = 0;
   int64 bytes_read = 0;
   int64 values_changed = 0;
-  int64 zero_dates = 0;  // MySQL's zero and partial dates, which became NULL
+  std::string oversized, oversized_hint;  // of the row that is most likely too big to be stored
+  int64 zero_dates = 0;                   // MySQL's zero and partial dates, which became NULL
 };
 
 // The parts of a SELECT, which each connection puts together in its own SQL.
@@ -119,6 +120,11 @@ struct ServerTooOld : core::Error {
   using Error::Error;
 };
 
+// Thrown where the relation that a job names does not exist.
+struct TableGone : core::Error {
+  using Error::Error;
+};
+
 // A remote table that a wrapper reads for us.
 struct WrappedTable {
   core::QualifiedName remote_name;
@@ -132,7 +138,14 @@ class RemoteConnection : public Connection {
     return {.obstacle = "the source is not PostgreSQL"};
   }
   virtual std::vector<TableEntry> ListTables(const std::string& schema) = 0;
+  // Those in which the login sees a table, without the server's own.
+  virtual core::Names ListSchemas() = 0;
   virtual std::optional<Shape> Describe(const core::QualifiedName& table) = 0;
+  virtual Comments CommentsOf(const core::QualifiedName& table) = 0;
+  virtual Indexes IndexesOf(const core::QualifiedName& table) = 0;
+
+  // Where unqualified names are found from now on. Several sources can share a connection.
+  virtual void UseSchema(const std::string& schema) = 0;
 
   virtual Columns DescribeQuery(const std::string& sql) = 0;
 
@@ -148,6 +161,9 @@ class RemoteConnection : public Connection {
     return GetDatabaseEncoding() != PG_SQL_ASCII;
   }
 };
+
+// Replaces what an error says of a value, which may quote it.
+void HideValue(core::Error& error, const std::string& message);
 
 // Adds the column and the row's key to an error about one value. Other errors pass unchanged.
 void NameValue(core::Error& error, const Columns& columns, std::size_t column,

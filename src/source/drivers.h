@@ -32,6 +32,7 @@ struct Driver {
   std::string install_hint;       // for a server that lacks it
   std::string schema_option;      // its option for a foreign table's remote schema
   bool uri_names_schema = false;  // the URI's database is that schema, unless another is given
+  bool renames_columns = false;   // the wrapper has the option column_name
 
   // `parts` are those of the URI, under libpq's names for them.
   Address (*make_address)(const core::Options& parts);

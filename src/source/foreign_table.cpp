@@ -1,5 +1,6 @@
 #include "source/foreign_table.h"
 
+#include "core/naming.h"
 #include "pg/composite.h"
 #include "pg/session.h"
 
@@ -15,10 +16,17 @@ Columns WithLocalNames(const Columns& remote) {
   Columns columns;
   std::set<std::string> seen;
   for (Column column : remote) {
-    column.name = LocalName(column.remote_name);
+    column.name = core::AvoidSystemColumn(LocalName(column.remote_name));
     if (seen.insert(column.name).second) columns.push_back(column);
   }
   return columns;
+}
+
+std::string Definition(const Column& column, const Server& server) {
+  const bool is_renamed =
+      server.driver->renames_columns && column.name != LocalName(column.remote_name);
+  return Identifier(column.name) + " " + column.declared.Sql() +
+         (is_renamed ? " OPTIONS (column_name " + core::Literal(column.remote_name) + ")" : "");
 }
 
 core::Names Differences(const pg::Table& table, const Shape& remote) {
@@ -34,7 +42,7 @@ core::Names Differences(const pg::Table& table, const Shape& remote) {
   }
   for (const Column& column : wanted) {
     if (!present.contains(column.name)) {
-      actions.push_back("ADD COLUMN " + Identifier(column.name) + " " + column.declared.Sql());
+      actions.push_back("ADD COLUMN " + Definition(column, *ServerOf(table)));
     } else if (present[column.name] != column.declared) {
       actions.push_back("ALTER COLUMN " + Identifier(column.name) + " TYPE " +
                         column.declared.Sql());
@@ -95,7 +103,7 @@ void CreateForeignTable(const core::QualifiedName& name, const Server& server,
                         const core::QualifiedName& remote_name, const Shape& remote) {
   core::Names columns;
   for (const Column& column : WithLocalNames(remote.columns)) {
-    columns.push_back(Identifier(column.name) + " " + column.declared.Sql());
+    columns.push_back(Definition(column, server));
   }
   pg::Execute("CREATE FOREIGN TABLE " + name.Sql() + " (" + core::Join(columns) + ") SERVER " +
               Identifier(server.name) + " OPTIONS (" + server.driver->schema_option + " " +
@@ -107,8 +115,18 @@ void FollowRemoteTable(Oid table, const Shape& remote) {
   // Holding no lock yet, two runs that see the same change cannot deadlock over it.
   const pg::Table before = pg::DescribeTable(table, NoLock);
   if (!pg::ActsFor(before.owner) || Differences(before, remote).empty()) return;
-  pg::AlterColumns("ALTER FOREIGN TABLE " + before.name.Sql(),
-                   Differences(pg::DescribeTable(table, AccessExclusiveLock), remote));
+  pg::Subtransaction([&] {
+    pg::AlterColumns("ALTER FOREIGN TABLE " + before.name.Sql(),
+                     Differences(pg::DescribeTable(table, AccessExclusiveLock), remote));
+  });
+}
+
+Shape AsIfFollowed(Shape remote) {
+  remote.columns = WithLocalNames(remote.columns);
+  for (pg::UniqueKey& key : remote.keys) {
+    for (std::string& name : key.columns) name = core::AvoidSystemColumn(LocalName(name));
+  }
+  return remote;
 }
 
 Shape AsDeclared(const pg::Table& table, const Shape& remote) {
@@ -123,7 +141,7 @@ Shape AsDeclared(const pg::Table& table, const Shape& remote) {
                    "column_name")
             .value_or(attribute.name);
     // A column that the remote table lacks is an error only for a job that reads it.
-    const auto found = core::FindName(available_names, LocalName(wanted));
+    const auto found = FindColumn(available_names, LocalName(wanted));
     Column column =
         found ? available[*found]
               : Column{.name = wanted, .remote_name = wanted, .type = attribute.type.Base()};

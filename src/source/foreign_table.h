@@ -16,8 +16,11 @@ void RefuseClashingNames(const core::Names& remote_names);
 void CreateForeignTable(const core::QualifiedName& name, const Server& server,
                         const core::QualifiedName& remote_name, const Shape& remote);
 
-// Brings the columns up to date, if the current role may alter the table.
+// Brings the columns up to date, if the current role may alter the table. After an error the
+// transaction can go on.
 void FollowRemoteTable(Oid table, const Shape& remote);
+// What AsDeclared would give after that.
+Shape AsIfFollowed(Shape remote);
 
 // The remote table as the foreign table declares it: its columns, names and types.
 Shape AsDeclared(const pg::Table& table, const Shape& remote);

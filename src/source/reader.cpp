@@ -1,6 +1,7 @@
 #include "source/reader.h"
 
 #include "pg/foreign_scans.h"
+#include "pg/session.h"
 #include "source/foreign_table.h"
 
 namespace tablesync::source {
@@ -47,7 +48,7 @@ Reader::Reader(const core::Options& options, Sources& sources, pg::Value instanc
     Use(sources.Local(), spec);
   }
   try {
-    connection_->LockBeforeSnapshot(From({}));
+    Connected().LockBeforeSnapshot(From({}));
   } catch (const Error& error) {
     if (error.sqlstate == sqlstate::kUndefinedTable && table_) DescribeRemoteTable();  // says more
     throw;
@@ -64,7 +65,12 @@ void Reader::Use(Connection& connection, const core::JobSpec& spec) {
 }
 
 void Reader::OpenRelation(const core::JobSpec& spec) {
-  table_ = pg::DescribeTable(pg::RequireRelation(pg::ResolveName(*spec.source)), NoLock);
+  const core::QualifiedName name = pg::ResolveName(*spec.source);
+  if (!OidIsValid(pg::FindRelation(name))) {
+    throw TableGone(sqlstate::kUndefinedTable, "relation " + *spec.source + " does not exist",
+                    "Alter the job's source, or drop the job.");
+  }
+  table_ = pg::DescribeTable(pg::RequireRelation(name), NoLock);
   if (!table_->has_children) server_ = ServerOf(*table_);
   if (server_) {
     // Before connecting, so that a role without any right learns nothing about the source.
@@ -84,57 +90,129 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
   Use(*remote_, spec);
 }
 
-void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& should_refresh) {
+Connection& Reader::Connected() {
+  if (connection_ == remote_) remote_->UseSchema(sources_.NotesOf(*server_).remote_schema);
+  return *connection_;
+}
+
+void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& is_managed) {
+  Connected();
   if (table_ && server_) {
-    const Shape remote_table = DescribeRemoteTable();
-    RefuseClashingNames(NamesOf(remote_table.columns));
-    if (should_refresh(table_->name)) FollowRemoteTable(table_->oid, remote_table);
-    table_ = pg::DescribeTable(table_->oid, AccessShareLock);
-    shape_ = AsDeclared(*table_, remote_table);
+    DescribeForeignTable(is_managed(table_->name));
   } else if (server_) {
     shape_.columns = remote_->DescribeQuery("SELECT *" + From({}));
   }
+  if (connection_ != remote_) DescribeLocally(query_ ? From({}) : " FROM " + table_sql_);
+  if (!query_) return;
+  RefuseClashingNames(NamesOf(shape_.columns));
+  int place = 0;
+  for (Column& column : shape_.columns) {
+    column.name = LocalName(column.name);
+    column.number = ++place;
+  }
+}
+
+void Reader::Prepare(const core::Options& options) {
+  const core::JobSpec spec(options);
+  Use(Connected(), spec);
   if (connection_ == remote_) {
     remote_->PrepareToRead(From({}), UserSqlText());
     DistrustLengths();
   } else {
-    DescribeLocally();
+    if (filter_) DescribeLocally(From({}));
+    sources_.WatchWrapper(foreign_reads_);
   }
   shape_.uses_increment = Uses(core::Placeholder::kIncrementValue);
   shape_.uses_instance = Uses(core::Placeholder::kInstance);
-  if (!query_) return;
-  RefuseClashingNames(NamesOf(shape_.columns));
-  for (Column& column : shape_.columns) column.name = LocalName(column.name);
+  const core::Names names = NamesOf(shape_.columns);
+  for (const auto& [name, expression] :
+       spec.transform ? pg::FromJson(*spec.transform) : core::Options()) {
+    if (const auto found = FindColumn(names, name)) shape_.columns[*found].is_private = true;
+  }
+}
+
+// A direct read has no need of the foreign table's columns, and goes on if they cannot be altered.
+void Reader::DescribeForeignTable(bool is_managed) {
+  const Shape remote_table = DescribeRemoteTable();
+  RefuseClashingNames(NamesOf(remote_table.columns));
+  bool is_behind = is_managed && XactReadOnly && pg::ActsFor(table_->owner);
+  try {
+    if (is_managed && !XactReadOnly) FollowRemoteTable(table_->oid, remote_table);
+  } catch (const Error& error) {
+    if (error.sqlstate != sqlstate::kDependentObjects || connection_ != remote_) throw;
+    is_behind = true;
+  }
+  table_ = pg::DescribeTable(table_->oid, AccessShareLock);
+  shape_ = is_behind && connection_ == remote_ ? AsIfFollowed(remote_table)
+                                               : AsDeclared(*table_, remote_table);
 }
 
 Shape Reader::DescribeRemoteTable() {
   const core::QualifiedName name = RemoteNameOf(*table_, *server_);
   if (std::optional<Shape> described = remote_->Describe(name)) return *described;
-  throw Error(
+  throw TableGone(
       sqlstate::kUndefinedTable,
       "source " + core::Quoted(server_->name) + " has no table " + pg::DisplayName(name),
       "If it was renamed, call sync_refresh_source and alter the job's source. If it is gone, "
       "drop the job.");
 }
 
-void Reader::DescribeLocally() {
-  const pg::QueryShape query = sources_.Local().Describe("SELECT *" + From({}), UserSqlText());
+void Reader::DescribeLocally(const std::string& from) {
+  const pg::QueryShape query = sources_.Local().Describe("SELECT *" + from, UserSqlText());
   const Columns remote = std::exchange(shape_.columns, {});
   for (std::size_t i = 0; i < query.names.size(); ++i) {
+    const Column known = i < remote.size() ? remote[i] : Column();
     shape_.columns.push_back({.name = query.names[i],
                               .remote_name = query.names[i],
                               .declared = query.types[i].Base(),
                               .type = query.types[i],
-                              .stamps_updates = i < remote.size() && remote[i].stamps_updates});
+                              .stamps_updates = known.stamps_updates,
+                              .number = known.number,
+                              .revision = known.revision});
   }
   shape_.relations = query.relations;
-  sources_.WatchWrapper(query.foreign_tables);
+  foreign_reads_ = query.foreign_tables;
   if (!table_ || server_) return;
   // Anew: while we waited for its lock, another table may have been given the name.
   table_ = pg::DescribeTable(pg::RequireRelation(table_->name), NoLock);
   shape_.keys = pg::UniqueKeys(table_->oid);
   shape_.keys_hold = !table_->has_children || table_->kind == RELKIND_PARTITIONED_TABLE;
   shape_.row_estimate = table_->row_estimate;
+  ReadIdentity(AskWarehouse(), shape_);
+}
+
+AskAbout Reader::AskWarehouse() const {
+  return [this](const std::string& sql) {
+    return pg::ExecutePrepared(sql, {table_->name.schema, table_->name.name}).rows;
+  };
+}
+
+// Empty for a column that the foreign table lacks.
+std::string Reader::NameFor(const std::string& remote_name) const {
+  for (const Column& column : columns()) {
+    if (column.remote_name == remote_name) return column.name;
+  }
+  return "";
+}
+
+Comments Reader::ReadComments() {
+  if (!table_) return {};
+  Comments comments;
+  for (const auto& [name, text] : server_ ? remote_->CommentsOf(RemoteNameOf(*table_, *server_))
+                                          : source::ReadComments(AskWarehouse())) {
+    if (name.empty() || !NameFor(name).empty()) comments[NameFor(name)] = text;
+  }
+  return comments;
+}
+
+Indexes Reader::ReadIndexes() {
+  if (!table_) return {};
+  Indexes indexes = server_ ? remote_->IndexesOf(RemoteNameOf(*table_, *server_))
+                            : source::ReadIndexes(AskWarehouse());
+  for (core::Names& index : indexes) {
+    for (std::string& name : index) name = NameFor(name);
+  }
+  return indexes;
 }
 
 // A value whose type has the target's limit is stored unchecked. So where a value may arrive
@@ -228,11 +306,11 @@ pg::Stream Reader::Read(const Request& request, ReadStats& stats) {
                 .offset = request.offset};
   for (const std::size_t position : request.columns) select.columns.push_back(columns()[position]);
   for (const std::size_t position : request.order) select.order.push_back(columns()[position]);
-  return connection_->Stream({.sql = connection_->Sql(select),
-                              .columns = select.columns,
-                              .key_width = request.key_width,
-                              .invalid_char = invalid_char_,
-                              .stats = &stats});
+  return Connected().Stream({.sql = connection_->Sql(select),
+                             .columns = select.columns,
+                             .key_width = request.key_width,
+                             .invalid_char = invalid_char_,
+                             .stats = &stats});
 }
 
 std::optional<pg::Values> Reader::ReadOne(Request request) {
@@ -262,7 +340,7 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
       distinct.empty() ? From(condition)
                        : " FROM (SELECT DISTINCT " + core::Join(compared) + From(condition) + ") d";
   ReadStats uncounted;
-  const pg::Stream rows = connection_->Stream(
+  const pg::Stream rows = Connected().Stream(
       {.sql = "SELECT count(*)" + from, .columns = {CountColumn()}, .stats = &uncounted});
   std::optional<int64> number;
   while (const pg::Row* row = rows->Next()) number = DatumGetInt64(row->values[0]);
@@ -274,7 +352,7 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
 }
 
 pg::Stream Reader::CountBy(const std::string& expression, ReadStats& stats) {
-  return connection_->Stream(
+  return Connected().Stream(
       {.sql = "SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
        .columns = {CountColumn(), CountColumn()},
        .stats = &stats});

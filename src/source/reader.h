@@ -4,6 +4,7 @@
 #include "core/job_spec.h"
 #include "core/keyset.h"
 #include "core/user_sql.h"
+#include "source/relation_facts.h"
 #include "source/sources.h"
 
 namespace tablesync::source {
@@ -19,16 +20,27 @@ struct Request {
   int64 offset = 0;
 };
 
-// Opening takes two steps, because MySQL must lock the sources of all of a run's jobs before it
-// describes any. The caller has switched to the job's owner and its job::FixedSettings.
+// Opening takes three steps. MySQL must lock the sources of all of a run's jobs before it describes
+// any, and a filter must follow a renamed column before it is tried. The caller has switched to the
+// job's owner and its job::FixedSettings.
 class Reader : pg::NonCopyable {
  public:
   // Connects and locks. `options` are the job's.
   Reader(const core::Options& options, Sources& sources, pg::Value instance);
 
-  // Everything below needs this first. If `should_refresh` says so of the job's foreign table, its
-  // columns are brought up to date.
-  void Describe(const std::function<bool(const core::QualifiedName&)>& should_refresh);
+  // Finds the shape. If `is_managed` says so of the job's foreign table, its columns are brought up
+  // to date.
+  void Describe(const std::function<bool(const core::QualifiedName&)>& is_managed);
+
+  // Comes before any rows are read. `options` are the job's, with the names that are now right.
+  void Prepare(const core::Options& options);
+
+  // By the names of the shape's columns. A query has neither.
+  Comments ReadComments();
+  Indexes ReadIndexes();
+
+  [[nodiscard]] core::Dialect dialect() const { return connection_->dialect(); }
+  [[nodiscard]] core::Quoting quoting() const { return connection_->quoting(); }
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] const Columns& columns() const { return shape_.columns; }
@@ -65,8 +77,13 @@ class Reader : pg::NonCopyable {
  private:
   void OpenRelation(const core::JobSpec& spec);
   void Use(Connection& connection, const core::JobSpec& spec);
+  void DescribeForeignTable(bool is_managed);
   Shape DescribeRemoteTable();
-  void DescribeLocally();
+  void DescribeLocally(const std::string& from);
+  [[nodiscard]] AskAbout AskWarehouse() const;
+  [[nodiscard]] std::string NameFor(const std::string& remote_name) const;
+  // The connection, set to find this source's names.
+  Connection& Connected();
   void DistrustLengths();
   [[nodiscard]] bool Uses(core::Placeholder placeholder) const;
   [[nodiscard]] bool HasUserSql() const { return query_ || filter_; }
@@ -80,6 +97,7 @@ class Reader : pg::NonCopyable {
   std::optional<Server> server_;        // that of `remote_`
   std::optional<pg::Table> table_;      // the relation that the job names
   Shape shape_;
+  std::set<pg::ForeignRead> foreign_reads_;  // of a read through the warehouse
   std::string table_sql_;
   std::optional<core::UserSql> query_, filter_;
   std::optional<std::string> instance_;

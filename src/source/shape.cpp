@@ -1,5 +1,7 @@
 #include "source/shape.h"
 
+#include "core/naming.h"
+
 namespace tablesync::source {
 
 core::Names NamesOf(const Columns& columns) {
@@ -14,13 +16,29 @@ pg::Types TypesOf(const Columns& columns) {
   return types;
 }
 
-bool Shape::IsUnique(const core::Names& names) const {
+bool Shape::HasKeyWithin(const core::Names& names) const {
   const auto is_covered = [&](const pg::UniqueKey& key) {
     return key.predicate.empty() &&
            std::all_of(key.columns.begin(), key.columns.end(),
                        [&](const auto& name) { return core::Contains(names, name); });
   };
-  return keys_hold && std::any_of(keys.begin(), keys.end(), is_covered);
+  return std::any_of(keys.begin(), keys.end(), is_covered);
+}
+
+std::optional<std::size_t> FindColumn(const core::Names& names, const std::string& typed) {
+  const auto found = core::FindName(names, typed);
+  return found ? found : core::FindName(names, core::AvoidSystemColumn(core::Trim(typed)));
+}
+
+core::SeenTable Shape::Seen() const {
+  core::SeenTable seen{.identity = identity, .storage = storage};
+  for (const Column& column : columns) {
+    seen.columns.push_back({.name = column.name,
+                            .number = column.number,
+                            .type = column.declared.QualifiedSql(),
+                            .revision = column.revision});
+  }
+  return seen;
 }
 
 }  // namespace tablesync::source

@@ -2,6 +2,7 @@
 // that the code for plans and targets may know.
 #pragma once
 
+#include "core/column_changes.h"
 #include "core/mysql_types.h"
 #include "pg/relation.h"
 
@@ -20,6 +21,10 @@ struct Column {
   bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
   core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them
   bool stamps_updates = false;  // MySQL: the server sets it whenever the row changes
+  bool is_readable = true;      // PostgreSQL: the login may select it
+  bool is_private = false;      // the job transforms it, so no message may show its values
+  int number = 0;               // see core::SeenColumn for these two
+  std::string revision;
 };
 
 using Columns = std::vector<Column>;
@@ -29,10 +34,25 @@ pg::Types TypesOf(const Columns& columns);
 
 using Positions = std::vector<std::size_t>;  // of columns in a row
 
-struct Shape {
-  // Whether no two rows can agree in all of these columns.
-  [[nodiscard]] bool IsUnique(const core::Names& names) const;
+// A column as an option names it: as core::FindName finds it, or `xmin` for a foreign table's
+// `xmin_`.
+std::optional<std::size_t> FindColumn(const core::Names& names, const std::string& typed);
 
+// The comment of each column that has one, and that of the table under the empty name.
+using Comments = core::Options;
+// The columns of each index that has neither an expression nor a condition.
+using Indexes = std::vector<core::Names>;
+
+struct Shape {
+  [[nodiscard]] core::SeenTable Seen() const;
+
+  // Whether no two rows can agree in all of these columns.
+  [[nodiscard]] bool IsUnique(const core::Names& names) const {
+    return keys_hold && HasKeyWithin(names);
+  }
+  [[nodiscard]] bool HasKeyWithin(const core::Names& names) const;
+
+  std::string identity, storage;  // see core::SeenTable
   Columns columns;
   std::vector<pg::UniqueKey> keys;
   bool keys_hold = true;     // false for an inheritance parent, whose children may repeat a key

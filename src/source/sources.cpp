@@ -14,10 +14,17 @@ RemoteConnection& Sources::Remote(const Server& server) {
         "server " + core::Quoted(server.name) + " is neither " + core::Join(products, " nor "),
         "Leave out server, and write the query over its foreign tables.");
   }
-  const std::pair key(server.oid, GetUserId());
-  if (!remote_.contains(key))
-    remote_.emplace(key, server.driver->connect(server, find_notes_(server.name)));
+  const ServerNotes& notes = NotesOf(server);
+  core::Options login = LoginOptions(server);
+  login.emplace("sslmode", notes.sslmode);
+  const std::tuple key(server.driver->product, GetUserId(), login);
+  if (!remote_.contains(key)) remote_.emplace(key, server.driver->connect(server, notes));
   return *remote_.at(key);
+}
+
+const ServerNotes& Sources::NotesOf(const Server& server) {
+  if (!notes_.contains(server.oid)) notes_.emplace(server.oid, find_notes_(server.name));
+  return notes_.at(server.oid);
 }
 
 void Sources::WatchWrapper(const std::set<pg::ForeignRead>& reads) {

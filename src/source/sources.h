@@ -1,4 +1,4 @@
-// The connections of one atomic run: one per server, and so one snapshot of each.
+// The connections of one atomic run: one for each address and login, and so one snapshot of each.
 #pragma once
 
 #include "source/foreign_server.h"
@@ -14,6 +14,7 @@ class Sources : pg::NonCopyable {
 
   LocalConnection& Local() { return local_; }
   RemoteConnection& Remote(const Server& server);
+  const ServerNotes& NotesOf(const Server& server);
 
   // For foreign tables that a local query reads. postgres_fdw notices neither row security nor
   // another format of money, so a connection of ours looks out for both.
@@ -25,8 +26,10 @@ class Sources : pg::NonCopyable {
  private:
   FindNotes find_notes_;
   LocalConnection local_;
-  std::set<Oid> watched_;                                                    // foreign tables
-  std::map<std::pair<Oid, Oid>, std::unique_ptr<RemoteConnection>> remote_;  // by server and role
+  std::set<Oid> watched_;  // foreign tables
+  std::map<Oid, ServerNotes> notes_;
+  // By kind of database, role and the options of the login.
+  std::map<std::tuple<std::string, Oid, core::Options>, std::unique_ptr<RemoteConnection>> remote_;
 };
 
 }  // namespace tablesync::source

@@ -89,13 +89,14 @@ void RemoveByContent(const Target& target, const pg::RowStore& absent, const std
       absent);
 }
 
-int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positions& columns) {
+int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positions& columns,
+                    const core::Options& values) {
   const Positions old = target.OtherThan(columns);
   RefuseCascadeOfReinsertion(target, target.Same(old), rows);
   return target
       .Execute("WITH _sync_old AS (DELETE FROM " + target.Sql() + " USING _sync_rows s WHERE " +
                    target.Same(old) + " RETURNING t.*)" +
-                   InsertAgain(target, StagedValues(target, columns),
+                   InsertAgain(target, values,
                                "(SELECT *, " + NumberedCopies(target.Columns(old)) +
                                    " FROM _sync_old t) t LEFT JOIN (SELECT *, " +
                                    NumberedCopies(StagedColumns(old)) +

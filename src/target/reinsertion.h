@@ -19,7 +19,8 @@ int64 MoveRows(const Target& target, const Update& update, const pg::RowStore& r
 // every copy of an absent row, and the copies that are not absent are put back.
 void RemoveByContent(const Target& target, const pg::RowStore& absent, const std::string& action);
 
-// Gives a keyless target's rows their values of new `columns`. Returns how many it wrote.
-int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positions& columns);
+// Gives a keyless target's rows their `values` for new `columns`. Returns how many it wrote.
+int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positions& columns,
+                    const core::Options& values);
 
 }  // namespace tablesync::target

@@ -1,18 +1,14 @@
 #include "target/schema.h"
 
 #include "pg/compat.h"
-#include "pg/composite.h"
 #include "pg/session.h"
-#include "target/conversion.h"
-#include "target/widening.h"
+#include "target/indexes.h"
 
 namespace tablesync::target {
 namespace {
 
 using core::Error;
 using core::Identifier;
-using core::OnSchemaChange;
-using core::Quoted;
 using job::MappedColumn;
 using job::Role;
 namespace sqlstate = core::sqlstate;
@@ -23,92 +19,6 @@ core::Names NamesWith(const Plan& plan, std::initializer_list<Role> roles) {
     for (const MappedColumn* column : plan.map.WithRole(role)) names.push_back(column->name);
   }
   return names;
-}
-
-// Constants lead, so that the index also finds a scope's rows.
-core::Names PrimaryKey(const Plan& plan) {
-  if (plan.key.empty()) return {};
-  core::Names names = NamesWith(plan, {Role::kConstant, Role::kKey});
-  if (plan.policy().KeepsVersions()) names.push_back(plan.spec.period_columns[0]);
-  return names;
-}
-
-struct Evolution {
-  core::Names actions;
-  core::Names to_fill;
-};
-
-void RefuseChange(const Plan& plan, const std::string& difference) {
-  throw Error(sqlstate::kTypeMismatch, "target " + pg::DisplayName(plan.target) + " " + difference,
-              "Alter the target, or set on_schema_change => 'evolve'.");
-}
-
-void PlanTypeChange(const Plan& plan, const MappedColumn& wanted, const pg::Attribute& present,
-                    bool is_fixed, Evolution& evolution) {
-  if (!pg::HasFields(present.type, wanted.incoming_fields)) {
-    throw Error(sqlstate::kTypeMismatch,
-                "column " + Quoted(present.name) + " has other fields in the source than type " +
-                    present.type.Sql() + " has",
-                "Change the target column's type to text, or give that type the source's fields in "
-                "their order.");
-  }
-  const bool may_cut =
-      plan.spec.truncate_text && wanted.role != Role::kKey && present.type.IsString();
-  const auto wider = may_cut || is_fixed || plan.spec.on_schema_change == OnSchemaChange::kIgnore
-                         ? std::nullopt
-                         : Widened(present.type, wanted.type);
-  if (wider && plan.spec.on_schema_change == OnSchemaChange::kFail) {
-    RefuseChange(plan, "has column " + Quoted(present.name) + " as " + present.type.Sql() +
-                           ", and the source as " + wanted.type.Sql());
-  }
-  if (wider) {
-    // Without the clause, the column would go back to the default collation.
-    const bool has_own_collation = present.collation != present.type.Collation();
-    evolution.actions.push_back(
-        "ALTER COLUMN " + Identifier(present.name) + " TYPE " + wider->Sql() +
-        (has_own_collation
-             ? " COLLATE " + std::string(pg::Call(generate_collation_name, present.collation))
-             : ""));
-  }
-  CheckConvertible(present.name, wanted.incoming_type, wider.value_or(present.type));
-}
-
-void RefuseOwnerlessRows(const Plan& plan, const MappedColumn& added) {
-  if (added.role != Role::kConstant ||
-      pg::Execute("SELECT FROM " + plan.target.Sql() + " LIMIT 1").processed == 0)
-    return;
-  throw Error(sqlstate::kWrongState,
-              "target " + pg::DisplayName(plan.target) + " has rows, but no column " +
-                  Quoted(added.name) + " to tell whose they are",
-              "Add and fill that column and put it in the primary key, or drop the table.");
-}
-
-Evolution PlanEvolution(const Plan& plan, const pg::Table& table) {
-  Evolution evolution;
-  // Citus cannot alter this column, so each value must fit it.
-  const std::string distribution_column =
-      pg::DistributionOf(table.oid).value_or(pg::Distribution()).column;
-  for (const MappedColumn& wanted : plan.map.columns()) {
-    if (wanted.role == Role::kOldMark) continue;
-    if (const pg::Attribute* present = plan.map.Match(wanted, table)) {
-      if (wanted.source && !present->generated)
-        PlanTypeChange(plan, wanted, *present, present->name == distribution_column, evolution);
-      if (!wanted.timed_on.empty() &&
-          (present->type.Base().oid != TIMESTAMPTZOID || Widened(present->type, wanted.type))) {
-        throw Error(sqlstate::kTypeMismatch,
-                    "column " + Quoted(present->name) + " of the target is " + present->type.Sql(),
-                    "Change its type to timestamptz.");
-      }
-    } else if (plan.spec.on_schema_change == OnSchemaChange::kEvolve) {
-      RefuseOwnerlessRows(plan, wanted);
-      evolution.actions.push_back("ADD COLUMN " + Identifier(wanted.name) + " " +
-                                  wanted.type.Sql());
-      if (wanted.source) evolution.to_fill.push_back(wanted.name);
-    } else if (plan.spec.on_schema_change == OnSchemaChange::kFail || wanted.role != Role::kValue) {
-      RefuseChange(plan, "has no column " + Quoted(wanted.name));
-    }
-  }
-  return evolution;
 }
 
 void CheckUsable(const Plan& plan, const pg::Table& table) {
@@ -155,43 +65,108 @@ void Create(const Plan& plan) {
     pg::LockUntilCommit(pg::LockSpace::kCreation, plan.target.schema, ExclusiveLock);
     if (!has_schema()) pg::Execute("CREATE SCHEMA " + Identifier(plan.target.schema));
   }
-  const core::Names key = PrimaryKey(plan);
+  core::Names key =
+      plan.key.empty() ? core::Names() : NamesWith(plan, {Role::kConstant, Role::kKey});
+  if (plan.policy().KeepsVersions()) key.push_back(plan.spec.period_columns[0]);
   core::Names columns;
   for (const MappedColumn& wanted : plan.map.columns()) {
     if (wanted.role == Role::kOldMark) continue;
     // Saying NOT NULL now spares the primary key a scan.
-    columns.push_back(Identifier(wanted.name) + " " + wanted.type.Sql() +
+    columns.push_back(Identifier(wanted.name) + " " + wanted.CreatedType().Sql() +
                       (core::Contains(key, wanted.name) ? " NOT NULL" : ""));
   }
   pg::Execute("CREATE TABLE " + plan.target.Sql() + " (" + core::Join(columns) + ")");
+  // Otherwise a publication would refuse to delete its rows.
+  if (plan.key.empty()) pg::Execute("ALTER TABLE " + plan.target.Sql() + " REPLICA IDENTITY FULL");
 }
 
-void EnforceOneOpenVersion(const Plan& plan) {
+// By way of other names, since two columns may swap theirs.
+void RenameColumns(const Plan& plan, const core::Options& renames) {
+  const auto rename = [&](const std::string& from, const std::string& to) {
+    pg::Execute("ALTER TABLE " + plan.target.Sql() + " RENAME " + Identifier(from) + " TO " +
+                Identifier(to));
+  };
+  core::Options remaining;
+  for (const auto& [from, to] : renames) {
+    const std::string next =
+        renames.contains(to) ? "_sync_renaming_" + std::to_string(remaining.size()) : to;
+    rename(from, next);
+    if (next != to) remaining[next] = to;
+  }
+  for (const auto& [from, to] : remaining) rename(from, to);
+}
+
+void Alter(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
+  const std::string alter = "ALTER TABLE " + plan.target.Sql();
+  RenameColumns(plan, evolution.table_renames);
+  // As a default, the time reaches the stored rows without a rewrite.
+  const bool adds_stamp = core::Contains(evolution.added, plan.spec.synced_at);
+  core::Names actions = evolution.actions;
+  for (std::string& action : actions) {
+    if (adds_stamp && action.starts_with("ADD COLUMN " + Identifier(plan.spec.synced_at) + " "))
+      action += " DEFAULT " + stamp;
+  }
+  pg::AlterColumns(alter, actions);
+  if (adds_stamp)
+    pg::Execute(alter + " ALTER " + Identifier(plan.spec.synced_at) + " DROP DEFAULT");
+}
+
+// The job's rows, in all of its instances. Returns how many it wrote.
+int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
   const Target target(plan);
-  if (target.enforces_key || !pg::ActsFor(target.table.owner) ||
-      target.table.kind != RELKIND_RELATION) {
-    return;
+  core::Names assignments;
+  for (const std::string& name : target.TimedOn(job::RowEvent::kUpdate))
+    assignments.push_back(Identifier(name) + " = " + stamp);
+  core::Names scope;
+  if (!evolution.transforms_in_actions) {
+    for (const auto& [name, sql] : evolution.transformed)
+      assignments.push_back(Identifier(name) + " = " + sql);
+    for (std::size_t i = target.key_width; i < target.first_value; ++i) {
+      if (target.columns[i].mapped->name != core::kInstanceColumn)
+        scope.push_back(target.HasConstant(i));
+    }
   }
-  core::Names key;
-  for (std::size_t i = plan.key.size(); i < target.match_width; ++i) {
-    key.push_back(target.columns[i].name);
+  const int64 rows = assignments.empty()
+                         ? 0
+                         : pg::Execute("UPDATE " + target.Sql() + " SET " +
+                                       core::Join(assignments) + core::Where(core::AllOf(scope)))
+                               .processed;
+  pg::Execute("ANALYZE " + plan.target.Sql());  // the statistics have samples of the raw values
+  return rows;
+}
+
+int64 Evolve(const Plan& plan, const Evolution& evolution, TimestampTz stamp) {
+  const std::string time = core::Literal(pg::TimeText(stamp)) + "::timestamptz";
+  try {
+    Alter(plan, evolution, time);
+    return evolution.transformed.empty() ? 0 : TransformStoredRows(plan, evolution, time);
+  } catch (Error& error) {
+    if (!evolution.transformed.empty()) {
+      const bool may_quote_value = !error.sqlstate.starts_with("4") &&
+                                   !error.sqlstate.starts_with("5") &&
+                                   error.sqlstate != sqlstate::kDependentObjects;
+      if (!may_quote_value) throw;
+      throw Error(
+          error.sqlstate,
+          "the new transform fails for a row that is stored in " + pg::DisplayName(plan.target),
+          "Give an expression that takes every value, and a column that can hold the result.");
+    }
+    if (error.sqlstate.starts_with("42") || error.sqlstate == sqlstate::kDependentObjects) {
+      error.hint = core::Trim(error.hint +
+                              " To keep the target as it is, set on_schema_change => 'ignore'.");
+    }
+    throw;
   }
-  for (std::size_t i = 0; i < plan.key.size(); ++i) key.push_back(target.columns[i].name);
-  const std::string distribution_column = target.distribution.value_or(pg::Distribution()).column;
-  if (!distribution_column.empty() && !core::Contains(key, distribution_column))
-    return;  // no shard could check it
-  pg::Execute("CREATE UNIQUE INDEX ON " + plan.target.Sql() + " (" + core::IdentifierList(key) +
-              ") WHERE " + Identifier(*target.ended_at) + " IS NULL");
 }
 
 }  // namespace
 
-void CheckTarget(const Plan& plan) {
+void CheckTarget(const Plan& plan, const Past& past) {
   const Oid existing = pg::FindRelation(plan.target);
   if (OidIsValid(existing)) {
     const pg::Table table = pg::DescribeTable(existing, NoLock);
     CheckUsable(plan, table);
-    if (plan.spec.cleanup != core::Cleanup::kDrop) PlanEvolution(plan, table);
+    if (plan.spec.cleanup != core::Cleanup::kDrop) PlanEvolution(plan, table, past);
     return;
   }
   const Oid schema = pg::Call(get_namespace_oid, plan.target.schema.c_str(), true);
@@ -213,56 +188,64 @@ void CheckTarget(const Plan& plan) {
 
 int64 DropTarget(const Plan& plan) {
   if (!OidIsValid(pg::FindRelation(plan.target))) return 0;
-  CheckTarget(plan);
+  CheckTarget(plan, {});
   const int64 rows = pg::Execute("SELECT count(*) FROM " + plan.target.Sql()).Number();
   pg::Drop("TABLE", plan.target.Sql(),
            "Use cleanup => 'truncate' or 'delete', which keep the table.");
   return rows;
 }
 
-SchemaChange PrepareTarget(const Plan& plan) {
+SchemaChange PrepareTarget(const Plan& plan, const Past& past, TimestampTz stamp) {
   // Instances of one target run side by side.
   if (!OidIsValid(pg::FindRelation(plan.target))) {
     pg::LockUntilCommit(pg::LockSpace::kCreation, plan.target.Sql(), ExclusiveLock);
   }
   const Oid existing = pg::FindRelation(plan.target);
   if (!OidIsValid(existing)) {
-    CheckTarget(plan);
+    CheckTarget(plan, past);
     Create(plan);
     return {.created = true};
   }
   const pg::Table table = pg::DescribeTable(existing, NoLock);
   CheckUsable(plan, table);
-  if (PlanEvolution(plan, table).actions.empty()) return {};
-  if (!pg::ActsFor(table.owner)) {
-    throw Error(
-        sqlstate::kNoPrivilege,
-        "target " + pg::DisplayName(plan.target) + " needs a change that only its owner can make",
-        "Have the owner make it, or set on_schema_change => 'ignore'.",
-        "The change is: " + core::Join(PlanEvolution(plan, table).actions) + ".");
-  }
-  const Evolution evolution = PlanEvolution(plan, pg::DescribeTable(existing, AccessExclusiveLock));
-  try {
-    pg::AlterColumns("ALTER TABLE " + plan.target.Sql(), evolution.actions);
-  } catch (Error& error) {
-    if (error.sqlstate.starts_with("42") || error.sqlstate == sqlstate::kDependentObjects) {
-      error.hint = core::Trim(error.hint +
-                              " To keep the target as it is, set on_schema_change => 'ignore'.");
+  SchemaChange change{.evolution = PlanEvolution(plan, table, past)};
+  if (change.evolution.AltersTable()) {
+    if (!pg::ActsFor(table.owner)) {
+      throw Error(
+          sqlstate::kNoPrivilege,
+          "target " + pg::DisplayName(plan.target) + " needs a change that only its owner can make",
+          "Have the owner make it, or set on_schema_change => 'ignore'.",
+          "The change is: " + change.evolution.Describe() + ".");
     }
-    throw;
+    change.evolution = PlanEvolution(plan, pg::DescribeTable(existing, AccessExclusiveLock), past);
   }
-  return {.to_fill = evolution.to_fill};
+  change.transformed_rows = Evolve(plan, change.evolution, stamp);
+  return change;
 }
 
-void BuildIndexes(const Plan& plan, const SchemaChange& change) {
-  if (change.created && !plan.key.empty()) {
-    pg::Execute("ALTER TABLE " + plan.target.Sql() + " ADD PRIMARY KEY (" +
-                core::IdentifierList(PrimaryKey(plan)) + ")");
-  } else if (change.created && !plan.constants.empty()) {
-    pg::Execute("CREATE INDEX ON " + plan.target.Sql() + " (" +
-                core::IdentifierList(NamesWith(plan, {Role::kConstant})) + ")");
+void SetComments(const Plan& plan, const source::Comments& comments) {
+  if (const pg::Value text = core::Find(comments, ""))
+    pg::Execute("COMMENT ON TABLE " + plan.target.Sql() + " IS " + core::Literal(*text));
+  for (const MappedColumn& column : plan.map.columns()) {
+    const pg::Value text =
+        column.source ? core::Find(comments, plan.column(*column.source).name) : std::nullopt;
+    if (!text) continue;
+    pg::Execute("COMMENT ON COLUMN " + plan.target.Sql() + "." + Identifier(column.name) + " IS " +
+                core::Literal(*text));
   }
-  if (plan.policy().KeepsVersions()) EnforceOneOpenVersion(plan);
+}
+
+void CompleteNewTarget(const Target& target) {
+  const std::string name = target.table.name.Sql();
+  core::Names constants;
+  for (std::size_t i = target.key_width; i < target.first_value; ++i)
+    constants.push_back(target.columns[i].name);
+  if (target.key_width > 0) {
+    BuildKey(target);
+  } else if (!constants.empty()) {
+    pg::Execute("CREATE INDEX ON " + name + " (" + core::IdentifierList(constants) + ")");
+  }
+  pg::Execute("ANALYZE " + name);
 }
 
 }  // namespace tablesync::target

@@ -85,6 +85,7 @@ Update Statements::Assigning(const Positions& columns, bool revives) const {
     values[*target_.ended_at] = "NULL::timestamptz";
     changed += " OR NOT " + target_.IsOpen();
   }
+  if (!values.empty()) values.merge(Times(job::RowEvent::kUpdate));
   return {.values = values, .condition = AllOf({Current(), changed})};
 }
 
@@ -158,18 +159,46 @@ Written Statements::AddVersions(const pg::RowStore& rows) const {
 
 int64 Statements::Fill(const pg::RowStore& rows, const Positions& columns) const {
   if (target_.match_width > 0) return Apply(target_, Assigning(columns, false), rows);
-  if (target_.distribution) return FillByContent(target_, rows, columns);
+  core::Options values = StagedValues(target_, columns);
+  values.merge(Times(job::RowEvent::kUpdate));
+  if (target_.distribution) return FillByContent(target_, rows, columns, values);
   // Without a key, the n-th copy of a row in its old columns is the same row on both sides.
   const Positions old = target_.OtherThan(columns);
   return target_
-      .Execute(Setting(target_, StagedValues(target_, columns)) +
-                   " (SELECT t.tableoid AS part, t.ctid AS place, " +
+      .Execute(Setting(target_, values) + " (SELECT t.tableoid AS part, t.ctid AS place, " +
                    NumberedCopies(target_.Columns(old)) + " FROM " + target_.Sql() +
                    core::Where(target_.InScope()) + ") o JOIN (SELECT *, " +
                    NumberedCopies(StagedColumns(old)) +
                    " FROM _sync_rows s) s USING (_sync_content, _sync_copy)" +
                    " WHERE t.tableoid = o.part AND t.ctid = o.place AND " +
                    target_.Differs(columns),
+               rows)
+      .processed;
+}
+
+int64 Statements::FillKey(const pg::RowStore& rows, const Positions& former_key) const {
+  core::Names matches{target_.InScope(), target_.LacksKey()};
+  for (const std::size_t position : former_key)
+    matches.push_back(target_.Column(position) + " " + target_.columns[position].type.EqualsSql() +
+                      " " + Staged(position));
+  core::Options values = Times(job::RowEvent::kUpdate);
+  for (std::size_t i = 0; i < target_.key_width; ++i) {
+    if (!target_.columns[i].not_null)
+      values[target_.columns[i].name] = "coalesce(" + target_.Column(i) + ", " + Staged(i) + ")";
+  }
+  // Several of the source's rows may have the former key now. The most alike is the old row.
+  core::Names differences{"0"};
+  for (std::size_t i = 0; i < target_.columns.size(); ++i)
+    differences.push_back(target_.Differs({i}) + "::int");
+  core::Names order = StagedColumns(former_key);
+  if (target_.ended_at) order.push_back(target_.IsOpen() + " DESC");
+  order.push_back(Join(differences, " + "));
+  for (std::size_t i = 0; i < target_.key_width; ++i) order.push_back(Staged(i));
+  return target_
+      .Execute(Setting(target_, values) + " (SELECT DISTINCT ON (" +
+                   Join(StagedColumns(former_key)) + ") s.* FROM " + target_.Sql() +
+                   ", _sync_rows s WHERE " + AllOf(matches) + " ORDER BY " + Join(order) +
+                   ") s WHERE " + AllOf(matches),
                rows)
       .processed;
 }

@@ -29,6 +29,8 @@ class Statements {
   // Gives existing rows their values of new columns. Returns how many rows that changed.
   [[nodiscard]] int64 Fill(const pg::RowStore& rows, const Positions& columns) const;
 
+  [[nodiscard]] int64 FillKey(const pg::RowStore& rows, const Positions& former_key) const;
+
   // Deletes, marks or closes.
   [[nodiscard]] int64 Remove(const pg::RowStore& absent) const;
 

@@ -34,22 +34,24 @@ Positions FirstPositions(std::size_t count) {
 }
 
 Target::Target(const Plan& plan)
-    : Target(plan, pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock)) {}
+    : Target(plan, pg::DescribeTable(pg::RequireRelation(plan.target), AccessShareLock),
+             plan.target.Sql()) {}
 
 Target Target::AsIfCreated(const Plan& plan) {
   pg::Table table{.name = plan.target};
   for (const MappedColumn& column : plan.map.columns()) {
     if (column.role == Role::kOldMark) continue;
     table.attributes.push_back(
-        {.name = column.name, .type = column.type, .collation = column.type.Collation()});
+        {.name = column.name, .type = column.CreatedType(), .collation = column.type.Collation()});
   }
-  return {plan, std::move(table)};
+  return {plan, std::move(table), plan.target.Sql()};
 }
 
-Target::Target(const Plan& plan, pg::Table described)
+Target::Target(const Plan& plan, pg::Table described, std::string from)
     : table(std::move(described)),
       distribution(pg::DistributionOf(table.oid)),
-      policy(plan.policy()) {
+      policy(plan.policy()),
+      from_(std::move(from)) {
   LayOut(plan);
   ChooseUpdated(plan);
   FindTimeColumns(plan);

@@ -35,11 +35,13 @@ class Target {
  public:
   // Describes the table as it is now. The plan must outlive this object.
   explicit Target(const Plan& plan);
+  // A table that is not so yet. `from` is a FROM item with its columns, and can only be read.
+  Target(const Plan& plan, pg::Table described, std::string from);
   // The table that a first run would create. Only its layout is of use.
   static Target AsIfCreated(const Plan& plan);
 
   [[nodiscard]] pg::Types Types() const;
-  [[nodiscard]] std::string Sql() const { return table.name.Sql() + " t"; }
+  [[nodiscard]] std::string Sql() const { return from_ + " t"; }
   [[nodiscard]] std::string Column(std::size_t position) const;
 
   [[nodiscard]] core::Names Columns(const Positions& positions) const;
@@ -58,10 +60,13 @@ class Target {
 
   // The rows that the job may touch; and among those, the ones that are not closed or marked.
   [[nodiscard]] std::string InScope() const;
+  [[nodiscard]] std::string HasConstant(std::size_t position) const;  // one term of that
   [[nodiscard]] std::string Live() const;
   [[nodiscard]] std::string IsOpen() const;
 
   [[nodiscard]] std::string KeysMatch() const;
+  // A row that was stored before a column joined the key may have no value in it.
+  [[nodiscard]] std::string LacksKey() const;
   // Whether `t` and `s` differ in any of these columns, or are the same in all of them.
   [[nodiscard]] std::string Differs(const Positions& positions) const;
   [[nodiscard]] std::string Same(const Positions& positions) const;
@@ -105,11 +110,12 @@ class Target {
   bool keys_are_unique = false;  // those of the source, also by the target's idea of equality
 
  private:
-  Target(const Plan& plan, pg::Table described);
   void LayOut(const Plan& plan);
   void ChooseUpdated(const Plan& plan);
   void FindTimeColumns(const Plan& plan);
   [[nodiscard]] bool HasKeyIndex() const;
+
+  std::string from_;
 };
 
 }  // namespace tablesync::target

@@ -28,12 +28,14 @@ core::Names Target::Columns(const Positions& positions) const {
   return values;
 }
 
+std::string Target::HasConstant(std::size_t position) const {
+  return Column(position) + " " + columns[position].type.EqualsSql() + " " +
+         core::Literal(columns[position].mapped->constant);
+}
+
 std::string Target::InScope() const {
   core::Names terms;
-  for (std::size_t i = key_width; i < first_value; ++i) {
-    terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " " +
-                    core::Literal(columns[i].mapped->constant));
-  }
+  for (std::size_t i = key_width; i < first_value; ++i) terms.push_back(HasConstant(i));
   return core::AllOf(terms);
 }
 
@@ -51,6 +53,10 @@ std::string Target::KeysMatch() const {
     terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " s." + pg::StoreColumn(i));
   }
   return core::AllOf(terms);
+}
+
+std::string Target::LacksKey() const {
+  return "NOT ROW(" + core::Join(Columns(FirstPositions(key_width))) + ") IS NOT NULL";
 }
 
 std::string Target::StagedKeysMatch() const {

@@ -77,6 +77,20 @@ Type Common(Type target, Type source) {
 
 }  // namespace
 
+bool AreOfOneKind(Type left, Type right) {
+  const Oid left_element = pg::Call(get_element_type, left.oid);
+  const Oid right_element = pg::Call(get_element_type, right.oid);
+  const bool are_arrays = OidIsValid(left_element) && OidIsValid(right_element);
+  const auto kind = [](Oid type) -> Oid {
+    if (IsExactNumber(type)) return NUMERICOID;
+    if (IsText(type)) return TEXTOID;
+    if (type == FLOAT4OID) return FLOAT8OID;
+    if (type == DATEOID) return TIMESTAMPOID;
+    return type == BITOID ? VARBITOID : type;
+  };
+  return are_arrays ? kind(left_element) == kind(right_element) : kind(left.oid) == kind(right.oid);
+}
+
 std::optional<Type> Widened(Type target, Type source) {
   if (target == source) return std::nullopt;
   const Oid target_element = pg::Call(get_element_type, target.oid);

@@ -57,6 +57,10 @@ Written Writer::Fill(const Backfill& backfill) const {
   });
 }
 
+Written Writer::FillKey(const pg::RowStore& rows, const Positions& former_key) const {
+  return {.updated = Statements(target, stamp).FillKey(rows, former_key)};
+}
+
 Written Writer::Remove(const pg::RowStore& absent, const std::vector<Reference>& no_cascade) const {
   // Marking and closing delete nothing, and so cannot cascade.
   if (!target.ended_at && absent.size() > 0) {

@@ -29,6 +29,9 @@ struct Writer {
 
   [[nodiscard]] Written Fill(const Backfill& backfill) const;
 
+  // Gives rows their values in the new columns of the key. It finds them by the former key.
+  [[nodiscard]] Written FillKey(const pg::RowStore& rows, const Positions& former_key) const;
+
   // Deletes, marks or closes. Neither this nor DeleteAll may cascade through `no_cascade`.
   [[nodiscard]] Written Remove(const pg::RowStore& absent,
                                const std::vector<Reference>& no_cascade) const;

@@ -1,6 +1,7 @@
 #include "worker/job_worker.h"
 
 #include "catalog/version.h"
+#include "define/new_tables.h"
 #include "pg/session.h"
 #include "worker/shared.h"
 #include "worker/spawn.h"
@@ -23,16 +24,8 @@ bool CanLogIn(Oid role) {
              .processed > 0;
 }
 
-std::vector<Work> Begin(const core::Options& task) {
-  job::Jobs jobs;
-  for (const std::string& name : core::ParseList(task.at("jobs"), "jobs")) {
-    const auto job = catalog::IsCurrent() ? catalog::FindDefinition(name) : std::nullopt;
-    if (!job)
-      throw Error(sqlstate::kUndefinedObject,
-                  "job " + core::Quoted(name) + " is not committed yet");
-    jobs.push_back(job::JobsOf(*job).front());
-  }
-  const int64 worker = catalog::BecomeLiveWorker();
+// Logs the jobs as running.
+std::vector<Work> Divide(const job::Jobs& jobs, const core::Options& task, int64 worker) {
   std::vector<Work> work;
   for (run::AtomicRun& atomic_run : run::AtomicRunsOf(jobs)) {
     run::Report report(atomic_run.jobs, atomic_run.instance, std::stoll(task.at("run_id")),
@@ -44,6 +37,44 @@ std::vector<Work> Begin(const core::Options& task) {
     run::Log(report.records);
     work.push_back({.atomic_run = std::move(atomic_run), .report = std::move(report)});
   }
+  return work;
+}
+
+// After the reply to our starter, which must not wait for a source.
+void FollowTables(std::vector<Work>& work, const core::Options& task) {
+  const catalog::Definition group = *work.front().atomic_run.jobs.front().group;
+  std::set<std::string> known;
+  std::set<std::string> running;
+  for (const catalog::Definition& job : catalog::JobsOfGroup(group.name)) known.insert(job.name);
+  if (!define::FollowTables(group)) return;
+  for (const Work& each : work) {
+    for (catalog::RunRecord record : each.report.records) {
+      if (catalog::FindDefinition(record.job)) {
+        running.insert(record.job);
+        continue;
+      }
+      record.status = "skipped";
+      record.strategy = "its table is gone";
+      run::Log({record});
+    }
+  }
+  job::Jobs jobs = job::JobsOf(group);
+  std::erase_if(jobs, [&](const job::Job& job) {
+    return known.contains(job.name()) && !running.contains(job.name());
+  });
+  work = Divide(jobs, task, work.front().report.records.front().worker);
+}
+
+std::vector<Work> Begin(const core::Options& task) {
+  job::Jobs jobs;
+  for (const std::string& name : core::ParseList(task.at("jobs"), "jobs")) {
+    const auto job = catalog::IsCurrent() ? catalog::FindDefinition(name) : std::nullopt;
+    if (!job)
+      throw Error(sqlstate::kUndefinedObject,
+                  "job " + core::Quoted(name) + " is not committed yet");
+    jobs.push_back(job::JobsOf(*job).front());
+  }
+  std::vector<Work> work = Divide(jobs, task, catalog::BecomeLiveWorker());
   const catalog::Definition& first = jobs.front().definition;
   pg::Call(
       pgstat_report_appname,
@@ -55,6 +86,7 @@ std::vector<Work> Begin(const core::Options& task) {
 // Returns what made it fail, if anything did.
 std::optional<Error> RunToEnd(Work& work, const core::Options& task) {
   run::RunOptions options{.allow_deletes = core::Flag(task, "allow_deletes", false),
+                          .is_of_group = core::Flag(task, "is_of_group", false),
                           .started_at = std::stoll(task.at("started_at")),
                           .sync_mode = "on",
                           .in_chunks = true};
@@ -97,6 +129,7 @@ void StartTask(const Task& task, const std::string& owner,
                                    {"started_by", task.started_by},
                                    {"is_scheduled", task.is_scheduled ? "true" : "false"},
                                    {"allow_deletes", task.allow_deletes ? "true" : "false"},
+                                   {"is_of_group", task.is_of_group ? "true" : "false"},
                                    {"started_at", std::to_string(task.started_at)},
                                    {"retry", std::to_string(task.retry)}})},
               keep_waiting);
@@ -115,6 +148,12 @@ extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
       });
     });
     std::optional<Error> error;
+    try {
+      if (has_begun && !work.empty() && core::Flag(task, "is_of_group", false))
+        pg::Transaction([&] { FollowTables(work, task); });
+    } catch (const Error& caught) {
+      error = caught;
+    }
     for (std::size_t i = 0; has_begun && i < work.size(); ++i) {
       const TimestampTz now = GetCurrentTimestamp();
       for (catalog::RunRecord& record : work[i].report.records) record.started_at = now;

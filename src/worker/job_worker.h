@@ -12,6 +12,7 @@ struct Task {
   bool is_scheduled = false;
   int retry = 0;
   bool allow_deletes = false;
+  bool is_of_group = false;  // it starts a run of the jobs' group, which first follows new tables
   TimestampTz started_at = GetCurrentTimestamp();  // of the run that the task is part of
 };
 

@@ -143,6 +143,8 @@ class Scheduler {
               .started_by = "scheduler",
               .is_scheduled = true,
               .retry = tries <= first.job.definition.retries() ? tries : 0,
+              .is_of_group =
+                  first.job.LevelOf("schedule") == job::Level::kGroup && group_run.jobs.size() == 1,
               .started_at = std::max(group_run.started_at, first.due)};
     for (const job::Job& job : atomic_run.jobs) task.jobs.push_back(job.name());
     try {

@@ -78,6 +78,32 @@ sub one_customer {
     return;
 }
 
+sub in_snake_case {
+    my ($rig) = @_;
+    $rig->sql(
+        q{SELECT sync_add_tables('src', 'snake', job_group => 'snake', naming => 'snake_case', indexes => 'all',}
+          . q{ synced_at => '_synced_at', except_columns => 'email', new_tables => 'add')} );
+    $rig->is(
+        $rig->run('snake')
+          . $rig->rows( 'snake.invoice_line', 'count(DISTINCT track_id), count(_synced_at)' ),
+        '+15607 ~0 -01984|2240',
+        'a warehouse in snake case takes one call'
+    );
+    $rig->is(
+        $rig->rows(
+            q{information_schema.columns WHERE table_schema = 'snake' AND (column_name = 'email' OR table_name || column_name ~ '[A-Z]')}
+        ),
+        q{},
+        'with no capital letter and no private column'
+    );
+    $rig->is(
+        $rig->rows( q{pg_indexes WHERE schemaname = 'snake' AND indexdef !~ 'UNIQUE'}, 'count(*)' ),
+        11,
+        'and with the indexes'
+    );
+    return;
+}
+
 each_reader(
     sub {
         my ($rig) = @_;
@@ -96,6 +122,7 @@ each_reader(
         $rig->run('src');
         is_mirrored( $rig, 'also with foreign keys' );
         one_customer($rig);
+        in_snake_case($rig);
     }
 );
 done_testing();

@@ -54,7 +54,7 @@ sub values_and_types {
             'kinds',
             'DISTINCT pg_typeof(id), pg_typeof(e), pg_typeof(es), pg_typeof(s), pg_typeof(ds), pg_typeof(class)'
         ),
-        'character varying|text|text[]|text|integer[]|text',
+        'text|text|text[]|text|integer[]|text',
         'domains, enums and foreign types are mapped'
     );
     $rig->is(

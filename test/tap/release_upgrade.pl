@@ -137,6 +137,24 @@ is( $rig->run('sharing_u'), '+1 ~0 -0', 'a stored pair on one table can still be
 $rig->alter( 'found', max_delete_percent => 50 );
 is( $rig->rows( q{sync_jobs WHERE job = 'found'}, 'cursor' ),
     'order_updated_at', 'a cursor that auto found stays' );
+$source->sql(
+    'ALTER TABLE t RENAME v TO value; ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, updated_at)'
+);
+$rig->alter( 'truncated', rename => '{"updated_at": "at"}' );
+$rig->run('src');
+is(
+    $rig->sql(
+        q{SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = 'dw.t'::regclass}) =~
+      s/.*[(]/(/rx . $rig->columns('dw.t'),
+    '(id, updated_at)id integer, value text, updated_at timestamp without time zone',
+    'a table that the release made follows a rename and a new key'
+);
+$rig->run('truncated');
+like(
+    $rig->columns('truncated'),
+    qr/^id\sinteger,\sv\stext,\sat\s/x,
+    'and one whose job has not run since is renamed in place too'
+);
 $rig->alter( 'marked', reset => 'on_delete' );
 $rig->run_fails( 'marked', ['was keeping'], 'rows that the release was keeping are guarded' );
 

@@ -19,6 +19,8 @@ sub widening {
     $source->sql(
         q{CREATE TABLE grow (id int PRIMARY KEY, s varchar(3), n int, d decimal(5,2)); INSERT INTO grow VALUES (1, 'abc', 1, 1.25)}
     );
+    $rig->sql("CREATE TABLE $_ (id int PRIMARY KEY, s varchar(3), n int, d decimal(5,2))")
+      for qw(grow grow_ignore);
     $rig->job('grow');
     $rig->job( "grow_$_", source => 'src.grow', on_schema_change => $_ ) for qw(fail ignore);
     $rig->run($_) for qw(grow grow_fail grow_ignore);
@@ -26,9 +28,10 @@ sub widening {
     $source->alter_type( 'grow', @{$_} )
       for [ s => 'varchar(9)' ], [ n => 'bigint' ], [ d => 'decimal(5,3)' ];
     $source->sql(q{UPDATE grow SET d = 1.239});
-    $rig->run_fails(
-        'grow',
-        [ 'view in_the_way', 'Drop that object' ],
+    $rig->run('grow');
+    $rig->is(
+        $rig->rows( 'sync_schema_changes WHERE pending', 'detail' ),
+        'column "s" stays character varying(3) instead of character varying(9), since view in_the_way uses it',
         'a view that blocks a change is named'
     );
     $rig->sql('DROP VIEW in_the_way');

@@ -100,10 +100,11 @@ TEST(JobOptions, AreTheArgumentsOfTheSqlFunctions) {
       {"text", OptionType::kText},      {"anycompatible", OptionType::kText}};
   std::map<std::string, int> uses;
   std::ifstream script("sql/extension/30_jobs.sql");
-  const std::regex argument(R"(    (\w+) (\w+) DEFAULT NULL(::text)?,)");
+  const std::regex argument(R"(    (\w+) (\w+) DEFAULT NULL(::text)?,?)");
   std::smatch match;
   for (std::string line; std::getline(script, line);) {
-    if (!std::regex_match(line, match, argument)) continue;
+    if (!std::regex_match(line, match, argument) || Contains({"reset", "owner"}, match.str(1)))
+      continue;
     const OptionType type = JobOptionNamed(match.str(1)).type;
     EXPECT_EQ(type == OptionType::kKeyword ? OptionType::kText : type, types.at(match[2])) << line;
     ++uses[match[1]];

@@ -4,6 +4,7 @@
 #include "pg/session.h"
 #include "source/decoder.h"
 #include "source/mysql/login_watch.h"
+#include "source/relation_facts.h"
 
 namespace tablesync::source {
 namespace {
@@ -67,6 +68,7 @@ std::string UtcDigits(const std::string& instant) {
 
 MySqlConnection::MySqlConnection(const Server& server, const ServerNotes& notes)
     : name_(server.name),
+      schema_(notes.remote_schema),
       foreign_option_(OptionThatChangesRows(server)),
       session_(ToUtf8(name_), Wait) {
   LogIn(server, notes);
@@ -215,9 +217,50 @@ std::vector<TableEntry> MySqlConnection::ListTables(const std::string& schema) {
   return tables;
 }
 
+core::Names MySqlConnection::ListSchemas() {
+  return pg::Result{.rows = Query(R"(
+      SELECT DISTINCT TABLE_SCHEMA FROM information_schema.TABLES
+      WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')
+      ORDER BY 1)")}
+      .Column();
+}
+
+void MySqlConnection::UseSchema(const std::string& schema) {
+  if (schema != schema_ && !schema.empty()) Query("USE " + core::Identifier(schema, dialect()));
+  schema_ = schema;
+}
+
+// The condition for a table of information_schema.
+std::string MySqlConnection::About(const core::QualifiedName& table) const {
+  return " WHERE TABLE_SCHEMA = " + TextLiteral(table.schema) +
+         " AND TABLE_NAME = " + TextLiteral(table.name);
+}
+
+Comments MySqlConnection::CommentsOf(const core::QualifiedName& table) {
+  Comments comments;
+  for (const pg::Values& row :
+       Query("SELECT COLUMN_NAME, COLUMN_COMMENT FROM information_schema.COLUMNS" + About(table) +
+             " AND COLUMN_COMMENT <> ''"))
+    comments[*row[0]] = *row[1];
+  for (const pg::Values& row :
+       Query("SELECT TABLE_COMMENT FROM information_schema.TABLES" + About(table) +
+             " AND TABLE_COMMENT <> '' AND ENGINE IS NOT NULL"))
+    comments[""] = *row[0];
+  return comments;
+}
+
+Indexes MySqlConnection::IndexesOf(const core::QualifiedName& table) {
+  Indexes indexes = CollectIndexes(Query(
+      "SELECT INDEX_NAME, IF(SUB_PART IS NULL, COLUMN_NAME, NULL) FROM "
+      "information_schema.STATISTICS" +
+      About(table) + " AND INDEX_TYPE IN ('BTREE', 'HASH') ORDER BY INDEX_NAME, SEQ_IN_INDEX"));
+  // A part without a column is an expression, or the prefix of a value.
+  std::erase_if(indexes, [](const core::Names& columns) { return core::Contains(columns, ""); });
+  return indexes;
+}
+
 std::optional<Shape> MySqlConnection::Describe(const core::QualifiedName& table) {
-  const std::string where = " WHERE TABLE_SCHEMA = " + TextLiteral(table.schema) +
-                            " AND TABLE_NAME = " + TextLiteral(table.name);
+  const std::string where = About(table);
   Shape described;
   for (const pg::Values& row :
        Query("SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, CHARACTER_SET_NAME, EXTRA"
@@ -225,6 +268,7 @@ std::optional<Shape> MySqlConnection::Describe(const core::QualifiedName& table)
              where + " ORDER BY ORDINAL_POSITION")) {
     Column& column =
         described.columns.emplace_back(MakeColumn(*row[0], *row[1], row[3].value_or("binary")));
+    column.number = static_cast<int>(described.columns.size());
     column.not_null = row[2] == "NO";
     column.stamps_updates = core::Lower(row[4].value_or("")).find("on update") != std::string::npos;
   }
@@ -237,9 +281,12 @@ std::optional<Shape> MySqlConnection::Describe(const core::QualifiedName& table)
       " FROM information_schema.STATISTICS" +
       where + " AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX"));
   for (const pg::Values& row :
-       Query("SELECT TABLE_ROWS, ENGINE FROM information_schema.TABLES" + where)) {
+       Query("SELECT TABLE_ROWS, ENGINE, CREATE_TIME FROM information_schema.TABLES" + where)) {
     described.row_estimate = std::stod(row[0].value_or("-1"));
     described.lengths_hold = row[1].has_value();  // a view has no engine
+    // ALTER TABLE sets this time. Which columns it changed is not known.
+    described.storage = row[2].value_or("");
+    for (Column& column : described.columns) column.revision = described.storage;
     if (row[1] == "InnoDB") innodb_table_ = table;
   }
   return described;

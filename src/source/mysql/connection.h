@@ -26,12 +26,18 @@ class MySqlConnection : public RemoteConnection {
 
   std::vector<TableEntry> ListTables(const std::string& schema) override;
   std::optional<Shape> Describe(const core::QualifiedName& table) override;
+  core::Names ListSchemas() override;
+  Comments CommentsOf(const core::QualifiedName& table) override;
+  Indexes IndexesOf(const core::QualifiedName& table) override;
+  void UseSchema(const std::string& schema) override;
 
  private:
   void LogIn(const Server& server, const ServerNotes& notes);
   std::vector<pg::Values> Query(const std::string& sql) { return QueryMySql(session_, sql); }
 
-  std::string name_;
+  [[nodiscard]] std::string About(const core::QualifiedName& table) const;
+
+  std::string name_, schema_;
   pg::Value foreign_option_;
   SocketReservation reservation_;
   MySqlSession session_;

@@ -11,14 +11,8 @@ namespace {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
-std::string SessionSetup(const ServerNotes& notes, int version) {
-  // The login's own path comes last. It often has the schema of extensions, and so their operators.
-  const std::string schema =
-      notes.remote_schema.empty() ? "" : core::Identifier(notes.remote_schema) + ", ";
-  std::string script = "SELECT pg_catalog.set_config('search_path', pg_catalog.concat_ws(', ', " +
-                       core::Literal("pg_catalog, " + schema + "public") +
-                       ", nullif(pg_catalog.current_setting('search_path'), '')), false);";
-  script +=
+std::string SessionSetup(int version) {
+  std::string script =
       "SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
       "SET extra_float_digits = 3; SET bytea_output = hex; SET standard_conforming_strings = on;"
       "SET row_security = off; SET synchronize_seqscans = off; SET statement_timeout = 0;"
@@ -47,7 +41,7 @@ std::string WrapperSessionsSql() {
 }  // namespace
 
 PostgresConnection::PostgresConnection(const Server& server, const ServerNotes& notes)
-    : name_(server.name), session_(server) {
+    : name_(server.name), schema_(notes.remote_schema), session_(server) {
   if (session_.version() < 110000) {
     throw ServerTooOld(sqlstate::kNotSupported,
                        "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
@@ -61,13 +55,28 @@ PostgresConnection::PostgresConnection(const Server& server, const ServerNotes& 
           .RunScript(std::string("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;") +
                      (has_no_encoding ? "SET client_encoding = SQL_ASCII;" : "") +
                      "SELECT pg_catalog.to_json(t), pg_catalog.to_json(t::timestamp),"
-                     " pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT')"
+                     " pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT'),"
+                     " pg_catalog.current_setting('search_path')"
                      " FROM pg_catalog.clock_timestamp() t")
           .at(0);
   clock_ = {.instant = DatumGetTimestampTz(pg::Type{TIMESTAMPTZOID}.FromText(*now[0])),
             .wall_time = DatumGetTimestamp(pg::Type{TIMESTAMPOID}.FromText(*now[1]))};
   check_.may_list_functions = now[2] == "t";
-  session_.RunScript(SessionSetup(notes, session_.version()));
+  login_path_ = now[3].value_or("");
+  session_.RunScript(SearchPathSql() + SessionSetup(session_.version()));
+}
+
+// The login's own path comes last. It often has the schema of extensions, and so their operators.
+std::string PostgresConnection::SearchPathSql() const {
+  core::Names path{"pg_catalog", schema_.empty() ? "" : core::Identifier(schema_), "public",
+                   login_path_};
+  std::erase(path, "");
+  return "SELECT pg_catalog.set_config('search_path', " + core::Literal(core::Join(path)) +
+         ", false);";
+}
+
+void PostgresConnection::UseSchema(const std::string& schema) {
+  if (std::exchange(schema_, schema) != schema) session_.RunScript(SearchPathSql());
 }
 
 std::string PostgresConnection::Fetched(const Column& column) const {
@@ -129,27 +138,57 @@ std::vector<TableEntry> PostgresConnection::ListTables(const std::string& schema
 }
 
 std::optional<Shape> PostgresConnection::Describe(const core::QualifiedName& table) {
-  const auto rows = session_.Query(R"(
+  const auto rows = Asking(table)(std::string(R"(
       SELECT c.oid, reltuples, relkind = 'r' AND relhassubclass,
-             attname, atttypid, atttypmod, attnotnull AND relkind <> 'f', relkind
+             attname, atttypid, atttypmod, attnotnull AND relkind <> 'f', relkind,
+             attnum, a.xmin, has_column_privilege(c.oid, attnum, 'SELECT'),)") +
+                                  kIdentityAndStorageSql + R"(
       FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-      LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-      WHERE nspname = $1 AND relname = $2 ORDER BY attnum)",
-                                   {table.schema, table.name});
+      LEFT JOIN pg_attribute a ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+      WHERE nspname = $1 AND relname = $2 ORDER BY attnum)");
   if (rows.empty()) return std::nullopt;
-  Shape described;
+  Shape described{.identity = rows[0][11].value_or(""), .storage = *rows[0][12]};
   described.row_estimate = std::stod(*rows[0][1]);
   described.keys_hold = rows[0][2] == "f";
   described.is_one_heap = described.keys_hold && rows[0][7] == "r";
   for (const pg::Values& row : rows) {
     if (!row[3]) continue;
     const pg::Type type{static_cast<Oid>(std::stoul(*row[4])), std::stoi(*row[5])};
-    described.columns.push_back(
-        {.name = *row[3], .remote_name = *row[3], .type = type, .not_null = row[6] == "t"});
+    described.columns.push_back({.name = *row[3],
+                                 .remote_name = *row[3],
+                                 .type = type,
+                                 .not_null = row[6] == "t",
+                                 .is_readable = row[10] == "t",
+                                 .number = std::stoi(*row[8]),
+                                 .revision = *row[9]});
   }
   MapTypes(session_, described.columns);
   described.keys = pg::CollectKeys(session_.Query(pg::kUniqueKeysSql, {*rows[0][0]}));
   return described;
+}
+
+core::Names PostgresConnection::ListSchemas() {
+  return pg::Result{.rows = session_.Query(R"(
+      SELECT nspname FROM pg_namespace n
+      WHERE nspname !~ '^(pg_|information_schema$)' AND has_schema_privilege(n.oid, 'USAGE')
+        AND EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relkind IN ('r', 'p')
+                    AND NOT relispartition)
+      ORDER BY 1)")}
+      .Column();
+}
+
+AskAbout PostgresConnection::Asking(const core::QualifiedName& table) {
+  return [this, &table](const std::string& sql) {
+    return session_.Query(sql, {table.schema, table.name});
+  };
+}
+
+Comments PostgresConnection::CommentsOf(const core::QualifiedName& table) {
+  return ReadComments(Asking(table));
+}
+
+Indexes PostgresConnection::IndexesOf(const core::QualifiedName& table) {
+  return ReadIndexes(Asking(table));
 }
 
 void PostgresConnection::PrepareToRead(const std::string& from, const std::string& user_sql) {

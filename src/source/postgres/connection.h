@@ -2,6 +2,7 @@
 #pragma once
 
 #include "source/postgres/session.h"
+#include "source/relation_facts.h"
 #include "source/snapshot_check.h"
 
 namespace tablesync::source {
@@ -22,14 +23,21 @@ class PostgresConnection : public RemoteConnection {
   Horizon ReadHorizon(const core::QualifiedName& table) override;
   std::vector<TableEntry> ListTables(const std::string& schema) override;
   std::optional<Shape> Describe(const core::QualifiedName& table) override;
+  core::Names ListSchemas() override;
+  Comments CommentsOf(const core::QualifiedName& table) override;
+  Indexes IndexesOf(const core::QualifiedName& table) override;
+  void UseSchema(const std::string& schema) override;
   void PrepareToRead(const std::string& from, const std::string& user_sql) override;
   void CheckSnapshot() override;
   void WatchWrapper(const std::vector<WrappedTable>& tables) override;
 
  private:
   void RefuseOtherMoneyFormat();
+  [[nodiscard]] std::string SearchPathSql() const;
+  AskAbout Asking(const core::QualifiedName& table);
 
   std::string name_;
+  std::string schema_, login_path_;
   PostgresSession session_;
   Clock clock_{};
   SnapshotCheck check_;

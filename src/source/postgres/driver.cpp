@@ -55,6 +55,7 @@ const Driver& PostgresDriver() {
                              .wrapper = "postgres_fdw",
                              .install_hint = "Install PostgreSQL's contrib modules.",
                              .schema_option = "schema_name",
+                             .renames_columns = true,
                              .make_address = MakeAddress,
                              .connect = Connect,
                              .can_watch_wrapper = CanWatchWrapper,

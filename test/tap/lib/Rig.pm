@@ -184,7 +184,7 @@ sub run {
 
 sub run_in_background {
     my ( $self, @arguments ) = @_;
-    return $self->in_background( _run_sql(@arguments) );
+    return $self->in_background( 'SET client_min_messages = warning;' . _run_sql(@arguments) );
 }
 
 sub last_run {
@@ -198,6 +198,15 @@ sub rows {
     my ( $self, $from, $columns ) = @_;
     return join q{ }, sort split /\n/x,
       $self->sql( 'SELECT ' . ( $columns // q{*} ) . " FROM $from" );
+}
+
+# The table's columns as "id integer, v text".
+sub columns {
+    my ( $self, $table ) = @_;
+    return $self->sql(
+        q{SELECT string_agg(attname || ' ' || format_type(atttypid, atttypmod), ', ' ORDER BY attnum)}
+          . " FROM pg_attribute WHERE attrelid = '$table'::regclass AND attnum > 0 AND NOT attisdropped"
+    );
 }
 
 sub is {

@@ -1,0 +1,135 @@
+#include "catalog/known_shape.h"
+
+namespace tablesync::catalog {
+namespace {
+
+using core::FormatList;
+
+std::string JsonArray(const std::vector<core::Options>& objects) {
+  core::Names items;
+  for (const core::Options& object : objects) items.push_back(pg::ToJson(object));
+  return "[" + core::Join(items) + "]";
+}
+
+core::Names Renamed(core::Names names, const core::Options& renames) {
+  for (std::string& name : names) name = core::Find(renames, name).value_or(name);
+  return names;
+}
+
+void ReadFacts(core::Options facts, KnownShape& shape) {
+  const auto list = [&](const char* name) { return core::ParseList(facts[name], name); };
+  shape.seen.identity = facts["identity"];
+  shape.seen.storage = facts["storage"];
+  shape.gone = list("gone");
+  shape.had_key = core::Flag(facts, "had_key", false);
+  shape.stored.has_run = core::Flag(facts, "has_run", false);
+  shape.stored.synced_at = facts["synced_at"];
+  shape.stored.key = list("key");
+  shape.stored.former_key = list("former_key");
+  shape.stored.retired = list("retired");
+  shape.stored.indexes = list("indexes");
+}
+
+}  // namespace
+
+const StoredColumn* StoredShape::Named(const std::string& name) const {
+  const auto found = std::find_if(columns.begin(), columns.end(),
+                                  [&](const auto& column) { return column.name == name; });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+const StoredColumn* StoredShape::From(const std::string& source) const {
+  const auto found = std::find_if(columns.begin(), columns.end(),
+                                  [&](const auto& column) { return column.source == source; });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+void StoredShape::Rename(const core::Options& renames) {
+  for (StoredColumn& column : columns)
+    column.name = core::Find(renames, column.name).value_or(column.name);
+  synced_at = core::Find(renames, synced_at).value_or(synced_at);
+  for (core::Names* names : {&key, &former_key}) *names = Renamed(*names, renames);
+  for (std::string& index : indexes) index = RenamedList(index, renames);
+}
+
+std::string RenamedList(const std::string& list, const core::Options& renames) {
+  return FormatList(Renamed(core::ParseList(list, "columns"), renames));
+}
+
+KnownShape LoadKnownShape(const std::string& job, Definition* options) {
+  KnownShape shape;
+  for (const pg::Values& row : Query(R"(
+      SELECT part, item FROM tablesync.known_shape JOIN tablesync.definition ON name = job, LATERAL (
+        VALUES ('facts', facts), ('given', given), ('effective', effective)
+        UNION ALL SELECT 'seen', jsonb_array_elements(seen_columns)
+        UNION ALL SELECT 'stored', jsonb_array_elements(stored_columns)) parts (part, item)
+      WHERE job = $1)",
+                                     {job})
+                                   .rows) {
+    core::Options item = pg::FromJson(*row[1]);
+    if (row[0] == "seen") {
+      shape.seen.columns.push_back({.name = item["name"],
+                                    .number = std::stoi(item["number"]),
+                                    .type = item["type"],
+                                    .revision = item["revision"]});
+    } else if (row[0] == "stored") {
+      shape.stored.columns.push_back({.source = item["source"],
+                                      .name = item["name"],
+                                      .type = item["type"],
+                                      .transform = item["transform"]});
+    } else if (row[0] == "facts") {
+      ReadFacts(item, shape);
+    } else if (options != nullptr) {
+      (row[0] == "given" ? options->given : options->effective) = item;
+    }
+  }
+  return shape;
+}
+
+void SaveKnownShape(const std::string& job, const KnownShape& shape) {
+  std::vector<core::Options> seen;
+  for (const core::SeenColumn& column : shape.seen.columns) {
+    seen.push_back({{"name", column.name},
+                    {"number", std::to_string(column.number)},
+                    {"type", column.type},
+                    {"revision", column.revision}});
+  }
+  std::vector<core::Options> stored;
+  for (const StoredColumn& column : shape.stored.columns) {
+    stored.push_back({{"source", column.source},
+                      {"name", column.name},
+                      {"type", column.type},
+                      {"transform", column.transform}});
+  }
+  const core::Options facts{{"identity", shape.seen.identity},
+                            {"storage", shape.seen.storage},
+                            {"gone", FormatList(shape.gone)},
+                            {"had_key", shape.had_key ? "true" : "false"},
+                            {"has_run", shape.stored.has_run ? "true" : "false"},
+                            {"synced_at", shape.stored.synced_at},
+                            {"key", FormatList(shape.stored.key)},
+                            {"former_key", FormatList(shape.stored.former_key)},
+                            {"retired", FormatList(shape.stored.retired)},
+                            {"indexes", FormatList(shape.stored.indexes)}};
+  Query(R"(
+      INSERT INTO tablesync.known_shape VALUES ($1, $2::jsonb, $3::jsonb, $4::jsonb)
+      ON CONFLICT (job) DO UPDATE SET facts = excluded.facts, seen_columns = excluded.seen_columns,
+                                      stored_columns = excluded.stored_columns)",
+        {job, pg::ToJson(facts), JsonArray(seen), JsonArray(stored)});
+}
+
+OwnIndexes LoadOwnIndexes(const std::string& target) {
+  const pg::Result found =
+      Query("SELECT has_key, plain FROM tablesync.own_index WHERE target = $1", {target});
+  if (found.rows.empty()) return {};
+  return {.has_key = found.rows[0][0] == "t", .plain = pg::FromJson(*found.rows[0][1])};
+}
+
+void SaveOwnIndexes(const std::string& target, const OwnIndexes& indexes) {
+  Query(R"(
+      INSERT INTO tablesync.own_index VALUES ($1, $2::boolean, $3::jsonb)
+      ON CONFLICT (target) DO UPDATE SET has_key = excluded.has_key, plain = excluded.plain)",
+        {target, indexes.has_key ? "t" : "f", pg::ToJson(indexes.plain)});
+}
+
+}  // namespace tablesync::catalog

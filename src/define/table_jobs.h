@@ -1,0 +1,46 @@
+// The jobs that the rules of sync_add_tables keep in one group, for the tables of one source.
+#pragma once
+
+#include "catalog/definitions.h"
+#include "job/table_rule.h"
+#include "source/sources.h"
+
+namespace tablesync::define {
+
+class TableJobs {
+ public:
+  TableJobs(std::string group, std::string source);
+
+  // The group's job that reads the table, if any; and the same only if a rule has made it.
+  [[nodiscard]] const catalog::Definition* Find(const std::string& table) const;
+  [[nodiscard]] const catalog::Definition* FindMade(const std::string& table) const;
+  // Those of all jobs that a rule has made.
+  [[nodiscard]] core::Names Tables() const;
+
+  // Gives the table a job with the options of `rules`, of which the last has the last word. Returns
+  // why the table cannot be synced, if so; nothing has then changed.
+  std::optional<core::Error> Add(const std::string& table, const catalog::TableRules& rules);
+
+  // Applies `changes` to a job that a rule has made. `before` are the rule's options until now.
+  void Update(const std::string& table, const core::Options& changes, const core::Options& before);
+
+  void Drop(const std::string& table);
+
+ private:
+  [[nodiscard]] core::Names JobNames(const std::string& table) const;
+  [[nodiscard]] std::string TargetOf(const std::string& table, const std::string& schema,
+                                     const core::Options& given) const;
+  void Define(const std::string& table, const core::Options& given);
+  bool LimitToReadable(const std::string& table, core::Options& given);
+
+  std::string group_, source_;
+  std::map<std::string, catalog::Definition> jobs_;  // by table
+  std::optional<source::Sources> sources_;
+};
+
+// `options` with the job options of a rule, and without those that its mode leaves no room for.
+core::Options WithJobOptions(core::Options options, const core::Options& changes);
+
+core::Names ColumnsOf(const core::QualifiedName& table);
+
+}  // namespace tablesync::define

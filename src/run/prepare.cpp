@@ -1,0 +1,247 @@
+#include "run/prepare.h"
+
+#include "catalog/checkpoints.h"
+#include "catalog/schema_changes.h"
+#include "job/scope_key.h"
+#include "pg/session.h"
+#include "run/describe.h"
+#include "run/foreign_partitions.h"
+#include "run/source_changes.h"
+#include "target/indexes.h"
+
+namespace tablesync::run {
+namespace {
+
+using catalog::KnownShape;
+using catalog::StoredShape;
+using core::Quoted;
+using job::MappedColumn;
+using job::Plan;
+using target::Evolution;
+
+core::Names KeyOf(const Plan& plan) {
+  core::Names names;
+  for (const MappedColumn* column : plan.map.WithRole(job::Role::kKey))
+    names.push_back(column->name);
+  return names;
+}
+
+// The target's other jobs must not rename or transform the same values again.
+void TellOtherJobs(const OpenJob& job, const Evolution& evolution) {
+  std::set<std::string> same_rows;
+  for (const catalog::Definition& other : job::JobsSharingRows(job.definition()))
+    same_rows.insert(other.name);
+  for (const catalog::Definition& other : catalog::JobsOfTarget(job.job.target())) {
+    KnownShape theirs = catalog::LoadKnownShape(other.name);
+    if (other.name == job.name() || theirs.seen.columns.empty()) continue;
+    theirs.stored.Rename(evolution.renames);
+    for (catalog::StoredColumn& column : theirs.stored.columns) {
+      const bool is_done = (evolution.transforms_in_actions || same_rows.contains(other.name)) &&
+                           evolution.transformed.contains(column.name);
+      if (is_done) column.transform = job.plan.map.ForTargetName(column.name)->TransformSql();
+    }
+    catalog::SaveKnownShape(other.name, theirs);
+  }
+}
+
+void NoteEvolution(const OpenJob& job, const Evolution& evolution, StoredShape& stored) {
+  const std::string& target = job.job.target();
+  if (!evolution.renames.empty() || !evolution.transformed.empty()) TellOtherJobs(job, evolution);
+  if (!evolution.renames.empty()) {
+    stored.Rename(evolution.renames);
+    catalog::SaveRenamedColumns(target, evolution.renames);
+    catalog::OwnIndexes own = catalog::LoadOwnIndexes(target);
+    for (const auto& [columns, name] : std::exchange(own.plain, {}))
+      own.plain[catalog::RenamedList(columns, evolution.renames)] = name;
+    catalog::SaveOwnIndexes(target, own);
+  }
+  for (const std::string& column : evolution.added) catalog::ForgetColumn(target, column);
+  for (const std::string& column : evolution.to_fill)
+    catalog::ForgetColumn(target, column, job.name());
+  if (job.options.is_dry && evolution.AltersTable())
+    pg::Notice(job.definition().Label() + " would alter " + target + ": " + evolution.Describe());
+}
+
+void RememberColumns(const target::Target& target, const Plan& plan, const Evolution& evolution,
+                     StoredShape& stored) {
+  const StoredShape before = stored;
+  stored.columns.clear();
+  for (const target::LayoutColumn& column : target.columns) {
+    const MappedColumn& mapped = *column.mapped;
+    if (!mapped.source) continue;
+    // While a type is put off, the old one stays here, so that each run tries again.
+    const catalog::StoredColumn* old =
+        evolution.put_off.contains(mapped.name) ? before.Named(mapped.name) : nullptr;
+    stored.columns.push_back({.source = plan.column(*mapped.source).name,
+                              .name = mapped.name,
+                              .type = old != nullptr ? old->type : mapped.type.QualifiedSql(),
+                              .transform = mapped.TransformSql()});
+  }
+  stored.synced_at = plan.spec.synced_at;
+  if (before.has_run) {
+    for (const catalog::StoredColumn& column : before.columns) {
+      if (stored.Named(column.name) == nullptr) stored.retired.push_back(column.name);
+    }
+    if (!before.synced_at.empty() && before.synced_at != stored.synced_at)
+      stored.retired.push_back(before.synced_at);
+  }
+  std::erase_if(stored.retired, [&](const std::string& name) {
+    return job::FindColumn(target.table, name) == nullptr ||
+           plan.map.ForTargetName(name) != nullptr;
+  });
+}
+
+// Returns whether the key is new. BuildIndexes then gives it its index, and remembers it.
+bool FollowKey(const OpenJob& job, const target::Target& target, bool is_shared,
+               StoredShape& stored) {
+  const core::Names key = KeyOf(job.plan);
+  // The table may be from an earlier job, or from a release that remembered nothing.
+  if (!stored.has_run) {
+    const bool can_tell = !is_shared && catalog::LoadOwnIndexes(job.job.target()).has_key;
+    stored.key = can_tell ? target::KeyOfTable(target) : key;
+  }
+  if (std::is_permutation(key.begin(), key.end(), stored.key.begin(), stored.key.end()))
+    return false;
+  target::ReleaseKey(target, stored.key, catalog::LoadOwnIndexes(job.job.target()).has_key);
+  stored.former_key = stored.key;
+  catalog::StartOver(job.name(), std::nullopt);
+  return true;
+}
+
+core::Names WantedIndexes(const OpenJob& job) {
+  if (job.plan.spec.indexes == core::Indexes::kKey) return {};
+  core::Options names;
+  for (const MappedColumn& column : job.plan.map.columns()) {
+    // A transform's values may be too long for an index.
+    if (column.source && !column.transform)
+      names[job.plan.column(*column.source).name] = column.name;
+  }
+  std::set<std::string> wanted;
+  for (const core::Names& index : job.reader->ReadIndexes()) {
+    core::Names columns;
+    for (const std::string& name : index) columns.push_back(core::Find(names, name).value_or(""));
+    if (!core::Contains(columns, "") && columns != KeyOf(job.plan))
+      wanted.insert(core::FormatList(columns));
+  }
+  return {wanted.begin(), wanted.end()};
+}
+
+catalog::SchemaChanges StandingChanges(const Plan& plan, const Evolution& evolution,
+                                       const StoredShape& stored) {
+  catalog::SchemaChanges standing;
+  if (plan.spec.on_schema_change == core::OnSchemaChange::kIgnore) return standing;
+  for (const std::string& name : stored.retired) {
+    standing.push_back(
+        {.change = "dropped",
+         .name = name,
+         .detail = "column " + Quoted(name) + " is no longer filled, and keeps its values"});
+  }
+  for (const auto& [name, why] : evolution.put_off)
+    standing.push_back({.change = "retyped", .name = name, .detail = why});
+  for (const auto& [source, name] : plan.pinned) {
+    standing.push_back(
+        {.change = "renamed",
+         .name = source,
+         .detail = "column " + Quoted(name) +
+                   " keeps its name until the target's other jobs want the new one too"});
+  }
+  if (const core::Names key = plan.Names(plan.key);
+      plan.key_may_repeat && !plan.source.HasKeyWithin(key)) {
+    standing.push_back(
+        {.change = "key",
+         .name = core::FormatList(key),
+         .detail =
+             "the source no longer has this key, and two rows that share it will fail the run"});
+  }
+  return standing;
+}
+
+// An index stays listed when the user drops it, and so is not made again.
+void FollowIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
+  if (!pg::ActsFor(target.table.owner)) {
+    pg::Warn(job.definition().Label() + ": only the owner of " + job.job.target() +
+             " can change its indexes");
+    return;
+  }
+  catalog::OwnIndexes own = catalog::LoadOwnIndexes(job.job.target());
+  std::set<std::string> needed(wanted.begin(), wanted.end());
+  for (const catalog::Definition& other : catalog::JobsOfTarget(job.job.target())) {
+    if (other.name == job.name()) continue;
+    const core::Names theirs = catalog::LoadKnownShape(other.name).stored.indexes;
+    needed.insert(theirs.begin(), theirs.end());
+  }
+  std::erase_if(own.plain, [&](const auto& index) {
+    if (!needed.contains(index.first)) target::DropPlainIndex(target, index.second);
+    return !needed.contains(index.first);
+  });
+  for (const std::string& columns : wanted) {
+    if (!own.plain.contains(columns))
+      own.plain[columns] = target::CreatePlainIndex(target, core::ParseList(columns, "columns"));
+  }
+  catalog::SaveOwnIndexes(job.job.target(), own);
+}
+
+}  // namespace
+
+Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp) {
+  Prepared prepared;
+  job.Phase("preparing", [&] {
+    const Plan& plan = job.plan;
+    // Anew, since another job of this run may have changed the table.
+    const KnownShape before = catalog::LoadKnownShape(job.name());
+    const target::Past past = PastOf(job.definition(), plan, before);
+    const target::SchemaChange change = target::PrepareTarget(plan, past, stamp);
+    CheckForeignPartitions(plan, sources);
+    job.result.written.updated += change.transformed_rows;
+
+    KnownShape known = before;
+    StoredShape& stored = known.stored;
+    if (change.created) {
+      if (job.options.is_dry)
+        pg::Notice(job.definition().Label() + " would create " + job.job.target());
+      target::SetComments(plan, job.reader->ReadComments());
+      catalog::SaveOwnIndexes(job.job.target(), {.has_key = true});
+      stored = {.has_run = true, .key = KeyOf(plan)};
+    }
+    // A release that remembered no shape has still listed the columns that it filled.
+    if (!stored.has_run)
+      stored.retired = catalog::LoadCheckpoint(job.name(), job.InstanceKey()).columns;
+    NoteEvolution(job, change.evolution, stored);
+    const target::Target target(plan);
+    RememberColumns(target, plan, change.evolution, stored);
+    prepared = {.created = change.created,
+                .has_new_key = FollowKey(job, target, past.is_shared, stored),
+                .indexes = WantedIndexes(job),
+                .to_fill = change.evolution.added};
+    prepared.former_key = stored.former_key;
+    prepared.has_new_indexes = std::set(prepared.indexes.begin(), prepared.indexes.end()) !=
+                               std::set(stored.indexes.begin(), stored.indexes.end());
+    stored.has_run = true;
+    known.had_key = DetectsKey(job.definition()) && !plan.key.empty() &&
+                    (known.had_key || plan.source.HasKeyWithin(plan.Names(plan.key)));
+    if (known != before) catalog::SaveKnownShape(job.name(), known);
+    catalog::SaveStandingChanges(job.definition(), StandingChanges(plan, change.evolution, stored));
+  });
+  return prepared;
+}
+
+void BuildIndexes(const OpenJob& job, const Prepared& prepared) {
+  const Plan& plan = job.plan;
+  job.Phase("indexing", [&] {
+    if (prepared.created) target::CompleteNewTarget(target::Target(plan));
+    if (prepared.has_new_key && !plan.key.empty() &&
+        catalog::LoadOwnIndexes(job.job.target()).has_key) {
+      const target::Target target(plan);
+      if (pg::ActsFor(target.table.owner)) target::BuildKey(target);
+    }
+    if (plan.policy().KeepsVersions()) target::EnforceOneOpenVersion(target::Target(plan));
+    if (prepared.has_new_indexes) FollowIndexes(job, target::Target(plan), prepared.indexes);
+    if (!prepared.has_new_key && !prepared.has_new_indexes) return;
+    KnownShape known = catalog::LoadKnownShape(job.name());
+    known.stored.key = KeyOf(plan);
+    known.stored.indexes = prepared.indexes;
+    catalog::SaveKnownShape(job.name(), known);
+  });
+}
+
+}  // namespace tablesync::run

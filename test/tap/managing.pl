@@ -1,0 +1,120 @@
+# Previews, exports, pauses and new owners.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Rig;
+use Test::More;
+
+my $rig = Rig->new;
+my $source = $rig->source;
+$source->sql(<<~'SQL');
+    CREATE TABLE a (id int PRIMARY KEY, v text, ssn text); INSERT INTO a VALUES (1, 'a', 's'), (2, 'b', 's');
+    CREATE TABLE b (id int PRIMARY KEY); CREATE TABLE c (id int PRIMARY KEY);
+    SQL
+my $STATE = 'SELECT (SELECT count(*) FROM sync_runs), (SELECT count(*) FROM sync_schema_changes),'
+  . ' (SELECT array_agg(j) FROM sync_jobs j), (SELECT array_agg(p) FROM tablesync.position p)';
+
+$rig->sql(
+    q{SELECT sync_add_tables('src', 'dw', mode => 'mirror', except_columns => 'ssn', max_delete_percent => 10)}
+);
+is( $rig->run( 'src', dry_run => 'true' ), '+2 ~0 -0', 'a dry run counts' );
+$rig->has( $rig->messages, ['would create dw.a'], 'and says what it would create' );
+is( $rig->sql(q{SELECT to_regnamespace('dw')}), q{}, 'but creates nothing' );
+$rig->run('src');
+$source->sql(
+    'DELETE FROM a WHERE id = 2; ALTER TABLE a RENAME id TO no; ALTER TABLE a ADD w int DEFAULT 1');
+$rig->sql('CREATE SEQUENCE calls');
+$rig->alter( 'src.a', after_sql => q{SELECT nextval('calls')} );
+$source->sql('ALTER TABLE a RENAME v TO x');
+my $before = $rig->sql($STATE);
+is( $rig->run( 'src', dry_run => 'true' ), '+0 ~1 -1', 'it counts past a guard' );
+$rig->has(
+    $rig->messages,
+    [ 'WARNING', 'max_delete_percent is 10', 'NOTICE', '"v" is now "x"', 'ADD COLUMN "w"' ],
+    'with a warning for that, and a notice for each change'
+);
+is(
+    $rig->sql($STATE) . $rig->rows('dw.a') . $rig->rows( 'calls', 'is_called' ),
+    "${before}1|a 2|bf",
+    'and keeps, logs and calls nothing'
+);
+is( $rig->run( 'src', allow_deletes => 'true' ), '+0 ~1 -1', 'the run does what it said' );
+
+my $statuses = sub { $rig->rows( "sync_run(@_)", 'status' ) };
+$rig->alter( 'src.b', enabled => 'false' );
+is( $statuses->(q{'src'}), 'skipped succeeded succeeded', 'a paused job is skipped in its group' );
+is(
+    $rig->rows( q{sync_wait(sync_start('src'))}, 'status' ),
+    'skipped succeeded succeeded',
+    'in the background too'
+);
+is( $statuses->(q{'src.b'}), 'succeeded', 'and runs when it is named' );
+$rig->sql(
+    q{SELECT sync_alter_group('src', enabled => false); SELECT sync_create_group('src', '1 day', replace => true)}
+);
+is(
+    $rig->rows( 'sync_status WHERE next_run IS NULL', 'health' ),
+    'paused paused paused',
+    'a paused group stays so when it is replaced'
+);
+is( $statuses->(q{'src', if_due => true}), 'skipped skipped skipped', 'and is never due' );
+
+$rig->sql(<<~'SQL');
+    CREATE ROLE etl; CREATE ROLE other; CREATE ROLE outsider; GRANT USAGE ON SCHEMA tablesync TO etl, other;
+    CREATE SCHEMA "My Own" AUTHORIZATION etl; CREATE TABLE "My Own".t AS SELECT 1 AS id; GRANT SELECT ON "My Own".t TO PUBLIC;
+    SET search_path = "My Own", public;
+    SELECT sync_create_job('it''s', target => 'copied', query => $q$SELECT id, '$$\' AS v FROM t$q$, time_zone => 'Asia/Tokyo');
+    SELECT sync_alter_job('it''s', owner => ' ETL');
+    SELECT sync_set_table('copied', timeout => '1 hour');
+    SELECT sync_alter_job('src.a', mode => 'upsert', cursor => 'no', reset => 'after_sql');
+    SELECT sync_drop_job('src.c');
+    SQL
+$source->sql('ALTER TABLE a DROP ssn; CREATE TABLE d (id int)');
+$rig->sql(q{SELECT sync_run('src'), sync_run('it''s')});
+is( $rig->sql(q{SELECT relowner::regrole FROM pg_class WHERE relname = 'copied'}),
+    'etl', 'a job runs as its new owner' );
+
+my $script = $rig->sql('SELECT sync_export()');
+unlike( $script, qr/secret/x, 'an export has no password' );
+my $DEFINED =
+  q{SELECT to_jsonb(j) - 'watermark' - 'except_columns' FROM sync_jobs j ORDER BY job; TABLE sync_groups; TABLE sync_tables};
+$before = $rig->sql("$DEFINED; SELECT watermark FROM sync_jobs ORDER BY job");
+$rig->sql($script) for 1 .. 2;
+is( $rig->sql("$DEFINED; SELECT watermark FROM sync_jobs ORDER BY job"),
+    $before, 'applying it changes nothing, and keeps watermarks' );
+unlike( $rig->sql(q{SELECT sync_export('src.b')}),
+    qr/src[.]a|sync_add_tables/x, 'one job can be exported alone' );
+
+$source->sql(q{ALTER TABLE b ADD ssn text});
+my $copy = Rig->new( source => $source );
+$copy->sql(
+    'GRANT USAGE ON SCHEMA tablesync TO etl; CREATE SCHEMA "My Own" AUTHORIZATION etl; CREATE TABLE "My Own".t (id int); GRANT SELECT ON "My Own".t TO etl'
+);
+$copy->sql($script);
+is( $copy->sql($DEFINED), $rig->sql($DEFINED), 'in another database it defines the same' );
+
+$rig->fails( "$_->[0]", [ $_->[1], 'HINT' ], "refused: $_->[0]" )
+  for [ q{SET ROLE etl; SELECT sync_alter_job('it''s', owner => 'other')}, 'SET ROLE' ],
+  [ q{SELECT sync_alter_job('it''s', owner => 'outsider')}, 'USAGE' ],
+  [ q{SELECT sync_alter_job('it''s', owner => 'unknown')}, '42704' ],
+  [ q{SELECT sync_alter_job('src.a', owner => 'etl')}, 'sync_alter_group' ];
+$rig->sql(q{SELECT sync_alter_group('src', owner => 'other')});
+is(
+    $rig->sql(
+        'SET ROLE other; SELECT count(DISTINCT job) FROM sync_runs JOIN sync_jobs USING (job)'),
+    2,
+    'a group takes its jobs and their runs along'
+);
+
+$rig->sql(
+    'ALTER ROLE etl RENAME TO loader; CREATE ROLE etl; GRANT USAGE ON SCHEMA tablesync TO etl');
+my $seen_by =
+  sub { $rig->sql("SET ROLE $_[0]; SELECT count(*) FROM sync_jobs JOIN sync_runs USING (job)") };
+is( $seen_by->('loader') . $seen_by->('etl'),
+    '10', 'a renamed role keeps its jobs, and a new one of its old name gets none' );
+$rig->sql(q{SET ROLE loader; SELECT sync_run('it''s')});
+is( $rig->sql(q{SELECT owner FROM tablesync.definition WHERE name = 'it''s'}),
+    'loader', 'a run stores the new name, for a dump' );
+
+done_testing();
