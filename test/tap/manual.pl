@@ -45,10 +45,10 @@ $node->append_conf( 'postgresql.conf',
 $node->restart;
 $rig->source->sql('CREATE TABLE audit_log (entry text)');
 
-my @PAGES = qw(sources modes groups scheduling monitoring reference scaling);
+my @PAGES = qw(sources modes shaping groups schema-changes scheduling monitoring reference scaling);
 is_deeply(
     [ sort @PAGES ],
-    [ map { m{docs/(\w+)}x } grep { examples($_) } glob 'docs/*.md' ],
+    [ map { m{docs/([\w-]+)}x } grep { examples($_) } glob 'docs/*.md' ],
     'every page with an example is run'
 );
 for my $page (@PAGES) {

@@ -31,7 +31,7 @@ sub widening {
     $rig->run('grow');
     $rig->is(
         $rig->rows( 'sync_schema_changes WHERE pending', 'detail' ),
-        'column "s" stays character varying(3) instead of character varying(9), since view in_the_way uses it',
+        'column "s" stays character varying(3) instead of character varying(9), since view public.in_the_way uses it',
         'a view that blocks a change is named'
     );
     $rig->sql('DROP VIEW in_the_way');
