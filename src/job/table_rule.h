@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/table_rules.h"
-#include "source/connection.h"
+#include "source/shape.h"
 
 namespace tablesync::job {
 

@@ -101,11 +101,6 @@ class Connection : pg::NonCopyable {
   }
 };
 
-struct TableEntry {
-  std::string name;
-  bool is_view;
-};
-
 // Where a PostgreSQL source stands at its snapshot. read/by_xid.h says how this is used.
 struct Horizon {
   std::string obstacle;      // why ids do not tell this source's changes; the rest is then unset

@@ -65,4 +65,9 @@ struct Shape {
   bool uses_instance = false;   // or {INSTANCE}
 };
 
+struct TableEntry {
+  std::string name;
+  bool is_view;
+};
+
 }  // namespace tablesync::source

@@ -47,9 +47,9 @@ run_make() {
 
 # The server finds its libraries and scripts relative to its own program, so a copy of that
 # program sees our extension, and the real installation is left as it is. INSTALL_IN_PLACE is for a
-# disposable installation that cannot be moved. The argument is another place for the copy.
+# disposable installation that cannot be moved. INSTALL_ROOT is another place for the copy.
 install_privately() {
-  local root=${1:-$sandbox/root} directory
+  local root=${INSTALL_ROOT:-$sandbox/root} directory
   echo "Building for $("$PG_CONFIG" --version)"
   run_make all
   if [[ -n ${INSTALL_IN_PLACE:-} ]]; then

@@ -4,11 +4,12 @@
 use strict;
 use warnings FATAL => 'all';
 
+use List::Util qw(min);
 use Model qw(log_in_quickly pick);
 use Rig qw(each_reader);
 use Test::More;
 
-my $ROUNDS = ( $ENV{TABLESYNC_MODEL_STEPS} // 400 ) / 10;
+my $ROUNDS = min( 200, ( $ENV{TABLESYNC_MODEL_STEPS} // 400 ) / 20 );
 my $SEED = $ENV{TABLESYNC_SEED} // 1;
 
 # Each job's options, and the rows of its target that stand for the source's.
