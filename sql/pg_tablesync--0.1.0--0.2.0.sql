@@ -28,7 +28,7 @@ CREATE TABLE tablesync.known_shape (
 
 CREATE TABLE tablesync.own_index (
     target text PRIMARY KEY,
-    has_key boolean NOT NULL, -- a run made the table, and so its primary key
+    key text, -- the columns of the key that a run gave the table; NULL if no run made the table
     plain jsonb NOT NULL -- the name of each index for indexes => 'all', by its columns
 );
 
@@ -100,14 +100,22 @@ INSERT INTO tablesync.role
 SELECT rolname, oid FROM pg_roles
 WHERE rolname IN (SELECT owner FROM tablesync.definition UNION SELECT owner FROM tablesync.table_setting);
 
--- 0.1.0 did not note which tables it made. One with a default, a trigger or a constraint besides its
--- primary key is taken for the user's, as is one whose primary key has a name of its own.
+-- 0.1.0 did not note which tables it made. One counts as ours if it has just the primary key that its
+-- job would have made, and no default, trigger or other constraint.
 INSERT INTO tablesync.own_index
-SELECT DISTINCT effective ->> 'target', true, '{}'::jsonb
+SELECT effective ->> 'target', min(CASE effective ->> 'key' WHEN 'none' THEN '' ELSE effective ->> 'key' END), '{}'
 FROM tablesync.definition JOIN pg_class c ON c.oid = to_regclass(effective ->> 'target')
 WHERE relkind = 'r' AND NOT relhastriggers
-    AND NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = c.oid)
-    AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype <> 'n' AND conname !~ '_pkey$');
+    AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND (atthasdef OR attidentity <> ''))
+    AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype <> 'n' AND conname !~ '_pkey$')
+GROUP BY 1
+HAVING bool_and(replace(effective ->> 'key', '"', '') = (
+    SELECT coalesce(string_agg(attname, ', ' ORDER BY place), 'none')
+    FROM pg_constraint CROSS JOIN unnest(conkey) WITH ORDINALITY k (number, place)
+    JOIN pg_attribute ON attrelid = conrelid AND attnum = number
+    WHERE conrelid = c.oid AND contype = 'p' AND attname <> '_sync_instance'
+        AND NOT coalesce(effective ->> 'constants', '{}')::jsonb ? attname
+        AND NOT (effective ->> 'mode' = 'history' AND place = cardinality(conkey))));
 
 -- Functions with new arguments. Each gets the owner and the privileges of the one that it replaces.
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Times pg_tablesync beside other ways to do the same work, on throwaway servers.
 #
-#   PARTS   some of: load resync mysql cursor wide scale schedule
+#   PARTS   some of: load shaping resync mysql cursor wide scale schedule
 #   ROWS    rows in the main table (2000000); `scale` has ten times as many
 #   ROUNDS  alternating rounds for each median (3)
 set -euo pipefail
@@ -42,7 +42,7 @@ results=build/bench.tsv
 : >"$results"
 echo '| Work | pg_tablesync | Beside | Its time | Times as fast | Also |'
 echo '|---|--:|---|--:|--:|---|'
-for part in ${PARTS:-load resync mysql cursor wide scale schedule}; do
+for part in ${PARTS:-load shaping resync mysql cursor wide scale schedule}; do
   "part_$part"
 done
 perl test/bench/chart.pl <"$results" >build/bench.svg

@@ -9,7 +9,7 @@ CREATE TABLE tablesync.known_shape (
 
 CREATE TABLE tablesync.own_index (
     target text PRIMARY KEY,
-    has_key boolean NOT NULL, -- a run made the table, and so its primary key
+    key text, -- the columns of the key that a run gave the table; NULL if no run made the table
     plain jsonb NOT NULL -- the name of each index for indexes => 'all', by its columns
 );
 

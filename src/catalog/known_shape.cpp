@@ -120,16 +120,16 @@ void SaveKnownShape(const std::string& job, const KnownShape& shape) {
 
 OwnIndexes LoadOwnIndexes(const std::string& target) {
   const pg::Result found =
-      Query("SELECT has_key, plain FROM tablesync.own_index WHERE target = $1", {target});
+      Query("SELECT key, plain FROM tablesync.own_index WHERE target = $1", {target});
   if (found.rows.empty()) return {};
-  return {.has_key = found.rows[0][0] == "t", .plain = pg::FromJson(*found.rows[0][1])};
+  return {.key = found.rows[0][0], .plain = pg::FromJson(*found.rows[0][1])};
 }
 
 void SaveOwnIndexes(const std::string& target, const OwnIndexes& indexes) {
   Query(R"(
-      INSERT INTO tablesync.own_index VALUES ($1, $2::boolean, $3::jsonb)
-      ON CONFLICT (target) DO UPDATE SET has_key = excluded.has_key, plain = excluded.plain)",
-        {target, indexes.has_key ? "t" : "f", pg::ToJson(indexes.plain)});
+      INSERT INTO tablesync.own_index VALUES ($1, $2, $3::jsonb)
+      ON CONFLICT (target) DO UPDATE SET key = excluded.key, plain = excluded.plain)",
+        {target, indexes.key, pg::ToJson(indexes.plain)});
 }
 
 }  // namespace tablesync::catalog

@@ -48,8 +48,8 @@ void SaveKnownShape(const std::string& job, const KnownShape& shape);
 
 // The indexes that runs have made on a target. Its jobs share them.
 struct OwnIndexes {
-  bool has_key = false;  // a run made the table, so its primary key is ours to change
-  core::Options plain;   // each one's name, by its list of columns. It stays if the user drops it.
+  pg::Value key;  // the key that a run gave the table, as a list. Nothing if no run made the table.
+  core::Options plain;  // each one's name, by its list of columns. It stays if the user drops it.
 };
 
 OwnIndexes LoadOwnIndexes(const std::string& target);

@@ -108,7 +108,8 @@ struct Application {
     } catch (Error& error) {
       error.message = "table " + Quoted(table) + ": " + error.message;
       error.hint = core::Trim(error.hint +
-                              " To give the options to other tables only, list those in tables.");
+                              " To give the options to other tables only, list those in tables. "
+                              "Naming it in except_tables drops its job.");
       throw;
     }
   }

@@ -53,6 +53,7 @@ void NoteEvolution(const OpenJob& job, const Evolution& evolution, StoredShape& 
     catalog::OwnIndexes own = catalog::LoadOwnIndexes(target);
     for (const auto& [columns, name] : std::exchange(own.plain, {}))
       own.plain[catalog::RenamedList(columns, evolution.renames)] = name;
+    if (own.key) own.key = catalog::RenamedList(*own.key, evolution.renames);
     catalog::SaveOwnIndexes(target, own);
   }
   for (const std::string& column : evolution.added) catalog::ForgetColumn(target, column);
@@ -91,21 +92,36 @@ void RememberColumns(const target::Target& target, const Plan& plan, const Evolu
   });
 }
 
+// The key that a run gave the table. Nothing if the table, or its primary key, is now the user's.
+std::optional<core::Names> OwnKey(const OpenJob& job, const target::Target& target) {
+  const pg::Value list = catalog::LoadOwnIndexes(job.job.target()).key;
+  if (!list || !pg::ActsFor(target.table.owner)) return std::nullopt;
+  const core::Names key = core::ParseList(*list, "key");
+  const core::Names present = target::KeyOfTable(target);
+  return present.empty() || present == key ? std::optional(key) : std::nullopt;
+}
+
 // Returns whether the key is new. BuildIndexes then gives it its index, and remembers it.
 bool FollowKey(const OpenJob& job, const target::Target& target, bool is_shared,
                StoredShape& stored) {
   const core::Names key = KeyOf(job.plan);
-  // The table may be from an earlier job, or from a release that remembered nothing.
-  if (!stored.has_run) {
-    const bool can_tell = !is_shared && catalog::LoadOwnIndexes(job.job.target()).has_key;
-    stored.key = can_tell ? target::KeyOfTable(target) : key;
-  }
+  // The table may be from an earlier job, or from a release that remembered no shape.
+  if (!stored.has_run) stored.key = is_shared ? key : OwnKey(job, target).value_or(key);
   if (std::is_permutation(key.begin(), key.end(), stored.key.begin(), stored.key.end()))
     return false;
-  target::ReleaseKey(target, stored.key, catalog::LoadOwnIndexes(job.job.target()).has_key);
+  target::ReleaseKey(target, stored.key, OwnKey(job, target).has_value());
   stored.former_key = stored.key;
   catalog::StartOver(job.name(), std::nullopt);
   return true;
+}
+
+void BuildNewKey(const OpenJob& job, const target::Target& target) {
+  if (!OwnKey(job, target)) return;
+  if (!job.plan.key.empty()) target::BuildKey(target);
+  catalog::OwnIndexes own = catalog::LoadOwnIndexes(job.job.target());
+  own.key = core::FormatList(target::KeyOfTable(target).empty() ? KeyOf(job.plan)
+                                                                : target::KeyOfTable(target));
+  catalog::SaveOwnIndexes(job.job.target(), own);
 }
 
 core::Names WantedIndexes(const OpenJob& job) {
@@ -200,7 +216,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
       if (job.options.is_dry)
         pg::Notice(job.definition().Label() + " would create " + job.job.target());
       target::SetComments(plan, job.reader->ReadComments());
-      catalog::SaveOwnIndexes(job.job.target(), {.has_key = true});
+      catalog::SaveOwnIndexes(job.job.target(), {.key = core::FormatList(KeyOf(plan))});
       stored = {.has_run = true, .key = KeyOf(plan)};
     }
     // A release that remembered no shape has still listed the columns that it filled.
@@ -229,11 +245,7 @@ void BuildIndexes(const OpenJob& job, const Prepared& prepared) {
   const Plan& plan = job.plan;
   job.Phase("indexing", [&] {
     if (prepared.created) target::CompleteNewTarget(target::Target(plan));
-    if (prepared.has_new_key && !plan.key.empty() &&
-        catalog::LoadOwnIndexes(job.job.target()).has_key) {
-      const target::Target target(plan);
-      if (pg::ActsFor(target.table.owner)) target::BuildKey(target);
-    }
+    if (prepared.has_new_key) BuildNewKey(job, target::Target(plan));
     if (plan.policy().KeepsVersions()) target::EnforceOneOpenVersion(target::Target(plan));
     if (prepared.has_new_indexes) FollowIndexes(job, target::Target(plan), prepared.indexes);
     if (!prepared.has_new_key && !prepared.has_new_indexes) return;

@@ -42,6 +42,24 @@ part_load() {
   race 'PostgreSQL first load' start_empty ours "${rivals[@]}"
 }
 
+# The shaped table has other columns than the source, so its check lists them.
+part_shaping() {
+  local round shaped='' plain=''
+  use_table narrow narrow "$rows"
+  define_ours
+  in_warehouse -c "SELECT sync_create_job('shaped', 'pg.narrow', 'shaped', naming => 'snake_case',
+    rename => '{\"note\": \"remark\"}', synced_at => '_synced_at')" >/dev/null
+  for ((round = 1; round <= 2 * rounds; round++)); do
+    in_warehouse -c 'DROP TABLE IF EXISTS ours, shaped' -c CHECKPOINT
+    shaped+=" $(timed in_warehouse -c "SELECT sync_run('shaped')")"
+    in_warehouse -c CHECKPOINT
+    plain+=" $(timed run_ours)"
+  done
+  check_target '(SELECT id, customer, amount, status, remark, score, day, changed FROM shaped)' \
+    "$(source_digest)"
+  report 'Load with naming, rename and synced_at' "$(median "$shaped")" 'without them' "$(median "$plain")"
+}
+
 part_resync() {
   use_table narrow narrow "$rows"
   table_rows=$rows

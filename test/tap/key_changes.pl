@@ -119,6 +119,25 @@ sub kept_rows_and_lost_keys {
     return;
 }
 
+sub key_of_the_user {
+    my ($rig) = @_;
+    $rig->source->sql('CREATE TABLE mine (id int PRIMARY KEY); INSERT INTO mine VALUES (1)');
+    $rig->job('mine');
+    $rig->run('mine');
+    $rig->sql(
+        q{SELECT sync_drop_job('mine'); DROP TABLE mine; CREATE TABLE mine (n serial PRIMARY KEY, id int)}
+    );
+    $rig->job('mine');
+    $rig->run('mine');
+    $rig->alter( 'mine', key => 'none' );
+    $rig->run('mine');
+    return $rig->is(
+        key_of( $rig, 'mine' ),
+        'PRIMARY KEY (n)',
+        q{a primary key of the user's stays, under the name of a table of ours too}
+    );
+}
+
 # Each error must have the key, the cause, and a way forward that works.
 sub mends {
     my ( $rig, $table, $parts, %way_forward ) = @_;
@@ -175,7 +194,9 @@ sub keys_that_cannot_serve {
 each_reader(
     sub {
         my ($rig) = @_;
-        $_->($rig) for \&wider_and_narrower, \&kept_rows_and_lost_keys, \&keys_that_cannot_serve;
+        $_->($rig)
+          for \&wider_and_narrower, \&kept_rows_and_lost_keys, \&key_of_the_user,
+          \&keys_that_cannot_serve;
     }
 );
 done_testing();
