@@ -26,10 +26,11 @@ CREATE TABLE tablesync.known_shape (
     stored_columns jsonb NOT NULL -- the target's, as the last run left them
 );
 
-CREATE TABLE tablesync.own_index (
+CREATE TABLE tablesync.known_target (
     target text PRIMARY KEY,
     key text, -- the columns of the key that a run gave the table; NULL if no run made the table
-    plain jsonb NOT NULL -- the name of each index for indexes => 'all', by its columns
+    plain jsonb NOT NULL, -- the name of each index for indexes => 'all', by its columns
+    raw_columns text NOT NULL DEFAULT '' -- those that a run has filled without a transform
 );
 
 CREATE TABLE tablesync.schema_change (
@@ -59,6 +60,8 @@ CREATE TABLE tablesync.rule_table (
     job_group text,
     source text,
     name text,
+    is_handled boolean NOT NULL, -- false once it is gone, so that it is new if it returns
+    private_options jsonb NOT NULL DEFAULT '{}', -- of a job that a rule has dropped
     PRIMARY KEY (job_group, source, name)
 );
 
@@ -71,7 +74,7 @@ ALTER TABLE tablesync.table_rule REPLICA IDENTITY FULL;
 ALTER TABLE tablesync.role REPLICA IDENTITY FULL;
 
 SELECT pg_catalog.pg_extension_config_dump('tablesync.known_shape', '');
-SELECT pg_catalog.pg_extension_config_dump('tablesync.own_index', '');
+SELECT pg_catalog.pg_extension_config_dump('tablesync.known_target', '');
 SELECT pg_catalog.pg_extension_config_dump('tablesync.schema_change', '');
 SELECT pg_catalog.pg_extension_config_dump('tablesync.table_rule', '');
 SELECT pg_catalog.pg_extension_config_dump('tablesync.rule_table', '');
@@ -102,7 +105,7 @@ WHERE rolname IN (SELECT owner FROM tablesync.definition UNION SELECT owner FROM
 
 -- 0.1.0 did not note which tables it made. One counts as ours if it has just the primary key that its
 -- job would have made, and no default, trigger or other constraint.
-INSERT INTO tablesync.own_index
+INSERT INTO tablesync.known_target
 SELECT effective ->> 'target', min(CASE effective ->> 'key' WHEN 'none' THEN '' ELSE effective ->> 'key' END), '{}'
 FROM tablesync.definition JOIN pg_class c ON c.oid = to_regclass(effective ->> 'target')
 WHERE relkind = 'r' AND NOT relhastriggers

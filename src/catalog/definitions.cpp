@@ -141,7 +141,7 @@ void SaveRenamedTarget(const std::string& target, const std::string& new_name) {
                                       effective = effective || jsonb_build_object('target', $2)
       WHERE effective ->> 'target' = $1)",
         {target, new_name});
-  for (const char* table : {"table_setting", "turn", "own_index"}) {
+  for (const char* table : {"table_setting", "turn", "known_target"}) {
     const std::string name = std::string("tablesync.") + table;
     Query("DELETE FROM " + name + " WHERE target = $1", {new_name});
     Query("UPDATE " + name + " SET target = $2 WHERE target = $1", {target, new_name});

@@ -21,6 +21,7 @@ void ReadFacts(core::Options facts, KnownShape& shape) {
   shape.seen.identity = facts["identity"];
   shape.seen.storage = facts["storage"];
   shape.gone = list("gone");
+  shape.renamed = pg::FromJson(facts["renamed"]);
   shape.had_key = core::Flag(facts, "had_key", false);
   shape.stored.has_run = core::Flag(facts, "has_run", false);
   shape.stored.synced_at = facts["synced_at"];
@@ -48,7 +49,7 @@ void StoredShape::Rename(const core::Options& renames) {
   for (StoredColumn& column : columns)
     column.name = core::Find(renames, column.name).value_or(column.name);
   synced_at = core::Find(renames, synced_at).value_or(synced_at);
-  for (core::Names* names : {&key, &former_key}) *names = Renamed(*names, renames);
+  for (core::Names* names : {&key, &former_key, &retired}) *names = Renamed(*names, renames);
   for (std::string& index : indexes) index = RenamedList(index, renames);
 }
 
@@ -104,6 +105,7 @@ void SaveKnownShape(const std::string& job, const KnownShape& shape) {
   const core::Options facts{{"identity", shape.seen.identity},
                             {"storage", shape.seen.storage},
                             {"gone", FormatList(shape.gone)},
+                            {"renamed", pg::ToJson(shape.renamed)},
                             {"had_key", shape.had_key ? "true" : "false"},
                             {"has_run", shape.stored.has_run ? "true" : "false"},
                             {"synced_at", shape.stored.synced_at},
@@ -118,18 +120,21 @@ void SaveKnownShape(const std::string& job, const KnownShape& shape) {
         {job, pg::ToJson(facts), JsonArray(seen), JsonArray(stored)});
 }
 
-OwnIndexes LoadOwnIndexes(const std::string& target) {
-  const pg::Result found =
-      Query("SELECT key, plain FROM tablesync.own_index WHERE target = $1", {target});
+KnownTarget LoadKnownTarget(const std::string& target) {
+  const pg::Result found = Query(
+      "SELECT key, plain, raw_columns FROM tablesync.known_target WHERE target = $1", {target});
   if (found.rows.empty()) return {};
-  return {.key = found.rows[0][0], .plain = pg::FromJson(*found.rows[0][1])};
+  return {.raw_columns = core::ParseList(*found.rows[0][2], "columns"),
+          .key = found.rows[0][0],
+          .plain = pg::FromJson(*found.rows[0][1])};
 }
 
-void SaveOwnIndexes(const std::string& target, const OwnIndexes& indexes) {
+void SaveKnownTarget(const std::string& target, const KnownTarget& known) {
   Query(R"(
-      INSERT INTO tablesync.own_index VALUES ($1, $2, $3::jsonb)
-      ON CONFLICT (target) DO UPDATE SET key = excluded.key, plain = excluded.plain)",
-        {target, indexes.key, pg::ToJson(indexes.plain)});
+      INSERT INTO tablesync.known_target VALUES ($1, $2, $3::jsonb, $4)
+      ON CONFLICT (target) DO UPDATE
+      SET key = excluded.key, plain = excluded.plain, raw_columns = excluded.raw_columns)",
+        {target, known.key, pg::ToJson(known.plain), FormatList(known.raw_columns)});
 }
 
 }  // namespace tablesync::catalog

@@ -36,8 +36,9 @@ struct KnownShape {
   bool operator==(const KnownShape&) const = default;
 
   core::SeenTable seen;
-  core::Names gone;      // dropped columns, which the options may go on naming
-  bool had_key = false;  // the source has enforced the key that the job detected
+  core::Options renamed;  // the name that a column has now, by each of its earlier ones
+  core::Names gone;       // dropped columns, which the options may go on naming
+  bool had_key = false;   // the source has enforced the key that the job detected
   StoredShape stored;
 };
 
@@ -46,14 +47,16 @@ struct KnownShape {
 KnownShape LoadKnownShape(const std::string& job, Definition* options = nullptr);
 void SaveKnownShape(const std::string& job, const KnownShape& shape);
 
-// The indexes that runs have made on a target. Its jobs share them.
-struct OwnIndexes {
+// What runs have made of a target. Its jobs share this, and it outlasts them.
+struct KnownTarget {
+  core::Names raw_columns;  // those that have been filled without a transform
   pg::Value key;  // the key that a run gave the table, as a list. Nothing if no run made the table.
-  core::Options plain;  // each one's name, by its list of columns. It stays if the user drops it.
+  core::Options
+      plain;  // each plain index's name, by its list of columns. It stays if the user drops it.
 };
 
-OwnIndexes LoadOwnIndexes(const std::string& target);
-void SaveOwnIndexes(const std::string& target, const OwnIndexes& indexes);
+KnownTarget LoadKnownTarget(const std::string& target);
+void SaveKnownTarget(const std::string& target, const KnownTarget& known);
 
 // A list of columns, after these renames.
 std::string RenamedList(const std::string& list, const core::Options& renames);

@@ -38,19 +38,38 @@ pg::Value FirstJobOn(const std::string& group, const std::string& source) {
 }
 
 std::set<std::string> HandledTables(const std::string& group, const std::string& source) {
-  const core::Names names =
-      Query("SELECT name FROM tablesync.rule_table WHERE job_group = $1 AND source = $2",
-            {group, source})
-          .Column();
+  const core::Names names = Query(
+                                "SELECT name FROM tablesync.rule_table WHERE job_group = $1 AND "
+                                "source = $2 AND is_handled",
+                                {group, source})
+                                .Column();
   return {names.begin(), names.end()};
 }
 
 void SaveHandled(const std::string& group, const std::string& source, const std::string& table,
                  bool is_handled) {
-  Query(is_handled
-            ? "INSERT INTO tablesync.rule_table VALUES ($1, $2, $3) ON CONFLICT DO NOTHING"
-            : "DELETE FROM tablesync.rule_table WHERE job_group = $1 AND source = $2 AND name = $3",
-        {group, source, table});
+  Query(R"(
+      INSERT INTO tablesync.rule_table AS t VALUES ($1, $2, $3, $4::boolean)
+      ON CONFLICT (job_group, source, name) DO UPDATE SET is_handled = excluded.is_handled
+      WHERE t.is_handled <> excluded.is_handled)",
+        {group, source, table, is_handled ? "t" : "f"});
+}
+
+core::Options LoadPrivateOptions(const std::string& group, const core::QualifiedName& table) {
+  return pg::FromJson(Query(R"(
+      SELECT private_options FROM tablesync.rule_table
+      WHERE job_group = $1 AND source = $2 AND name = $3)",
+                            {group, table.schema, table.name})
+                          .Single()
+                          .value_or("{}"));
+}
+
+void SavePrivateOptions(const std::string& group, const core::QualifiedName& table,
+                        const core::Options& options) {
+  Query(R"(
+      INSERT INTO tablesync.rule_table VALUES ($1, $2, $3, true, $4::jsonb)
+      ON CONFLICT (job_group, source, name) DO UPDATE SET private_options = excluded.private_options)",
+        {group, table.schema, table.name, pg::ToJson(options)});
 }
 
 }  // namespace tablesync::catalog

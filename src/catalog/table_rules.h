@@ -2,6 +2,7 @@
 #pragma once
 
 #include "catalog/access.h"
+#include "core/dialect.h"
 
 namespace tablesync::catalog {
 
@@ -28,5 +29,10 @@ pg::Value FirstJobOn(const std::string& group, const std::string& source);
 std::set<std::string> HandledTables(const std::string& group, const std::string& source);
 void SaveHandled(const std::string& group, const std::string& source, const std::string& table,
                  bool is_handled);
+
+// The except_columns and transform of a job that a rule has dropped, for when its table returns.
+core::Options LoadPrivateOptions(const std::string& group, const core::QualifiedName& table);
+void SavePrivateOptions(const std::string& group, const core::QualifiedName& table,
+                        const core::Options& options);
 
 }  // namespace tablesync::catalog

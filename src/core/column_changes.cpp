@@ -26,7 +26,9 @@ class Matching {
   // A place is counted from the last column before it that has kept its name.
   void PairByPlace() {
     const std::map<std::string, Columns> old_gaps = Gaps(all_before_, lost_);
-    for (const auto& [after, added] : Gaps(all_now_, found_)) {
+    for (const auto& gap : Gaps(all_now_, found_)) {
+      const std::string& after = gap.first;
+      const Columns& added = gap.second;
       if (!old_gaps.contains(after)) continue;
       const Columns& dropped = old_gaps.at(after);
       const Columns& longer = dropped.size() > added.size() ? dropped : added;

@@ -44,15 +44,11 @@ void CheckTableNames(const TableRule& rule, const job::Listing& tables) {
     pg::Notice(lacks(pattern, "except_tables"));
 }
 
-// A misspelt name would let a private column through.
-void CheckColumnNames(const std::string& source, const core::Names& tables,
-                      const Options& changes) {
-  std::set<std::string> unused = job::PrivateEntries(changes);
-  for (const std::string& table : unused.empty() ? core::Names() : tables) {
-    for (const std::string& entry :
-         job::PrivateColumns(changes, table, ColumnsOf({source, table})).used)
-      unused.erase(entry);
-  }
+// A misspelt name would let a private column through. One that the rule has already did match once.
+void CheckColumnNames(const std::string& source, const core::Names& tables, const Options& changes,
+                      const Options& before) {
+  std::set<std::string> unused = UnusedEntries(changes, source, tables);
+  for (const std::string& entry : job::PrivateEntries(before)) unused.erase(entry);
   if (unused.empty()) return;
   throw Error(sqlstate::kUndefinedColumn,
               "none of the selected tables has the column " + *unused.begin(),
@@ -100,11 +96,23 @@ struct Application {
     }
   }
 
+  // A call that is only repeated does not undo a later one, as when a file is applied again.
+  [[nodiscard]] Options ChangesFor(const std::string& table) const {
+    Options applied = changes;
+    for (const TableRule& rule : job::RulesFor(later, {rules.back().source, table})) {
+      std::erase_if(applied, [&](const auto& option) {
+        return rule.options.contains(option.first) &&
+               core::Find(before, option.first) == option.second;
+      });
+    }
+    return applied;
+  }
+
   void Update(const std::string& table) {
     if (pg::ResolveName(jobs.Find(table)->target()).schema != rules.back().target_schema)
       ++elsewhere;
     try {
-      if (jobs.FindMade(table) != nullptr) jobs.Update(table, changes, before);
+      if (jobs.FindMade(table) != nullptr) jobs.Update(table, ChangesFor(table), before);
     } catch (Error& error) {
       error.message = "table " + Quoted(table) + ": " + error.message;
       error.hint = core::Trim(error.hint +
@@ -120,7 +128,7 @@ struct Application {
       if (jobs.FindMade(table) == nullptr) continue;  // two patterns match it
       pg::Notice("dropped " + jobs.FindMade(table)->Label() +
                  ", since except_tables names its table; its target remains");
-      jobs.Drop(table);
+      jobs.Drop(table, /*is_gone=*/false);
     }
     for (const std::string& table : selected) {
       const pg::ScratchMemory memory;
@@ -142,6 +150,7 @@ struct Application {
 
   TableJobs jobs;
   catalog::TableRules rules;  // this call's is the last
+  catalog::TableRules later;  // given after its last call
   Options changes, before;
   int64 added = 0;
   int64 elsewhere = 0;
@@ -178,10 +187,12 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
   }
   Options changes = options;
   for (const char* name : {"job_group", "schedule", "tables"}) changes.erase(name);
-  Options before;
-  for (const TableRule& stored : catalog::RulesOf(group.name)) {
-    if (stored.source == source && stored.tables == rule.tables) before = stored.options;
-  }
+  catalog::TableRules later = catalog::RulesOf(group.name);
+  const auto stored = std::find_if(later.begin(), later.end(), [&](const TableRule& each) {
+    return each.source == source && each.tables == rule.tables;
+  });
+  const Options before = stored == later.end() ? Options() : stored->options;
+  later.erase(later.begin(), stored == later.end() ? stored : stored + 1);
   // The selection is always this call's. The other options stay unless they are given.
   rule.options = WithJobOptions(before, changes);
   rule.options.erase("except_tables");
@@ -191,10 +202,14 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
   const job::Listing tables = catalog::ManagedTables(source);
   const core::Names selected = job::SelectedTables(rule, tables);
   CheckTableNames(rule, tables);
-  CheckColumnNames(source, selected, changes);
+  CheckColumnNames(source, selected, changes, before);
+  for (const std::string& table : job::ExceptedTables({.options = before}, selected))
+    pg::Notice("table " + Quoted(table) +
+               " is selected now, since except_tables no longer names it");
   catalog::SaveRule(rule);
   Application application{.jobs = {group.name, source},
                           .rules = catalog::RulesOf(group.name),
+                          .later = later,
                           .changes = changes,
                           .before = before};
   application.Run(selected);

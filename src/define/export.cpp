@@ -56,6 +56,8 @@ class Script {
   void AddGroup(const Definition& group) {
     Options options = group.given;
     if (group.time_zone() != catalog::ServerTimeZone()) options["time_zone"] = group.time_zone();
+    if (group.is_enabled())
+      options.erase("enabled");  // so that the text is the same once it has been applied
     options["replace"] = "true";
     Add({CallOf("sync_create_group", {group.name}, options)}, group.owner, std::nullopt);
   }
@@ -70,11 +72,26 @@ class Script {
       options["job_group"] = group.name;
       if (!rule.tables.empty()) options["tables"] = rule.tables;
       ExceptTablesWithoutJob(rule, options);
+      // They would be refused. The jobs below have the names that such columns have now.
+      const std::set<std::string> unused =
+          UnusedEntries(options, rule.source,
+                        job::SelectedTables({.tables = rule.tables, .options = options},
+                                            catalog::ManagedTables(rule.source)));
+      for (std::string entry : unused) {
+        std::erase_if(entry, [](char c) { return c == '\n' || c == '\r'; });
+        text_ += "-- No table has the column " + entry + ", so it is left out of the rule.\n";
+      }
+      job::RemoveEntries(unused, options);
       if (options.contains("transform")) path = rule.search_path;
       calls.push_back(
           CallOf("sync_add_tables", {rule.source, core::Identifier(rule.target_schema)}, options));
     }
     if (calls.empty()) return;
+    // No run may start before each job has its own private columns.
+    if (group.is_enabled()) {
+      calls.insert(calls.begin(), CallOf("sync_alter_group", {group.name}, {{"enabled", "false"}}));
+      resumed_.push_back(CallOf("sync_alter_group", {group.name}, {{"enabled", "true"}}));
+    }
     Add(calls, group.owner, path,
         "EXISTS (SELECT FROM " + qualifier_ + "sync_jobs WHERE job_group = " + Literal(group.name) +
             ")");
@@ -91,7 +108,10 @@ class Script {
         core::HasSql(options, /*shaping_rows=*/false) ? pg::Value(job.search_path) : std::nullopt);
   }
 
-  [[nodiscard]] const std::string& text() const { return text_; }
+  std::string Finish() {
+    Add(resumed_, own_.owner, std::nullopt);
+    return text_;
+  }
 
  private:
   static void ExceptTablesWithoutJob(const catalog::TableRule& rule, Options& options) {
@@ -157,6 +177,7 @@ class Script {
   Definition own_;  // has the role and the search_path of the caller
   bool finds_functions_;
   std::set<std::string> tables_;
+  std::vector<Call> resumed_;
   std::string text_;
 };
 
@@ -181,7 +202,7 @@ std::string Export(const std::optional<Definition>& only, const std::string& sch
   for (const Definition& job : chosen) {
     if (!job.is_group) script.AddJob(job);
   }
-  return script.text();
+  return script.Finish();
 }
 
 }  // namespace tablesync::define

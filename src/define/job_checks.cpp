@@ -1,6 +1,7 @@
 #include "define/job_checks.h"
 
 #include "define/cursor_options.h"
+#include "define/old_names.h"
 #include "job/job.h"
 #include "job/plan.h"
 #include "job/scope_key.h"
@@ -192,6 +193,9 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   const pg::Settings settings(job::FixedSettings(definition));
   source::Reader reader(definition.effective, sources, std::nullopt);
   run::Described described{.job = definition, .known = KnownShapeOf(definition, previous)};
+  for (Options* options : {&described.job.given, &described.job.effective}) {
+    if (previous) CarryOver(*previous, described.known, reader, *options);
+  }
   run::Describe(described, reader);
   definition = described.job;
   AssumeStoredColumns(run::PlanJob(described, reader, instance), previous, described.known.stored);

@@ -55,8 +55,7 @@ void Apply(const Definition& group, const TableRules& rules, const std::string& 
   TableJobs jobs(group.name, source);
   for (const std::string& table : difference.gone) {
     const Definition job = *jobs.FindMade(table);
-    jobs.Drop(table);
-    catalog::SaveHandled(group.name, source, table, false);
+    jobs.Drop(table, /*is_gone=*/true);
     catalog::LogSchemaChange(
         job, {.change = "table gone",
               .name = table,

@@ -17,6 +17,10 @@ namespace sqlstate = core::sqlstate;
 using catalog::Definition;
 using core::Options;
 
+core::Names ColumnsOf(const core::QualifiedName& table) {
+  return pg::DescribeTable(pg::RequireRelation(table), NoLock).ColumnNames();
+}
+
 [[noreturn]] void RefuseTakenName(const std::string& table, const std::string& target) {
   throw core::OptionError(
       sqlstate::kDuplicateObject,
@@ -59,8 +63,16 @@ Options WithJobOptions(Options options, const Options& changes) {
   return options;
 }
 
-core::Names ColumnsOf(const core::QualifiedName& table) {
-  return pg::DescribeTable(pg::RequireRelation(table), NoLock).ColumnNames();
+std::set<std::string> UnusedEntries(const Options& rule_options, const std::string& source,
+                                    const core::Names& tables) {
+  std::set<std::string> unused = job::PrivateEntries(rule_options);
+  for (const std::string& table : tables) {
+    if (unused.empty() || !OidIsValid(pg::FindRelation({source, table}))) continue;
+    for (const std::string& entry :
+         job::PrivateColumns(rule_options, table, ColumnsOf({source, table})).used)
+      unused.erase(entry);
+  }
+  return unused;
 }
 
 TableJobs::TableJobs(std::string group, std::string source)
@@ -123,6 +135,7 @@ void TableJobs::Define(const std::string& table, const Options& given) {
     throw;
   }
   jobs_[table] = *catalog::FindDefinition(*free);
+  catalog::SavePrivateOptions(group_, {source_, table}, {});
 }
 
 // Returns whether the login may read some of the table's columns, but not all.
@@ -155,6 +168,9 @@ std::optional<Error> TableJobs::Add(const std::string& table, const catalog::Tab
       given = WithJobOptions(given, rule.options);
       job::PrivateColumns(rule.options, table, ColumnsOf({source_, table})).AddTo(given);
     }
+    // A table that comes as another goes may be that one under a new name.
+    for (const std::string& former : dropped_) Protect(former, table, given);
+    Protect(table, table, given);
     given["target"] = TargetOf(table, rules.back().target_schema, given);
     try {
       Define(table, given);
@@ -198,7 +214,20 @@ void TableJobs::Update(const std::string& table, const Options& changes, const O
   jobs_[table] = *catalog::FindDefinition(job.name);
 }
 
-void TableJobs::Drop(const std::string& table) {
+void TableJobs::Protect(const std::string& former, const std::string& table, Options& given) const {
+  job::PrivateColumns::OfJob(catalog::LoadPrivateOptions(group_, {source_, former}),
+                             ColumnsOf({source_, table}))
+      .AddTo(given);
+}
+
+void TableJobs::Drop(const std::string& table, bool is_gone) {
+  Options kept = jobs_.at(table).given;
+  std::erase_if(kept, [](const auto& option) {
+    return option.first != "except_columns" && option.first != "transform";
+  });
+  catalog::SavePrivateOptions(group_, {source_, table}, kept);
+  catalog::SaveHandled(group_, source_, table, !is_gone);
+  if (is_gone) dropped_.push_back(table);
   catalog::DeleteDefinition(
       catalog::OpenDefinition(jobs_.at(table).name, "job", ExclusiveLock).name);
   jobs_.erase(table);

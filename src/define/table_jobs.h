@@ -24,16 +24,19 @@ class TableJobs {
   // Applies `changes` to a job that a rule has made. `before` are the rule's options until now.
   void Update(const std::string& table, const core::Options& changes, const core::Options& before);
 
-  void Drop(const std::string& table);
+  // Its private columns stay so if the table gets a job again.
+  void Drop(const std::string& table, bool is_gone);
 
  private:
   [[nodiscard]] core::Names JobNames(const std::string& table) const;
   [[nodiscard]] std::string TargetOf(const std::string& table, const std::string& schema,
                                      const core::Options& given) const;
   void Define(const std::string& table, const core::Options& given);
+  void Protect(const std::string& former, const std::string& table, core::Options& given) const;
   bool LimitToReadable(const std::string& table, core::Options& given);
 
   std::string group_, source_;
+  core::Names dropped_;                              // tables that have just gone
   std::map<std::string, catalog::Definition> jobs_;  // by table
   std::optional<source::Sources> sources_;
 };
@@ -41,6 +44,8 @@ class TableJobs {
 // `options` with the job options of a rule, and without those that its mode leaves no room for.
 core::Options WithJobOptions(core::Options options, const core::Options& changes);
 
-core::Names ColumnsOf(const core::QualifiedName& table);
+// The entries of a rule's except_columns and transform that match no column of these tables.
+std::set<std::string> UnusedEntries(const core::Options& rule_options, const std::string& source,
+                                    const core::Names& tables);
 
 }  // namespace tablesync::define

@@ -112,6 +112,16 @@ PrivateColumns::PrivateColumns(const core::Options& rule_options, const std::str
   }
 }
 
+PrivateColumns PrivateColumns::OfJob(const core::Options& job_options, const core::Names& columns) {
+  PrivateColumns found;
+  found.excepted = ColumnsNamedIn(job_options, "except_columns", columns);
+  for (const auto& [typed, sql] : TransformEntries(job_options)) {
+    if (const auto position = source::FindColumn(columns, typed))
+      found.transforms[columns[*position]] = sql;
+  }
+  return found;
+}
+
 void PrivateColumns::AddTo(core::Options& job_options) const {
   core::Names listed = core::List(job_options, "columns");
   core::Names left_out = core::List(job_options, "except_columns");
@@ -150,6 +160,19 @@ std::set<std::string> PrivateEntries(const core::Options& rule_options) {
   for (const auto& [text, sql] : TransformEntries(rule_options))
     entries.insert(Entry("transform", text));
   return entries;
+}
+
+void RemoveEntries(const std::set<std::string>& entries, core::Options& rule_options) {
+  core::Names excepted = ExceptedEntries(rule_options);
+  if (std::erase_if(excepted, [&](const auto& text) {
+        return entries.contains(Entry("except_columns", text));
+      }) > 0)
+    rule_options["except_columns"] = core::Join(excepted);
+  core::Options transforms = TransformEntries(rule_options);
+  std::erase_if(transforms, [&](const auto& entry) {
+    return entries.contains(Entry("transform", entry.first));
+  });
+  SetColumnObject(rule_options, "transform", transforms);
 }
 
 }  // namespace tablesync::job

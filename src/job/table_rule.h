@@ -28,6 +28,9 @@ struct PrivateColumns {
   PrivateColumns(const core::Options& rule_options, const std::string& table,
                  const core::Names& columns);
 
+  // Those of `columns` that are private by a job's own options.
+  static PrivateColumns OfJob(const core::Options& job_options, const core::Names& columns);
+
   void AddTo(core::Options& job_options) const;
   void RemoveFrom(core::Options& job_options) const;
 
@@ -38,5 +41,6 @@ struct PrivateColumns {
 
 // The same texts for all entries of those two options.
 std::set<std::string> PrivateEntries(const core::Options& rule_options);
+void RemoveEntries(const std::set<std::string>& entries, core::Options& rule_options);
 
 }  // namespace tablesync::job

@@ -44,7 +44,7 @@ void AlterColumns(const std::string& alter_table, const core::Names& actions);
 struct ForeignRead {
   Oid table;
   Oid role;  // whose user mapping the wrapper uses: under a view, that is the view's owner
-  auto operator<=>(const ForeignRead&) const = default;
+  auto operator<=>(const ForeignRead&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct QueryShape {

@@ -32,6 +32,24 @@ core::Options PinnedNames(const Described& described, const core::Names& source)
   return pinned;
 }
 
+// The table may hold raw values that this job has not written, or not lately.
+void AddRawColumns(const catalog::Definition& job, const job::Plan& plan,
+                   catalog::StoredShape& stored) {
+  if (!plan.spec.transform) return;
+  const core::Names raw = catalog::LoadKnownTarget(job.target()).raw_columns;
+  for (catalog::StoredColumn& column : stored.columns) {
+    if (!stored.has_run && core::Contains(raw, column.name)) column.transform.clear();
+  }
+  for (const job::MappedColumn& column : plan.map.columns()) {
+    if (!column.source || stored.Named(column.name) != nullptr || !core::Contains(raw, column.name))
+      continue;
+    const source::Column& source = plan.column(*column.source);
+    if (stored.From(source.name) == nullptr)
+      stored.columns.push_back(
+          {.source = source.name, .name = column.name, .type = source.declared.QualifiedSql()});
+  }
+}
+
 }  // namespace
 
 void Describe(Described& described, source::Reader& reader) {
@@ -63,10 +81,11 @@ job::Plan PlanJob(const Described& described, const source::Reader& reader,
 target::Past PastOf(const catalog::Definition& job, const job::Plan& plan,
                     const catalog::KnownShape& known) {
   target::Past past{.shape = known.stored, .is_shared = catalog::HasOtherJobs(job)};
+  AddRawColumns(job, plan, past.shape);
   const bool has_new_transform =
       std::any_of(plan.map.columns().begin(), plan.map.columns().end(), [&](const auto& column) {
         const catalog::StoredColumn* stored =
-            column.transform ? known.stored.From(plan.column(*column.source).name) : nullptr;
+            column.transform ? past.shape.From(plan.column(*column.source).name) : nullptr;
         return stored != nullptr && stored->transform != column.transform->sql;
       });
   if (!past.is_shared || !has_new_transform) return past;

@@ -50,11 +50,13 @@ void NoteEvolution(const OpenJob& job, const Evolution& evolution, StoredShape& 
   if (!evolution.renames.empty()) {
     stored.Rename(evolution.renames);
     catalog::SaveRenamedColumns(target, evolution.renames);
-    catalog::OwnIndexes own = catalog::LoadOwnIndexes(target);
+    catalog::KnownTarget own = catalog::LoadKnownTarget(target);
     for (const auto& [columns, name] : std::exchange(own.plain, {}))
       own.plain[catalog::RenamedList(columns, evolution.renames)] = name;
+    own.raw_columns = core::ParseList(
+        catalog::RenamedList(core::FormatList(own.raw_columns), evolution.renames), "columns");
     if (own.key) own.key = catalog::RenamedList(*own.key, evolution.renames);
-    catalog::SaveOwnIndexes(target, own);
+    catalog::SaveKnownTarget(target, own);
   }
   for (const std::string& column : evolution.added) catalog::ForgetColumn(target, column);
   for (const std::string& column : evolution.to_fill)
@@ -92,9 +94,20 @@ void RememberColumns(const target::Target& target, const Plan& plan, const Evolu
   });
 }
 
+void RememberRawColumns(const std::string& target, const StoredShape& stored) {
+  catalog::KnownTarget known = catalog::LoadKnownTarget(target);
+  const core::Names before = known.raw_columns;
+  for (const catalog::StoredColumn& column : stored.columns) {
+    if (!column.transform.empty()) std::erase(known.raw_columns, column.name);
+    if (column.transform.empty() && !core::Contains(before, column.name))
+      known.raw_columns.push_back(column.name);
+  }
+  if (known.raw_columns != before) catalog::SaveKnownTarget(target, known);
+}
+
 // The key that a run gave the table. Nothing if the table, or its primary key, is now the user's.
 std::optional<core::Names> OwnKey(const OpenJob& job, const target::Target& target) {
-  const pg::Value list = catalog::LoadOwnIndexes(job.job.target()).key;
+  const pg::Value list = catalog::LoadKnownTarget(job.job.target()).key;
   if (!list || !pg::ActsFor(target.table.owner)) return std::nullopt;
   const core::Names key = core::ParseList(*list, "key");
   const core::Names present = target::KeyOfTable(target);
@@ -118,10 +131,10 @@ bool FollowKey(const OpenJob& job, const target::Target& target, bool is_shared,
 void BuildNewKey(const OpenJob& job, const target::Target& target) {
   if (!OwnKey(job, target)) return;
   if (!job.plan.key.empty()) target::BuildKey(target);
-  catalog::OwnIndexes own = catalog::LoadOwnIndexes(job.job.target());
+  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
   own.key = core::FormatList(target::KeyOfTable(target).empty() ? KeyOf(job.plan)
                                                                 : target::KeyOfTable(target));
-  catalog::SaveOwnIndexes(job.job.target(), own);
+  catalog::SaveKnownTarget(job.job.target(), own);
 }
 
 core::Names WantedIndexes(const OpenJob& job) {
@@ -172,14 +185,10 @@ catalog::SchemaChanges StandingChanges(const Plan& plan, const Evolution& evolut
   return standing;
 }
 
-// An index stays listed when the user drops it, and so is not made again.
-void FollowIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
-  if (!pg::ActsFor(target.table.owner)) {
-    pg::Warn(job.definition().Label() + ": only the owner of " + job.job.target() +
-             " can change its indexes");
-    return;
-  }
-  catalog::OwnIndexes own = catalog::LoadOwnIndexes(job.job.target());
+// Before the rows are written, which may now be too long for an index that the source has dropped.
+void DropOldIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
+  if (!pg::ActsFor(target.table.owner)) return;
+  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
   std::set<std::string> needed(wanted.begin(), wanted.end());
   for (const catalog::Definition& other : catalog::JobsOfTarget(job.job.target())) {
     if (other.name == job.name()) continue;
@@ -190,11 +199,22 @@ void FollowIndexes(const OpenJob& job, const target::Target& target, const core:
     if (!needed.contains(index.first)) target::DropPlainIndex(target, index.second);
     return !needed.contains(index.first);
   });
+  catalog::SaveKnownTarget(job.job.target(), own);
+}
+
+// An index stays listed when the user drops it, and so is not made again.
+void CreateNewIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
+  if (!pg::ActsFor(target.table.owner)) {
+    pg::Warn(job.definition().Label() + ": only the owner of " + job.job.target() +
+             " can change its indexes");
+    return;
+  }
+  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
   for (const std::string& columns : wanted) {
     if (!own.plain.contains(columns))
       own.plain[columns] = target::CreatePlainIndex(target, core::ParseList(columns, "columns"));
   }
-  catalog::SaveOwnIndexes(job.job.target(), own);
+  catalog::SaveKnownTarget(job.job.target(), own);
 }
 
 }  // namespace
@@ -216,7 +236,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
       if (job.options.is_dry)
         pg::Notice(job.definition().Label() + " would create " + job.job.target());
       target::SetComments(plan, job.reader->ReadComments());
-      catalog::SaveOwnIndexes(job.job.target(), {.key = core::FormatList(KeyOf(plan))});
+      catalog::SaveKnownTarget(job.job.target(), {.key = core::FormatList(KeyOf(plan))});
       stored = {.has_run = true, .key = KeyOf(plan)};
     }
     // A release that remembered no shape has still listed the columns that it filled.
@@ -225,6 +245,8 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     NoteEvolution(job, change.evolution, stored);
     const target::Target target(plan);
     RememberColumns(target, plan, change.evolution, stored);
+    if (change.created || stored != before.stored || !stored.has_run)
+      RememberRawColumns(job.job.target(), stored);
     prepared = {.created = change.created,
                 .has_new_key = FollowKey(job, target, past.is_shared, stored),
                 .indexes = WantedIndexes(job),
@@ -232,6 +254,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     prepared.former_key = stored.former_key;
     prepared.has_new_indexes = std::set(prepared.indexes.begin(), prepared.indexes.end()) !=
                                std::set(stored.indexes.begin(), stored.indexes.end());
+    if (prepared.has_new_indexes) DropOldIndexes(job, target, prepared.indexes);
     stored.has_run = true;
     known.had_key = DetectsKey(job.definition()) && !plan.key.empty() &&
                     (known.had_key || plan.source.HasKeyWithin(plan.Names(plan.key)));
@@ -247,7 +270,7 @@ void BuildIndexes(const OpenJob& job, const Prepared& prepared) {
     if (prepared.created) target::CompleteNewTarget(target::Target(plan));
     if (prepared.has_new_key) BuildNewKey(job, target::Target(plan));
     if (plan.policy().KeepsVersions()) target::EnforceOneOpenVersion(target::Target(plan));
-    if (prepared.has_new_indexes) FollowIndexes(job, target::Target(plan), prepared.indexes);
+    if (prepared.has_new_indexes) CreateNewIndexes(job, target::Target(plan), prepared.indexes);
     if (!prepared.has_new_key && !prepared.has_new_indexes) return;
     KnownShape known = catalog::LoadKnownShape(job.name());
     known.stored.key = KeyOf(plan);

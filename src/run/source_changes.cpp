@@ -48,6 +48,7 @@ class ColumnFollower {
     FollowRenames();
     NoteGone();
     ProtectNewColumns();
+    ProtectRenamedAside();
     for (const ColumnChange& change : changes_) {
       const catalog::StoredColumn* stored = known_.stored.From(change.name);
       if (!known_.stored.has_run) continue;
@@ -81,6 +82,9 @@ class ColumnFollower {
     }
     if (renames.new_names.empty()) return;
     EditOptions([&](core::Options& options) { FollowInOptions(renames, options); });
+    for (auto& [old_name, name] : known_.renamed)
+      name = core::Find(renames.new_names, name).value_or(name);
+    for (const auto& [old_name, name] : renames.new_names) known_.renamed.emplace(old_name, name);
     for (catalog::StoredColumn& column : known_.stored.columns) {
       const pg::Value new_name = core::Find(renames.new_names, column.source);
       if (new_name && rule_ == OnSchemaChange::kIgnore && known_.stored.has_run)
@@ -98,17 +102,9 @@ class ColumnFollower {
 
   // A new column that takes a private one's old name is private too.
   void FollowInOptions(const job::ColumnRenames& renames, core::Options& options) const {
-    job::PrivateColumns successors;
-    const core::Options transforms =
-        job::ParseColumnObject(core::Find(options, "transform"), "transform");
-    for (const std::string& name : job::ColumnsNamedIn(options, "except_columns", before_)) {
-      if (Has(ColumnEvent::kAdded, name)) successors.excepted.push_back(name);
-    }
-    for (const auto& [typed, sql] : transforms) {
-      const auto found = source::FindColumn(before_, typed);
-      if (found && Has(ColumnEvent::kAdded, before_[*found]))
-        successors.transforms[before_[*found]] = sql;
-    }
+    core::Names reused = before_;
+    std::erase_if(reused, [&](const std::string& name) { return !Has(ColumnEvent::kAdded, name); });
+    const auto successors = job::PrivateColumns::OfJob(options, reused);
     job::FollowRenames(renames, options);
     successors.AddTo(options);
   }
@@ -145,12 +141,44 @@ class ColumnFollower {
         names.push_back(change.name);
     }
     if (names.empty() || !job_.group_name() || !job_.Option("source")) return;
+    const core::Names own_transforms = job::ColumnsNamedIn(job_.effective, "transform", now_);
     const core::QualifiedName table = pg::ResolveName(*job_.Option("source"));
     for (const catalog::TableRule& rule :
          job::RulesFor(catalog::RulesOf(*job_.group_name()), table)) {
-      const job::PrivateColumns columns(rule.options, table.name, names);
+      job::PrivateColumns columns(rule.options, table.name, names);
+      for (const std::string& name : own_transforms) columns.transforms.erase(name);
       EditOptions([&](core::Options& options) { columns.AddTo(options); });
     }
+  }
+
+  // Without identity, renaming a private column and adding one of its old name at the end looks
+  // like a new column in its place.
+  void ProtectRenamedAside() {
+    const core::SeenTable now = reader_.shape().Seen();
+    if (!now.identity.empty() && now.identity == known_.seen.identity) return;
+    job::PrivateColumns suspects;
+    for (const core::SeenColumn& old : known_.seen.columns) {
+      for (const core::SeenColumn& column : now.columns) {
+        const auto namesake = core::FindName(now_, old.name);
+        if (!private_.contains(old.name) || !namesake || column.number != old.number ||
+            column.type != old.type || !Has(ColumnEvent::kAdded, column.name))
+          continue;
+        const bool is_at_end =
+            std::none_of(now.columns.begin(), now.columns.end(), [&](const auto& other) {
+              return other.number > now.columns[*namesake].number &&
+                     core::Contains(before_, other.name) && !private_.contains(other.name);
+            });
+        if (!is_at_end) continue;
+        suspects.excepted.push_back(column.name);
+        known_.renamed.emplace(old.name, column.name);
+        Log(job_, {.change = "added",
+                   .name = column.name,
+                   .detail = "the new column " + Quoted(column.name) +
+                             " has the place of the private column " + Quoted(old.name) +
+                             ", so it is added to except_columns"});
+      }
+    }
+    EditOptions([&](core::Options& options) { suspects.AddTo(options); });
   }
 
   void NoteAdded(const std::string& name) const {

@@ -69,6 +69,18 @@ class Planner {
     return stored == nullptr ? "" : stored->name;
   }
 
+  // For a column that is no longer filled, and whose name another needs.
+  [[nodiscard]] std::string NameAside(const std::string& name) const {
+    constexpr int kLongestStem = NAMEDATALEN - 16;
+    const std::string stem =
+        name.substr(0, pg_mbcliplen(name.c_str(), static_cast<int>(name.size()), kLongestStem)) +
+        "_dropped";
+    std::string aside = stem;
+    for (int number = 2; job::FindColumn(before_, aside) != nullptr; ++number)
+      aside = stem + std::to_string(number);
+    return aside;
+  }
+
   void PlanRenames() {
     core::Options& renames = result_.renames;
     for (const MappedColumn& wanted : plan_.map.columns()) {
@@ -76,8 +88,12 @@ class Planner {
       if (!former.empty() && former != wanted.name) renames[former] = wanted.name;
     }
     if (renames.empty()) return;
-    // A column cannot take the name of one that stays. That one then gets the values.
     const core::Names names = before_.ColumnNames();
+    for (const auto& [former, name] : core::Options(renames)) {
+      if (core::Contains(past_.shape.retired, name) && core::Contains(names, former))
+        renames[name] = NameAside(name);
+    }
+    // A column cannot take the name of one that stays. That one then gets the values.
     const auto is_taken = [&](const auto& rename) {
       const pg::Attribute* old = job::FindColumn(before_, rename.first);
       return old != nullptr && old->name != rename.second && core::Contains(names, rename.second) &&
@@ -317,9 +333,26 @@ Target TargetAsIfPrepared(const Plan& plan, const Past& past) {
     prepared.push_back((value ? "(" + *value + ")::" + column.type.Sql() + " AS " : "") +
                        Identifier(column.name));
   }
-  return {plan, evolution.table,
-          "(SELECT " + core::Join(prepared) + " FROM (SELECT " + core::Join(renamed) + " FROM " +
-              table.name.Sql() + ") t)"};
+  const std::string from = "(SELECT " + core::Join(prepared) + " FROM (SELECT " +
+                           core::Join(renamed) + " FROM " + table.name.Sql() + ") t)";
+  for (const auto& [name, sql] : evolution.transformed) {
+    try {
+      pg::Execute("SELECT count(" + Identifier(name) + ") FROM " + from + " t");
+    } catch (const Error& error) {
+      throw WithoutStoredValue(error, plan);
+    }
+  }
+  return {plan, evolution.table, from};
+}
+
+Error WithoutStoredValue(const Error& error, const Plan& plan) {
+  const bool may_quote_value = !error.sqlstate.starts_with("4") &&
+                               !error.sqlstate.starts_with("5") &&
+                               error.sqlstate != sqlstate::kDependentObjects;
+  if (!may_quote_value) return error;
+  return {error.sqlstate,
+          "the new transform fails for a row that is stored in " + pg::DisplayName(plan.target),
+          "Give an expression that takes every value, and a column that can hold the result."};
 }
 
 }  // namespace tablesync::target

@@ -41,4 +41,7 @@ Evolution PlanEvolution(const Plan& plan, const pg::Table& table, const Past& pa
 // The target as a run would prepare it, for reading only.
 Target TargetAsIfPrepared(const Plan& plan, const Past& past);
 
+// For an error from applying a transform to stored rows, whose message could quote a raw value.
+core::Error WithoutStoredValue(const core::Error& error, const Plan& plan);
+
 }  // namespace tablesync::target

@@ -141,16 +141,7 @@ int64 Evolve(const Plan& plan, const Evolution& evolution, TimestampTz stamp) {
     Alter(plan, evolution, time);
     return evolution.transformed.empty() ? 0 : TransformStoredRows(plan, evolution, time);
   } catch (Error& error) {
-    if (!evolution.transformed.empty()) {
-      const bool may_quote_value = !error.sqlstate.starts_with("4") &&
-                                   !error.sqlstate.starts_with("5") &&
-                                   error.sqlstate != sqlstate::kDependentObjects;
-      if (!may_quote_value) throw;
-      throw Error(
-          error.sqlstate,
-          "the new transform fails for a row that is stored in " + pg::DisplayName(plan.target),
-          "Give an expression that takes every value, and a column that can hold the result.");
-    }
+    if (!evolution.transformed.empty()) throw WithoutStoredValue(error, plan);
     if (error.sqlstate.starts_with("42") || error.sqlstate == sqlstate::kDependentObjects) {
       error.hint = core::Trim(error.hint +
                               " To keep the target as it is, set on_schema_change => 'ignore'.");

@@ -225,6 +225,58 @@ sub dropped_and_gone {
     return;
 }
 
+sub names_and_labels {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    $source->sql(
+        'CREATE TABLE reuse (id int PRIMARY KEY, a int, b int); INSERT INTO reuse VALUES (1, 1, 600)'
+    );
+    $rig->job('reuse');
+    $rig->job(
+        'reuse_ignore',
+        source => 'src.reuse',
+        on_schema_change => 'ignore',
+        except_columns => 'a'
+    );
+    $rig->sql(
+        q{SELECT sync_run('reuse'), sync_run('reuse_ignore'); CREATE VIEW of_b AS SELECT b FROM reuse}
+    );
+    for my $change ( 'RENAME COLUMN b TO c', 'DROP a' ) {
+        $source->sql("ALTER TABLE reuse $change");
+        $rig->run($_) for qw(reuse reuse_ignore);
+    }
+    $rig->job(
+        'reuse_ignore',
+        source => 'src.reuse',
+        on_schema_change => 'ignore',
+        replace => 'true'
+    );
+    $rig->run('reuse_ignore');
+    $rig->is(
+        $rig->columns('reuse_ignore'),
+        'id integer, b integer',
+        'ignore keeps a name when the job is replaced too'
+    );
+    $source->sql('ALTER TABLE reuse RENAME COLUMN c TO a; UPDATE reuse SET a = 601');
+    $rig->run('reuse');
+    $rig->is( $rig->rows( 'of_b, reuse', 'b, a, a_dropped' ),
+        '601|601|1', 'a dropped column makes way for a renamed one' );
+    return if $source->is_mysql;
+    $source->sql(
+        q{CREATE TYPE state AS ENUM ('a'); CREATE TABLE labelled (id int PRIMARY KEY, s state, m int, t text); CREATE INDEX long ON labelled (t);}
+          . q{INSERT INTO labelled VALUES (1, 'a', 1), (2, 'a', 2)} );
+    $rig->job( 'labelled', @BY_CURSOR, indexes => 'all' );
+    $rig->run('labelled');
+    $source->sql( q{ALTER TYPE state RENAME VALUE 'a' TO 'x'; DROP INDEX long;}
+          . q{INSERT INTO labelled SELECT 3, 'x', 3, string_agg(md5(n::text), '') FROM generate_series(1, 200) n}
+    );
+    $rig->run('labelled');
+    $rig->is( $rig->rows( 'labelled', 's' ),
+        'x x x',
+        'a renamed label arrives under a cursor, and a dropped index stops no long value' );
+    return;
+}
+
 sub tenants {
     my ($rig) = @_;
     my $source = $rig->source;
@@ -258,7 +310,9 @@ sub tenants {
 each_reader(
     sub {
         my ($rig) = @_;
-        $_->($rig) for \&renames, \&replaced_values, \&types, \&dropped_and_gone, \&tenants;
+        $_->($rig)
+          for \&renames, \&replaced_values, \&types, \&dropped_and_gone, \&names_and_labels,
+          \&tenants;
     }
 );
 done_testing();

@@ -141,18 +141,20 @@ std::optional<Shape> PostgresConnection::Describe(const core::QualifiedName& tab
   const auto rows = Asking(table)(std::string(R"(
       SELECT c.oid, reltuples, relkind = 'r' AND relhassubclass,
              attname, atttypid, atttypmod, attnotnull AND relkind <> 'f', relkind,
-             attnum, a.xmin, has_column_privilege(c.oid, attnum, 'SELECT'),)") +
+             attnum, a.xmin, has_column_privilege(c.oid, attnum, 'SELECT'),
+             (SELECT md5(string_agg(enumlabel, ' ' ORDER BY oid)) FROM pg_enum WHERE enumtypid = atttypid),)") +
                                   kIdentityAndStorageSql + R"(
       FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
       LEFT JOIN pg_attribute a ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
       WHERE nspname = $1 AND relname = $2 ORDER BY attnum)");
   if (rows.empty()) return std::nullopt;
-  Shape described{.identity = rows[0][11].value_or(""), .storage = *rows[0][12]};
+  Shape described{.identity = rows[0][12].value_or(""), .storage = *rows[0][13]};
   described.row_estimate = std::stod(*rows[0][1]);
   described.keys_hold = rows[0][2] == "f";
   described.is_one_heap = described.keys_hold && rows[0][7] == "r";
   for (const pg::Values& row : rows) {
     if (!row[3]) continue;
+    described.storage += row[11].value_or("");  // renaming an enum's label changes values too
     const pg::Type type{static_cast<Oid>(std::stoul(*row[4])), std::stoi(*row[5])};
     described.columns.push_back({.name = *row[3],
                                  .remote_name = *row[3],
@@ -160,7 +162,7 @@ std::optional<Shape> PostgresConnection::Describe(const core::QualifiedName& tab
                                  .not_null = row[6] == "t",
                                  .is_readable = row[10] == "t",
                                  .number = std::stoi(*row[8]),
-                                 .revision = *row[9]});
+                                 .revision = *row[9] + row[11].value_or("")});
   }
   MapTypes(session_, described.columns);
   described.keys = pg::CollectKeys(session_.Query(pg::kUniqueKeysSql, {*rows[0][0]}));
