@@ -3,9 +3,9 @@
 #include "catalog/checkpoints.h"
 #include "catalog/schema_changes.h"
 #include "job/scope_key.h"
-#include "pg/session.h"
 #include "run/describe.h"
 #include "run/foreign_partitions.h"
+#include "run/own_indexes.h"
 #include "run/source_changes.h"
 #include "target/indexes.h"
 
@@ -18,13 +18,6 @@ using core::Quoted;
 using job::MappedColumn;
 using job::Plan;
 using target::Evolution;
-
-core::Names KeyOf(const Plan& plan) {
-  core::Names names;
-  for (const MappedColumn* column : plan.map.WithRole(job::Role::kKey))
-    names.push_back(column->name);
-  return names;
-}
 
 // The target's other jobs must not rename or transform the same values again.
 void TellOtherJobs(const OpenJob& job, const Evolution& evolution) {
@@ -105,56 +98,6 @@ void RememberRawColumns(const std::string& target, const StoredShape& stored) {
   if (known.raw_columns != before) catalog::SaveKnownTarget(target, known);
 }
 
-// The key that a run gave the table. Nothing if the table, or its primary key, is now the user's.
-std::optional<core::Names> OwnKey(const OpenJob& job, const target::Target& target) {
-  const pg::Value list = catalog::LoadKnownTarget(job.job.target()).key;
-  if (!list || !pg::ActsFor(target.table.owner)) return std::nullopt;
-  const core::Names key = core::ParseList(*list, "key");
-  const core::Names present = target::KeyOfTable(target);
-  return present.empty() || present == key ? std::optional(key) : std::nullopt;
-}
-
-// Returns whether the key is new. BuildIndexes then gives it its index, and remembers it.
-bool FollowKey(const OpenJob& job, const target::Target& target, bool is_shared,
-               StoredShape& stored) {
-  const core::Names key = KeyOf(job.plan);
-  // The table may be from an earlier job, or from a release that remembered no shape.
-  if (!stored.has_run) stored.key = is_shared ? key : OwnKey(job, target).value_or(key);
-  if (std::is_permutation(key.begin(), key.end(), stored.key.begin(), stored.key.end()))
-    return false;
-  target::ReleaseKey(target, stored.key, OwnKey(job, target).has_value());
-  stored.former_key = stored.key;
-  catalog::StartOver(job.name(), std::nullopt);
-  return true;
-}
-
-void BuildNewKey(const OpenJob& job, const target::Target& target) {
-  if (!OwnKey(job, target)) return;
-  if (!job.plan.key.empty()) target::BuildKey(target);
-  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
-  own.key = core::FormatList(target::KeyOfTable(target).empty() ? KeyOf(job.plan)
-                                                                : target::KeyOfTable(target));
-  catalog::SaveKnownTarget(job.job.target(), own);
-}
-
-core::Names WantedIndexes(const OpenJob& job) {
-  if (job.plan.spec.indexes == core::Indexes::kKey) return {};
-  core::Options names;
-  for (const MappedColumn& column : job.plan.map.columns()) {
-    // A transform's values may be too long for an index.
-    if (column.source && !column.transform)
-      names[job.plan.column(*column.source).name] = column.name;
-  }
-  std::set<std::string> wanted;
-  for (const core::Names& index : job.reader->ReadIndexes()) {
-    core::Names columns;
-    for (const std::string& name : index) columns.push_back(core::Find(names, name).value_or(""));
-    if (!core::Contains(columns, "") && columns != KeyOf(job.plan))
-      wanted.insert(core::FormatList(columns));
-  }
-  return {wanted.begin(), wanted.end()};
-}
-
 catalog::SchemaChanges StandingChanges(const Plan& plan, const Evolution& evolution,
                                        const StoredShape& stored) {
   catalog::SchemaChanges standing;
@@ -183,38 +126,6 @@ catalog::SchemaChanges StandingChanges(const Plan& plan, const Evolution& evolut
              "the source no longer has this key, and two rows that share it will fail the run"});
   }
   return standing;
-}
-
-// Before the rows are written, which may now be too long for an index that the source has dropped.
-void DropOldIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
-  if (!pg::ActsFor(target.table.owner)) return;
-  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
-  std::set<std::string> needed(wanted.begin(), wanted.end());
-  for (const catalog::Definition& other : catalog::JobsOfTarget(job.job.target())) {
-    if (other.name == job.name()) continue;
-    const core::Names theirs = catalog::LoadKnownShape(other.name).stored.indexes;
-    needed.insert(theirs.begin(), theirs.end());
-  }
-  std::erase_if(own.plain, [&](const auto& index) {
-    if (!needed.contains(index.first)) target::DropPlainIndex(target, index.second);
-    return !needed.contains(index.first);
-  });
-  catalog::SaveKnownTarget(job.job.target(), own);
-}
-
-// An index stays listed when the user drops it, and so is not made again.
-void CreateNewIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
-  if (!pg::ActsFor(target.table.owner)) {
-    pg::Warn(job.definition().Label() + ": only the owner of " + job.job.target() +
-             " can change its indexes");
-    return;
-  }
-  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
-  for (const std::string& columns : wanted) {
-    if (!own.plain.contains(columns))
-      own.plain[columns] = target::CreatePlainIndex(target, core::ParseList(columns, "columns"));
-  }
-  catalog::SaveKnownTarget(job.job.target(), own);
 }
 
 }  // namespace
@@ -248,7 +159,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     if (change.created || stored != before.stored || !stored.has_run)
       RememberRawColumns(job.job.target(), stored);
     prepared = {.created = change.created,
-                .has_new_key = FollowKey(job, target, past.is_shared, stored),
+                .has_new_key = ReleaseOldKey(job, target, past.is_shared, stored),
                 .indexes = WantedIndexes(job),
                 .to_fill = change.evolution.added};
     prepared.former_key = stored.former_key;

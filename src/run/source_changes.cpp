@@ -1,286 +1,15 @@
 #include "run/source_changes.h"
 
-#include "catalog/checkpoints.h"
-#include "catalog/schema_changes.h"
-#include "job/column_options.h"
 #include "job/plan.h"
 #include "job/scope_key.h"
-#include "job/table_rule.h"
+#include "run/column_follower.h"
 
 namespace tablesync::run {
 namespace {
 
 using catalog::Definition;
 using catalog::KnownShape;
-using core::Certainty;
-using core::ColumnChange;
-using core::ColumnEvent;
 using core::OnSchemaChange;
-using core::Quoted;
-
-void Log(const Definition& job, const catalog::SchemaChange& change) {
-  if (!XactReadOnly) catalog::LogSchemaChange(job, change);
-}
-
-[[noreturn]] void Refuse(const std::string& what) {
-  throw core::Error(core::sqlstate::kTypeMismatch, "the source has changed: " + what,
-                    "To follow that, set on_schema_change => 'evolve' for a run.");
-}
-
-class ColumnFollower {
- public:
-  ColumnFollower(Definition& job, KnownShape& known, const source::Reader& reader,
-                 const core::SeenTable& now)
-      : job_(job),
-        known_(known),
-        reader_(reader),
-        before_(known.seen.ColumnNames()),
-        now_(now.ColumnNames()),
-        changes_(core::CompareColumns(known.seen, now)),
-        rule_(core::JobSpec(job.effective).on_schema_change) {
-    for (const char* option : {"except_columns", "transform"}) {
-      for (const std::string& name : job::ColumnsNamedIn(job.effective, option, before_))
-        private_.insert(name);
-    }
-  }
-
-  void Run() {
-    FollowRenames();
-    NoteGone();
-    ProtectNewColumns();
-    ProtectRenamedAside();
-    for (const ColumnChange& change : changes_) {
-      const catalog::StoredColumn* stored = known_.stored.From(change.name);
-      if (!known_.stored.has_run) continue;
-      if (change.event == ColumnEvent::kAdded) NoteAdded(change.name);
-      if (stored != nullptr) React(change, *stored);
-    }
-  }
-
- private:
-  [[nodiscard]] bool Has(ColumnEvent event, const std::string& name) const {
-    return std::any_of(changes_.begin(), changes_.end(), [&](const ColumnChange& change) {
-      return change.event == event && change.name == name;
-    });
-  }
-
-  void EditOptions(const std::function<void(core::Options&)>& edit) {
-    edit(job_.given);
-    edit(job_.effective);
-  }
-
-  void FollowRenames() {
-    job::ColumnRenames renames{
-        .before = before_, .dialect = reader_.dialect(), .quoting = reader_.quoting()};
-    for (const ColumnChange& change : changes_) {
-      // A guess must not move an option away from a private column. The plan then refuses the old
-      // name.
-      const bool is_risky =
-          change.certainty == Certainty::kDoubtful && private_.contains(change.before);
-      if (change.event == ColumnEvent::kRenamed && !is_risky)
-        renames.new_names[change.before] = change.name;
-    }
-    if (renames.new_names.empty()) return;
-    EditOptions([&](core::Options& options) { FollowInOptions(renames, options); });
-    for (auto& [old_name, name] : known_.renamed)
-      name = core::Find(renames.new_names, name).value_or(name);
-    for (const auto& [old_name, name] : renames.new_names) known_.renamed.emplace(old_name, name);
-    for (catalog::StoredColumn& column : known_.stored.columns) {
-      const pg::Value new_name = core::Find(renames.new_names, column.source);
-      if (new_name && rule_ == OnSchemaChange::kIgnore && known_.stored.has_run)
-        KeepName(*new_name, column.name);
-      column.source = new_name.value_or(
-          Has(ColumnEvent::kReplaced, column.source) && IsNewName(column.source) ? ""
-                                                                                 : column.source);
-      column.transform = job::FollowRenames(renames, column.transform);
-    }
-  }
-
-  [[nodiscard]] bool IsNewName(const std::string& name) const {
-    return Has(ColumnEvent::kRenamed, name);
-  }
-
-  // A new column that takes a private one's old name is private too.
-  void FollowInOptions(const job::ColumnRenames& renames, core::Options& options) const {
-    core::Names reused = before_;
-    std::erase_if(reused, [&](const std::string& name) { return !Has(ColumnEvent::kAdded, name); });
-    const auto successors = job::PrivateColumns::OfJob(options, reused);
-    job::FollowRenames(renames, options);
-    successors.AddTo(options);
-  }
-
-  // With `ignore` the target stays as it is, and its column goes on being filled.
-  void KeepName(const std::string& source, const std::string& name) {
-    EditOptions([&](core::Options& options) {
-      core::Options names = job::ParseColumnObject(core::Find(options, "rename"), "rename");
-      names[source] = name;
-      job::SetColumnObject(options, "rename", names);
-    });
-  }
-
-  // A private column that goes as another comes may be back under that name. It does not count as
-  // gone, so the plan refuses the option that names it, until someone has had a look.
-  void NoteGone() {
-    std::erase_if(known_.gone,
-                  [&](const std::string& name) { return core::FindName(now_, name).has_value(); });
-    const bool has_newcomer =
-        std::any_of(changes_.begin(), changes_.end(), [](const ColumnChange& change) {
-          return change.event == ColumnEvent::kAdded || change.certainty != Certainty::kCertain;
-        });
-    for (const ColumnChange& change : changes_) {
-      if (change.event == ColumnEvent::kDropped && !core::FindName(now_, change.name) &&
-          !(has_newcomer && private_.contains(change.name)))
-        known_.gone.push_back(change.name);
-    }
-  }
-
-  void ProtectNewColumns() {
-    core::Names names;
-    for (const ColumnChange& change : changes_) {
-      if (change.event == ColumnEvent::kAdded || change.event == ColumnEvent::kRenamed)
-        names.push_back(change.name);
-    }
-    if (names.empty() || !job_.group_name() || !job_.Option("source")) return;
-    const core::Names own_transforms = job::ColumnsNamedIn(job_.effective, "transform", now_);
-    const core::QualifiedName table = pg::ResolveName(*job_.Option("source"));
-    for (const catalog::TableRule& rule :
-         job::RulesFor(catalog::RulesOf(*job_.group_name()), table)) {
-      job::PrivateColumns columns(rule.options, table.name, names);
-      for (const std::string& name : own_transforms) columns.transforms.erase(name);
-      EditOptions([&](core::Options& options) { columns.AddTo(options); });
-    }
-  }
-
-  // Without identity, renaming a private column and adding one of its old name at the end looks
-  // like a new column in its place.
-  void ProtectRenamedAside() {
-    const core::SeenTable now = reader_.shape().Seen();
-    if (!now.identity.empty() && now.identity == known_.seen.identity) return;
-    job::PrivateColumns suspects;
-    for (const core::SeenColumn& old : known_.seen.columns) {
-      for (const core::SeenColumn& column : now.columns) {
-        const auto namesake = core::FindName(now_, old.name);
-        if (!private_.contains(old.name) || !namesake || column.number != old.number ||
-            column.type != old.type || !Has(ColumnEvent::kAdded, column.name))
-          continue;
-        const bool is_at_end =
-            std::none_of(now.columns.begin(), now.columns.end(), [&](const auto& other) {
-              return other.number > now.columns[*namesake].number &&
-                     core::Contains(before_, other.name) && !private_.contains(other.name);
-            });
-        if (!is_at_end) continue;
-        suspects.excepted.push_back(column.name);
-        known_.renamed.emplace(old.name, column.name);
-        Log(job_, {.change = "added",
-                   .name = column.name,
-                   .detail = "the new column " + Quoted(column.name) +
-                             " has the place of the private column " + Quoted(old.name) +
-                             ", so it is added to except_columns"});
-      }
-    }
-    EditOptions([&](core::Options& options) { suspects.AddTo(options); });
-  }
-
-  void NoteAdded(const std::string& name) const {
-    const auto names_it = [&](const char* option) {
-      return core::Contains(job::ColumnsNamedIn(job_.effective, option, now_), name);
-    };
-    if (rule_ == OnSchemaChange::kIgnore || names_it("except_columns") ||
-        (job_.Option("columns") && !names_it("columns")))
-      return;
-    Log(job_,
-        {.change = "added", .name = name, .detail = "the source has a new column " + Quoted(name)});
-  }
-
-  [[nodiscard]] std::string TypeOf(const std::string& name) const {
-    return reader_.columns()[*core::FindName(now_, name)].declared.Sql();
-  }
-
-  void React(const ColumnChange& change, const catalog::StoredColumn& stored) const {
-    const std::string column = "column " + Quoted(change.name);
-    catalog::SchemaChange entry{.change = "retyped", .name = change.name};
-    switch (change.event) {
-      case ColumnEvent::kAdded:
-        return;
-      case ColumnEvent::kRewritten:
-        Refill(change, stored.name);
-        return;
-      case ColumnEvent::kDropped:
-        entry = {.change = "dropped", .detail = column + " is dropped"};
-        break;
-      case ColumnEvent::kRenamed:
-        entry.change = "renamed";
-        entry.detail = "column " + Quoted(change.before) + " is now " + Quoted(change.name);
-        break;
-      case ColumnEvent::kReplaced:
-        entry.detail = column + " is replaced by another, of type " + TypeOf(change.name);
-        break;
-      case ColumnEvent::kRetyped:
-        entry.detail = column + " is now " + TypeOf(change.name) + ", and was " + change.before;
-        break;
-    }
-    if (rule_ == OnSchemaChange::kFail && !TargetHasFollowed(change, stored)) Refuse(entry.detail);
-    if (change.event == ColumnEvent::kDropped)
-      return;  // run/prepare.cpp lists it, while the target has it
-    Log(job_, entry);
-    // A rename that is only presumed may have been a drop and an add.
-    if (change.event != ColumnEvent::kRenamed || change.certainty != Certainty::kCertain)
-      Refill(change, stored.name);
-  }
-
-  [[nodiscard]] bool TargetHasFollowed(const ColumnChange& change,
-                                       const catalog::StoredColumn& stored) const {
-    const Oid oid = pg::FindRelation(pg::ResolveName(job_.target()));
-    if (!OidIsValid(oid)) return true;
-    const pg::Table table = pg::DescribeTable(oid, NoLock);
-    const pg::Attribute* column = job::FindColumn(table, stored.name);
-    return column == nullptr ||
-           (change.event == ColumnEvent::kRetyped && column->type.Sql() == TypeOf(change.name));
-  }
-
-  // DDL changes values without moving a cursor.
-  void Refill(const ColumnChange& change, const std::string& stored_name) const {
-    const core::JobSpec spec(job_.effective);
-    const bool is_known = change.event != ColumnEvent::kRewritten;
-    const bool has_cursor =
-        spec.cursor_choice == core::Choice::kNamed || spec.cursor_choice == core::Choice::kAuto;
-    if (XactReadOnly || spec.policy.reloads ||
-        (!is_known && (!has_cursor || spec.policy.OnlyInserts())))
-      return;
-    const auto is_in = [&](const char* option) {
-      return core::Contains(job::ColumnsNamedIn(job_.effective, option, now_), change.name);
-    };
-    if (is_in("key") || is_in("cursor") || spec.policy.KeepsVersions()) {
-      // A history gets versions, so that it loses no value. Otherwise starting over would bring
-      // pruned rows back, which neither a wider number nor MySQL's word that something was altered
-      // is worth.
-      const bool is_wider_number =
-          spec.policy.OnlyInserts() &&
-          reader_.columns()[*core::FindName(now_, change.name)].type.IsNumber();
-      const bool is_vague =
-          !is_known && reader_.shape().identity.empty() && !spec.policy.KeepsVersions();
-      if (!is_wider_number && !is_vague) catalog::StartOver(job_.name, std::nullopt);
-      if (!is_vague) return;
-    }
-    if (is_in("key") ||
-        (!spec.update_columns.empty() && is_in("update_columns") == spec.invert_update_columns))
-      return;
-    catalog::ForgetColumn(job_.target(), stored_name, job_.name);
-    // So are the columns that a transform computes from it.
-    for (const catalog::StoredColumn& other : known_.stored.columns) {
-      if (core::ReplaceColumns(other.transform, now_, {{change.name, ""}}) != other.transform)
-        catalog::ForgetColumn(job_.target(), other.name, job_.name);
-    }
-  }
-
-  Definition& job_;
-  KnownShape& known_;
-  const source::Reader& reader_;
-  core::Names before_, now_;
-  std::vector<ColumnChange> changes_;
-  OnSchemaChange rule_;
-  std::set<std::string> private_;  // by their old names
-};
 
 // Only these mean the same with a key and without one.
 bool WorksWithoutKey(const Definition& job, const core::JobSpec& spec) {
@@ -304,10 +33,10 @@ void FollowKey(Definition& job, const KnownShape& known, const source::Shape& sh
     return names.empty() ? "none" : "(" + core::FormatList(names) + ")";
   };
   const std::string detail = "the key is now " + shown(key) + ", and was " + shown(spec.key);
-  if (spec.on_schema_change == OnSchemaChange::kFail && known.stored.has_run) Refuse(detail);
+  if (spec.on_schema_change == OnSchemaChange::kFail && known.stored.has_run) RefuseChange(detail);
   if ((key.empty() || spec.key.empty()) && !WorksWithoutKey(job, spec)) return;
   job.effective["key"] = key.empty() ? "none" : core::FormatList(key);
-  Log(job, {.change = "key", .name = job.effective["key"], .detail = detail});
+  LogChange(job, {.change = "key", .name = job.effective["key"], .detail = detail});
 }
 
 }  // namespace
@@ -319,8 +48,7 @@ bool DetectsKey(const Definition& job) {
 
 void FollowSource(Definition& job, KnownShape& known, const source::Reader& reader) {
   const core::SeenTable now = reader.shape().Seen();
-  if (!known.seen.columns.empty() && known.seen != now)
-    ColumnFollower(job, known, reader, now).Run();
+  if (!known.seen.columns.empty() && known.seen != now) FollowColumns(job, known, reader, now);
   known.seen = now;
   FollowKey(job, known, reader.shape());
 }

@@ -91,7 +91,7 @@ sub under_rules {
     $source->sql('DROP TABLE r3');
     $rig->run('src');
     $source->sql(
-        q{CREATE TABLE r1 (id int PRIMARY KEY, tax text, mail text); INSERT INTO r1 VALUES (1, 'SECRET', 'SECRET')}
+        q{CREATE TABLE r1 (id int PRIMARY KEY, tax text, mail text); INSERT INTO r1 VALUES (1, 'SECRET', 'SECRET'), (3, 'SECRET', 'SECRET')}
     );
     keeps_secret( $rig, 'src', 'dw.r1', 'as does one that returns' );
     $rig->sql($file);
