@@ -169,8 +169,19 @@ $source->sql( <<~'SQL' );
     SQL
 $rig->job('bits_view');
 $rig->query_job( 'bits_query', 'SELECT id, COALESCE(b, b) AS b FROM bits' );
-is( $rig->run($_) . $rig->rows($_), '+1 ~0 -01|00000101', "$_: an expression keeps its bits" )
-  for qw(bits_view bits_query);
+
+# MySQL 8 itself declares the view's column as a number.
+my $in_view = $source->sql(q{SHOW COLUMNS FROM bits_view LIKE 'b'}) =~ /bit/x ? '00000101' : '5';
+is(
+    $rig->run('bits_view') . $rig->rows('bits_view'),
+    "+1 ~0 -01|$in_view",
+    'a view keeps its bits'
+);
+is(
+    $rig->run('bits_query') . $rig->rows('bits_query'),
+    '+1 ~0 -01|00000101',
+    'and so does a query'
+);
 
 $source->sql( <<~'SQL' );
     CREATE TABLE kanji (id int PRIMARY KEY, t varchar(3) CHARACTER SET sjis);
