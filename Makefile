@@ -48,7 +48,9 @@ include $(PGXS)
 
 override COMPILER = $(CXX) $(CXXFLAGS)
 
-COMPILE = $(CXX) $(CXXFLAGS) $(if $(QUICK),-O0 -g1) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP
+# Without optimisation, GCC 12 sees overflows in std::string that are not there.
+UNOPTIMISED = -O0 -g1 -Wno-array-bounds -Wno-stringop-overflow -Wno-stringop-overread
+COMPILE = $(CXX) $(CXXFLAGS) $(if $(QUICK),$(UNOPTIMISED)) -fPIC $(INCLUDES) $(CPPFLAGS) -MMD -MP
 
 $(BUILD)/%.o: src/%.cpp
 	@mkdir -p $(@D)
