@@ -86,6 +86,23 @@ sub selection {
     return;
 }
 
+sub job_options {
+    my ($rig) = @_;
+    my $call = q{SELECT sync_add_tables('src', 'opt', 'staff', job_group => 'opt'};
+    my $options = sub {
+        jobs( $rig, 'opt',
+            'on_delete, on_schema_change, invalid_char, max_delete_percent, indexes, synced_at' );
+    };
+    $rig->sql( "$call, on_delete => 'mark', on_schema_change => 'fail', invalid_char => '?',"
+          . q{ max_delete_percent => 5, indexes => 'all', synced_at => 'at')} );
+    $rig->is( $options->(), 'mark|fail|?|5|all|at', 'each job option reaches a new job' );
+    $rig->sql( "$call, on_delete => 'delete', on_schema_change => 'ignore', invalid_char => '_',"
+          . q{ max_delete_percent => 6, indexes => 'key', synced_at => '')} );
+    $rig->is( $options->(), 'delete|ignore|_|6|key|', 'and an existing one' );
+    $rig->sql(q{SELECT sync_drop_group('opt')});
+    return;
+}
+
 sub new_tables {
     my ($rig) = @_;
     my $source = $rig->source;
@@ -204,7 +221,7 @@ each_reader(
     sub {
         my ($rig) = @_;
         return if $rig->reader eq 'fdw';
-        $_->($rig) for \&selection, \&new_tables, \&tenants;
+        $_->($rig) for \&selection, \&job_options, \&new_tables, \&tenants;
         odd_tables($rig) if !$rig->source->is_mysql;
     },
     warehouse => $node
