@@ -46,8 +46,8 @@ void BuildNewKey(const OpenJob& job, const target::Target& target) {
   if (!OwnKey(job, target)) return;
   if (!job.plan.key.empty()) target::BuildKey(target);
   catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
-  own.key = core::FormatList(target::KeyOfTable(target).empty() ? KeyOf(job.plan)
-                                                                : target::KeyOfTable(target));
+  const core::Names present = target::KeyOfTable(target);
+  own.key = core::FormatList(present.empty() ? KeyOf(job.plan) : present);
   catalog::SaveKnownTarget(job.job.target(), own);
 }
 

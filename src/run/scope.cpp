@@ -2,6 +2,7 @@
 
 #include "pg/session.h"
 #include "read/by_comparison.h"
+#include "run/own_indexes.h"
 
 namespace tablesync::run {
 namespace {
@@ -20,9 +21,8 @@ const OpenJob& LeaderOf(const std::vector<const OpenJob*>& jobs) {
 }
 
 std::string KeyNames(const OpenJob& job) {
-  core::Names names;
-  for (const job::MappedColumn* column : job.plan.map.WithRole(job::Role::kKey))
-    names.push_back(core::Lower(column->name));
+  core::Names names = KeyOf(job.plan);
+  for (std::string& name : names) name = core::Lower(name);
   return core::FormatList(names);
 }
 
