@@ -22,7 +22,7 @@ library=$root$("$PG_CONFIG" --pkglibdir)/pg_tablesync.so
 strip --strip-unneeded --remove-section .comment "$library"
 chmod 644 "$library"
 mkdir -p "$documents" "$root/DEBIAN"
-cp -r README.md CHANGELOG.md docs "$documents"
+cp -r README.md CHANGELOG.md docs contrib "$documents"
 cp LICENSE "$documents/copyright"
 
 # dpkg-shlibdeps works only within a source package, of which it needs nothing.
@@ -36,12 +36,11 @@ Architecture: $architecture
 Maintainer: The pg_tablesync authors
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: postgresql-$major (>= $major.1), ${libraries#shlibs:Depends=}
-Recommends: postgresql-$major-mysql-fdw
 Section: database
 Priority: optional
 Description: keeps PostgreSQL tables in step with other databases
  pg_tablesync mirrors, reloads, appends, upserts or keeps the history of tables
- from PostgreSQL, MySQL, MariaDB or any foreign data wrapper.
+ from PostgreSQL, MySQL, MariaDB, SQL Server or any foreign data wrapper.
 EOF
 file=${package}_$1-1_$architecture.deb
 dpkg-deb --root-owner-group --build "$root" "$file" >/dev/null

@@ -14,8 +14,11 @@ COMMENT ON FUNCTION tablesync.library_version IS 'Internal: the version of the l
 
 -- The catalog
 
-ALTER TABLE tablesync.source ADD schema_is_given boolean;
-ALTER TABLE tablesync.position ADD kept_rows boolean NOT NULL DEFAULT false, ADD origin text;
+ALTER TABLE tablesync.source ADD schema_is_given boolean, ADD capture text NOT NULL DEFAULT 'none',
+    ADD publication text NOT NULL DEFAULT 'tablesync', ADD slot text NOT NULL DEFAULT '';
+ALTER TABLE tablesync.position ADD kept_rows boolean NOT NULL DEFAULT false, ADD origin text,
+    ADD snapshot_at timestamptz, ADD captured jsonb NOT NULL DEFAULT '{}', ADD compared_at timestamptz;
+ALTER TABLE tablesync.run ADD rows_rejected bigint NOT NULL DEFAULT 0;
 ALTER TABLE tablesync.definition ENABLE ALWAYS TRIGGER wake_scheduler;
 REVOKE EXECUTE ON FUNCTION tablesync.wake_scheduler FROM PUBLIC;
 
@@ -126,7 +129,7 @@ CREATE TABLE tablesync.replaced_function AS
 SELECT oid::regprocedure::text AS function, proname, proowner, proacl FROM pg_proc
 WHERE probin = 'MODULE_PATHNAME' AND proname IN (
     'sync_create_job', 'sync_alter_job', 'sync_create_group', 'sync_alter_group', 'sync_add_tables',
-    'sync_run', 'sync_start');
+    'sync_add_source', 'sync_set_table', 'sync_run', 'sync_start');
 
 DO $$
 DECLARE
@@ -136,6 +139,17 @@ BEGIN
         EXECUTE format('DROP FUNCTION %s', old.function);
     END LOOP;
 END $$;
+
+CREATE FUNCTION sync_add_source(
+    name text,
+    uri text,
+    remote_schema text DEFAULT NULL,
+    replace boolean DEFAULT false,
+    capture text DEFAULT NULL,
+    publication text DEFAULT NULL
+) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_add_source IS
+    'Connects to a PostgreSQL, MySQL or SQL Server database, and makes a schema of foreign tables for it';
 
 CREATE FUNCTION sync_create_job(
     job text,
@@ -180,7 +194,10 @@ CREATE FUNCTION sync_create_job(
     rename jsonb DEFAULT NULL,
     transform jsonb DEFAULT NULL,
     synced_at text DEFAULT NULL,
-    indexes text DEFAULT NULL
+    indexes text DEFAULT NULL,
+    on_bad_row text DEFAULT NULL,
+    max_age interval DEFAULT NULL,
+    recheck_every interval DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_create_job IS 'Defines a job that fills a target from a source or query';
 
@@ -228,6 +245,9 @@ CREATE FUNCTION sync_alter_job(
     transform jsonb DEFAULT NULL,
     synced_at text DEFAULT NULL,
     indexes text DEFAULT NULL,
+    on_bad_row text DEFAULT NULL,
+    max_age interval DEFAULT NULL,
+    recheck_every interval DEFAULT NULL,
     owner text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_alter_job IS
@@ -243,7 +263,8 @@ CREATE FUNCTION sync_create_group(
     root text DEFAULT NULL,
     delete_instance_if_not_exists boolean DEFAULT false,
     replace boolean DEFAULT false,
-    enabled boolean DEFAULT NULL
+    enabled boolean DEFAULT NULL,
+    max_age interval DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_create_group IS 'Defines a group of jobs that run together';
 
@@ -258,6 +279,7 @@ CREATE FUNCTION sync_alter_group(
     delete_instance_if_not_exists boolean DEFAULT NULL,
     reset text DEFAULT NULL,
     enabled boolean DEFAULT NULL,
+    max_age interval DEFAULT NULL,
     owner text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_alter_group IS
@@ -279,11 +301,25 @@ CREATE FUNCTION sync_add_tables(
     except_columns text DEFAULT NULL,
     transform jsonb DEFAULT NULL,
     on_delete text DEFAULT NULL,
+    on_bad_row text DEFAULT NULL,
     on_schema_change text DEFAULT NULL,
     invalid_char text DEFAULT NULL,
-    max_delete_percent numeric DEFAULT NULL
+    max_delete_percent numeric DEFAULT NULL,
+    max_age interval DEFAULT NULL,
+    recheck_every interval DEFAULT NULL
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_add_tables IS 'Keeps a group with a job for each table of a source';
+
+CREATE FUNCTION sync_set_table(
+    target text,
+    delete_mode text DEFAULT NULL,
+    schedule text DEFAULT NULL,
+    decision text DEFAULT NULL,
+    timeout interval DEFAULT NULL,
+    reset text DEFAULT NULL,
+    max_age interval DEFAULT NULL
+) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION sync_set_table IS 'Sets options for all jobs that fill a table';
 
 CREATE FUNCTION sync_run(
     name text,
@@ -322,6 +358,31 @@ BEGIN
 END $$;
 DROP TABLE tablesync.replaced_function;
 
+-- The wrapper. Whoever could add a MySQL source still can.
+
+CREATE FUNCTION tablesync.tablesync_fdw_handler() RETURNS fdw_handler LANGUAGE c AS 'MODULE_PATHNAME';
+CREATE FUNCTION tablesync.tablesync_fdw_validator(text[], oid) RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION tablesync.tablesync_fdw_handler IS 'The handler of tablesync_fdw';
+COMMENT ON FUNCTION tablesync.tablesync_fdw_validator IS 'Checks the options of tablesync_fdw';
+CREATE FOREIGN DATA WRAPPER tablesync_fdw
+    HANDLER tablesync.tablesync_fdw_handler VALIDATOR tablesync.tablesync_fdw_validator;
+COMMENT ON FOREIGN DATA WRAPPER tablesync_fdw IS 'Reads MySQL, MariaDB and SQL Server';
+
+DO $$
+DECLARE
+    role text;
+BEGIN
+    FOR role IN
+        SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+        FROM pg_catalog.pg_foreign_data_wrapper, pg_catalog.aclexplode(fdwacl)
+        WHERE fdwname = 'mysql_fdw' AND grantee <> fdwowner
+    LOOP
+        EXECUTE 'GRANT USAGE ON FOREIGN DATA WRAPPER tablesync_fdw TO ' || role;
+    END LOOP;
+    DELETE FROM pg_init_privs WHERE classoid = 'pg_foreign_data_wrapper'::regclass
+        AND objoid = (SELECT oid FROM pg_foreign_data_wrapper WHERE fdwname = 'tablesync_fdw');
+END $$;
+
 -- New functions, and the views
 
 CREATE FUNCTION sync_acknowledge(name text) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
@@ -329,6 +390,93 @@ COMMENT ON FUNCTION sync_acknowledge IS 'Accepts the pending schema changes of a
 
 CREATE FUNCTION sync_export(name text DEFAULT NULL) RETURNS text LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_export IS 'Returns SQL that defines a job, a group or all of them again';
+
+-- These two get more columns. The views use the old ones until they are replaced.
+ALTER FUNCTION tablesync.job_state RENAME TO old_job_state;
+ALTER FUNCTION tablesync.activities RENAME TO old_activities;
+
+CREATE FUNCTION tablesync.job_state(job text)
+RETURNS TABLE (
+    next_run timestamptz, consecutive_failures integer, is_running boolean, max_age interval
+) LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'tablesync_job_state';
+COMMENT ON FUNCTION tablesync.job_state IS 'Internal: the schedule and failures of a job';
+
+CREATE FUNCTION tablesync.activities()
+RETURNS TABLE (
+    job text, instance text, pid integer, run_id bigint, started_by text, phase text,
+    started_at timestamptz, rows_read bigint, percent numeric, waiting_for integer
+) LANGUAGE c ROWS 4 AS 'MODULE_PATHNAME', 'tablesync_activities';
+COMMENT ON FUNCTION tablesync.activities IS 'Internal: your running jobs';
+
+CREATE TABLE tablesync.reject (
+    job text NOT NULL,
+    instance text NOT NULL,
+    key jsonb NOT NULL,
+    column_name text,
+    error text NOT NULL,
+    sqlstate text NOT NULL,
+    first_seen timestamptz NOT NULL,
+    last_seen timestamptz NOT NULL,
+    found_by text NOT NULL, -- what the next run asks the source for: the key, the cursor, or neither
+    source_values text NOT NULL -- of that key or cursor
+);
+CREATE INDEX reject_job ON tablesync.reject (job, instance);
+ALTER TABLE tablesync.reject REPLICA IDENTITY FULL;
+SELECT pg_catalog.pg_extension_config_dump('tablesync.reject', '');
+
+CREATE VIEW sync_rejects WITH (security_barrier) AS
+SELECT job, nullif(instance, '') AS instance, key, column_name, error, sqlstate, first_seen, last_seen
+FROM tablesync.reject JOIN tablesync.current_definition ON name = job
+WHERE tablesync.may_see(owner);
+COMMENT ON VIEW sync_rejects IS 'The bad rows that your jobs have set aside';
+GRANT SELECT ON sync_rejects TO PUBLIC;
+
+-- Targets that someone else than a run has written. A restore makes every job compare anyway, so
+-- this is not dumped.
+CREATE TABLE tablesync.outside_write (relation oid NOT NULL);
+CREATE INDEX outside_write_relation ON tablesync.outside_write (relation);
+ALTER TABLE tablesync.outside_write REPLICA IDENTITY FULL;
+
+CREATE FUNCTION tablesync.note_write() RETURNS trigger
+LANGUAGE c AS 'MODULE_PATHNAME', 'tablesync_note_write';
+COMMENT ON FUNCTION tablesync.note_write IS 'Internal: notes a write to a target';
+REVOKE EXECUTE ON FUNCTION tablesync.note_write FROM PUBLIC;
+
+CREATE FUNCTION tablesync.log_state(source text) RETURNS TABLE (retained_bytes bigint, problem text)
+LANGUAGE c STRICT ROWS 1 AS 'MODULE_PATHNAME', 'tablesync_log_state';
+COMMENT ON FUNCTION tablesync.log_state IS 'Internal: asks a source about its log';
+
+CREATE VIEW sync_sources WITH (security_barrier) AS
+SELECT
+    name AS source,
+    CASE fdwname WHEN 'postgres_fdw' THEN 'postgresql' WHEN 'mysql_fdw' THEN 'mysql' ELSE o ->> 'driver' END AS kind,
+    concat(
+        coalesce(o ->> 'host', o ->> 'hostaddr', o ->> 'service'),
+        ':' || (o ->> 'port'), '/' || (o ->> 'dbname')) AS address,
+    remote_schema,
+    capture,
+    retained_bytes,
+    CASE capture WHEN 'log' THEN state.problem ELSE (
+        SELECT CASE WHEN sqlstate LIKE '08%' THEN 'the last run could not reach it'
+            WHEN sqlstate LIKE '28%' THEN 'the last run could not log in' END
+        FROM tablesync.definition d, LATERAL (
+            SELECT started_at, sqlstate, error FROM tablesync.run
+            WHERE job = d.name AND status IN ('succeeded', 'failed')
+            ORDER BY started_at DESC LIMIT 1) last
+        WHERE (effective ->> 'server' = s.name OR starts_with(effective ->> 'source', quote_ident(s.name) || '.'))
+            AND (error IS NULL OR strpos(error, 'source "' || s.name || '"') > 0)
+        ORDER BY started_at DESC LIMIT 1
+    ) END AS problem
+FROM tablesync.source s
+    JOIN pg_catalog.pg_foreign_server f ON srvname = name
+    JOIN pg_catalog.pg_foreign_data_wrapper w ON w.oid = srvfdw
+    LEFT JOIN tablesync.log_state(name) state ON true,
+    LATERAL (
+        SELECT jsonb_object_agg(option_name, option_value) AS o
+        FROM pg_catalog.pg_options_to_table(srvoptions)) options
+WHERE pg_catalog.pg_has_role('pg_monitor', 'USAGE') OR pg_catalog.has_server_privilege(f.oid, 'USAGE');
+COMMENT ON VIEW sync_sources IS 'The sources that you may use';
+GRANT SELECT ON sync_sources TO PUBLIC;
 
 CREATE OR REPLACE VIEW sync_jobs WITH (security_barrier) AS
 SELECT
@@ -375,7 +523,10 @@ SELECT
     (effective ->> 'rename')::jsonb AS rename,
     (effective ->> 'transform')::jsonb AS transform,
     effective ->> 'synced_at' AS synced_at,
-    coalesce(effective ->> 'indexes', 'key') AS indexes
+    coalesce(effective ->> 'indexes', 'key') AS indexes,
+    coalesce(effective ->> 'on_bad_row', 'fail') AS on_bad_row,
+    (effective ->> 'max_age')::interval AS max_age,
+    (effective ->> 'recheck_every')::interval AS recheck_every
 FROM tablesync.current_definition
 WHERE kind = 'job' AND tablesync.may_see(owner);
 
@@ -390,7 +541,8 @@ SELECT
     effective ->> 'root' AS root,
     (effective ->> 'delete_instance_if_not_exists')::boolean AS delete_instance_if_not_exists,
     owner,
-    coalesce((effective ->> 'enabled')::boolean, true) AS enabled
+    coalesce((effective ->> 'enabled')::boolean, true) AS enabled,
+    (effective ->> 'max_age')::interval AS max_age
 FROM tablesync.current_definition
 WHERE kind = 'group' AND tablesync.may_see(owner);
 
@@ -401,57 +553,105 @@ SELECT
     options ->> 'schedule' AS schedule,
     options ->> 'decision' AS decision,
     (options ->> 'timeout')::interval AS timeout,
-    coalesce(new_name, owner) AS owner
+    coalesce(new_name, owner) AS owner,
+    (options ->> 'max_age')::interval AS max_age
 FROM tablesync.table_setting LEFT JOIN tablesync.renamed_role ON stored_name = owner
 WHERE tablesync.may_see(coalesce(new_name, owner)) OR target IN (SELECT target FROM sync_jobs);
 
 CREATE OR REPLACE VIEW sync_runs WITH (security_barrier) AS
-SELECT
+(SELECT
     run_id,
     job,
     CASE WHEN status <> 'running' OR tablesync.is_live(worker) THEN status ELSE 'interrupted' END
         AS status,
-    rows_read, rows_inserted, rows_updated, rows_deleted, values_changed, watermark, duration,
-    started_at, finished_at, started_by, nullif(instance, '') AS instance, strategy, bytes_read,
-    error, sqlstate
-FROM tablesync.run LEFT JOIN tablesync.renamed_role ON stored_name = owner
-WHERE tablesync.may_see(coalesce(new_name, owner))
+    rows_read, rows_inserted, rows_updated, rows_deleted, values_changed,
+    CASE WHEN is_own THEN watermark END AS watermark,
+    duration, started_at, finished_at, started_by, nullif(instance, '') AS instance,
+    CASE WHEN is_own OR strategy !~ '^read (rows with|the query from|all rows up to) ' THEN strategy END
+        AS strategy,
+    bytes_read,
+    CASE WHEN is_own THEN error END AS error,
+    sqlstate, rows_rejected
+FROM tablesync.run, LATERAL (
+    SELECT tablesync.may_see(coalesce(
+        (SELECT pg_catalog.jsonb_object_agg(stored_name, new_name) FROM tablesync.renamed_role) ->> owner,
+        owner)) AS is_own) rights
+-- In this form the planner expects to keep every row, and so prefers the key's order to a sort.
+WHERE nullif(pg_catalog.pg_has_role('pg_monitor', 'USAGE') OR is_own, false) IS NOT NULL
+ORDER BY run_id DESC)
 UNION ALL
--- A run in a caller's transaction is logged only when that commits.
+-- A run in a caller's transaction is logged only when that commits. The two parts are merged in
+-- order only if their types are the same.
 SELECT
-    run_id, job, 'running', rows_read, 0, 0, 0, 0, NULL, NULL,
-    started_at, NULL, started_by, nullif(instance, ''), NULL, 0, NULL, NULL
+    run_id, job, 'running', rows_read, 0::bigint, 0::bigint, 0::bigint, 0::bigint, NULL, NULL,
+    started_at, NULL, started_by, nullif(instance, ''), NULL, 0::bigint, NULL, NULL, 0::bigint
 FROM tablesync.activities() a
-WHERE NOT EXISTS (SELECT FROM tablesync.run r WHERE r.run_id = a.run_id AND r.job = a.job);
+WHERE NOT EXISTS (SELECT FROM tablesync.run r WHERE r.run_id = a.run_id AND r.job = a.job)
+ORDER BY run_id DESC;
 
 CREATE OR REPLACE VIEW sync_status WITH (security_barrier) AS
 SELECT
     name AS job,
-    CASE
-        WHEN effective ->> 'enabled' = 'false' THEN 'paused'
-        WHEN effective ->> 'job_group' IN (
-            SELECT g.name FROM tablesync.definition g WHERE g.effective ->> 'enabled' = 'false'
-        ) THEN 'paused'
-        WHEN consecutive_failures > 0 THEN 'failing'
-        WHEN next_run < now() - interval '1 minute' AND NOT is_running THEN 'late'
-        WHEN EXISTS (
-            SELECT FROM tablesync.schema_change WHERE job = d.name AND stands AND NOT acknowledged
-        ) THEN 'drifted'
-        WHEN last_success IS NULL THEN 'never run'
-        ELSE 'ok'
-    END AS health,
+    health,
     last_success,
     next_run,
     consecutive_failures,
     (
         SELECT error FROM tablesync.run
         WHERE job = name AND error IS NOT NULL AND consecutive_failures > 0
+            AND tablesync.may_see(d.owner)
         ORDER BY started_at DESC LIMIT 1
-    ) AS last_error
+    ) AS last_error,
+    effective ->> 'target' AS target,
+    effective ->> 'job_group' AS job_group,
+    age,
+    rows_rejected,
+    health IN ('failing', 'late', 'drifted') OR rows_rejected > 0 AS needs_attention
 FROM tablesync.current_definition d,
     tablesync.job_state(name),
-    LATERAL (SELECT max(last_success) AS last_success FROM tablesync.position WHERE job = name) p
-WHERE kind = 'job' AND tablesync.may_see(owner);
+    LATERAL (
+        SELECT
+            max(last_success) AS last_success,
+            clock_timestamp() - max(coalesce(snapshot_at, last_success)) AS age
+        FROM tablesync.position WHERE job = name) successes,
+    LATERAL (SELECT count(*) AS rows_rejected FROM tablesync.reject WHERE job = name) rejects,
+    LATERAL (
+        SELECT effective ->> 'enabled' = 'false' OR EXISTS (
+            SELECT FROM tablesync.definition g
+            WHERE g.name = d.effective ->> 'job_group' AND g.effective ->> 'enabled' = 'false'
+        ) AS is_paused) pause,
+    LATERAL (
+        SELECT CASE
+            WHEN consecutive_failures > 0 AND NOT is_paused THEN 'failing'
+            WHEN coalesce(age, clock_timestamp() - defined_at) > max_age THEN 'late'
+            WHEN is_paused THEN 'paused'
+            WHEN next_run < now() - interval '1 minute' AND NOT is_running THEN 'late'
+            WHEN EXISTS (
+                SELECT FROM tablesync.schema_change WHERE job = d.name AND stands AND NOT acknowledged
+            ) THEN 'drifted'
+            WHEN last_success IS NULL THEN 'never run'
+            ELSE 'ok'
+        END AS health
+        OFFSET 0) verdict
+WHERE kind = 'job' AND (pg_catalog.pg_has_role('pg_monitor', 'USAGE') OR tablesync.may_see(owner));
+
+CREATE OR REPLACE VIEW sync_progress AS
+SELECT
+    job,
+    pid,
+    phase,
+    rows_read,
+    round(percent, 1) AS percent,
+    (rows_read / seconds)::bigint AS rows_per_second,
+    make_interval(secs => ceil(seconds * (100 - percent) / nullif(percent, 0))) AS eta,
+    '[' || rpad(repeat('#', coalesce(floor(percent / 5), 0)::integer), 20, '.') || ']' AS bar,
+    run_id,
+    nullif(instance, '') AS instance,
+    coalesce((pg_catalog.pg_blocking_pids(pid))[1], nullif(waiting_for, 0)) AS waiting_for
+FROM tablesync.activities(),
+    greatest(extract(epoch FROM clock_timestamp() - started_at), 0.001) AS seconds;
+
+DROP FUNCTION tablesync.old_job_state, tablesync.old_activities;
 
 CREATE VIEW sync_schema_changes WITH (security_barrier) AS
 SELECT
@@ -469,6 +669,14 @@ GRANT SELECT ON sync_schema_changes TO PUBLIC;
 
 UPDATE tablesync.definition SET effective = effective || '{"cleanup": "delete"}'
 WHERE effective ->> 'cleanup' = 'truncate' AND NOT given ? 'cleanup';
+
+-- The tables of tds_fdw are now read directly, where a filter would be taken for T-SQL.
+UPDATE tablesync.definition
+SET given = given || '{"transport": "fdw"}', effective = effective || '{"transport": "fdw"}'
+WHERE effective ? 'filter' AND EXISTS (
+    SELECT FROM pg_foreign_table JOIN pg_foreign_server s ON s.oid = ftserver
+        JOIN pg_foreign_data_wrapper w ON w.oid = srvfdw JOIN pg_proc p ON p.oid = fdwhandler
+    WHERE proname = 'tds_fdw_handler' AND ftrelid = to_regclass(effective ->> 'source'));
 
 -- The next run compares all rows, which also mends what 0.1.0 may have missed.
 UPDATE tablesync.position SET horizon = '{}';
@@ -529,3 +737,14 @@ BEGIN
             'and also reset its start_value, comparator, lookback and max_rows.';
     END IF;
 END $$;
+
+CREATE FUNCTION tablesync.plan_as_of(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'tablesync_plan_as_of';
+COMMENT ON FUNCTION tablesync.plan_as_of IS 'Internal: lets sync_as_of use the table''s indexes';
+
+ALTER FUNCTION sync_as_of SUPPORT tablesync.plan_as_of;
+
+CREATE INDEX definition_scheduled ON tablesync.definition (name)
+WHERE effective ->> 'schedule' <> 'manual';
+CREATE INDEX run_troubled ON tablesync.run (job)
+WHERE retry >= 0 AND status IN ('running', 'failed', 'interrupted');

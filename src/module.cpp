@@ -9,6 +9,7 @@
 extern "C" {
 PG_MODULE_MAGIC;
 }
+#include "pg/lock_watch.h"
 
 namespace tablesync {
 namespace {
@@ -44,6 +45,11 @@ void DefineSettings() {
                           "A comparison that needs more uses temporary files.",
                           &read::comparison_memory_kb, read::comparison_memory_kb, 64,
                           MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, nullptr, nullptr, nullptr);
+  DefineCustomIntVariable(
+      "tablesync.lock_patience",
+      "How long a run waits for a lock before it lets go of everything and tries again.",
+      "-1 means half of deadlock_timeout, and at most 500 ms.", &pg::lock_patience_ms,
+      pg::lock_patience_ms, -1, INT_MAX, PGC_USERSET, GUC_UNIT_MS, nullptr, nullptr, nullptr);
   MarkGUCPrefixReserved("tablesync");
 }
 

@@ -10,7 +10,7 @@ install_packages clang-format clang-tidy shellcheck libperl-critic-perl libgtest
 
 # Includes point down this list only, and only pg/ names the server's headers.
 check_layers() {
-  local layers=(api worker define run read target job catalog source pg core) above=none layer status=0
+  local layers=(api wrapper worker define run read target job catalog source pg core) above=none layer status=0
   for layer in "${layers[@]}"; do
     if grep -rnE --exclude=server.h "#include \"($above)/" "src/$layer"; then status=1; fi
     above+="|$layer"
@@ -45,7 +45,7 @@ check_roles
 clang-format --dry-run --Werror "${programs[@]}" "${headers[@]}"
 find packaging test -name '*.sh' -exec shellcheck --external-sources .ci/run .ci/installs {} +
 perlcritic --quiet --profile test/perlcriticrc test/tap test/bench
-printf '%s\n' "${programs[@]}" |
+{ run_make print-units && find test -name '*.cpp'; } |
   xargs --max-procs "$(nproc)" -I {} clang-tidy --quiet {} -- "${flags[@]}" 2>&1 |
   sed '/warnings\? generated\.$/d'
 echo 'The linters found nothing.'

@@ -8,9 +8,9 @@ source test/lib/sandbox.sh
 
 install_build_packages
 install_mariadb
-install_packages libgtest-dev libipc-run-perl locales
+install_packages libgtest-dev libipc-run-perl libnet-ssleay-perl freetds-bin locales
 [[ -z ${packaged_major:-} ]] ||
-  install_if_available "postgresql-$packaged_major-"{cron,ogr-fdw} gdal-bin
+  install_if_available "postgresql-$packaged_major-"{cron,mysql-fdw,ogr-fdw,tds-fdw} gdal-bin
 
 # The server is not built for the sanitizers, so their library must be loaded before it. Leaks are
 # left to another test, since the server frees little before it exits.
@@ -45,7 +45,7 @@ rm -rf "$results"
 mkdir -p "$results"
 
 # The unprivileged user may not be able to read the checkout.
-cp -r test sql expected docs README.md "$build/tablesync_probe.so" "$sandbox"
+cp -r test sql expected docs contrib README.md "$build/tablesync_probe.so" "$sandbox"
 if [[ -n ${TABLESYNC_SAMPLE_DATA:-} ]]; then
   cp -rL "$TABLESYNC_SAMPLE_DATA/chinook" "$sandbox"
   export TABLESYNC_CHINOOK=$sandbox/chinook
@@ -141,9 +141,17 @@ run_tap() {
   read -ra tests <<<"${TAP_TESTS:-$(cd test/tap && echo *.pl)}"
   unprivileged env -C "$sandbox" test/lib/certificates.sh
   export TABLESYNC_CERTIFICATES=$sandbox
-  if has_extension mysql_fdw; then export TABLESYNC_MYSQL_SERVERS=$sandbox; fi
+  export TABLESYNC_MYSQL_SERVERS=$sandbox
   if [[ ${tests[*]} == *release* ]]; then install_release; fi
   if [[ ${tests[*]} == *postgres_values* ]]; then make_yen_locale; fi
+  export TABLESYNC_UNPACKED=$sandbox/unpacked
+  if [[ ${tests[*]} == *monitoring* ]]; then
+    unpack_if_available "$TABLESYNC_UNPACKED" prometheus prometheus-sql-exporter
+  fi
+  if [[ ${tests[*]} == *pgpool* ]]; then
+    install_if_available libmemcached11 # which Pgpool-II needs
+    unpack_if_available "$TABLESYNC_UNPACKED" pgpool2
+  fi
   TABLESYNC_SMALL_DISK=$(mount_small_disk)
   export TABLESYNC_SMALL_DISK
   record tap '^ok [0-9]' '^not ok |^Dubious' \

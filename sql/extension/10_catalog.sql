@@ -5,7 +5,10 @@ CREATE TABLE tablesync.source (
     name text PRIMARY KEY,
     remote_schema text NOT NULL,
     sslmode text NOT NULL, -- for MySQL, whose wrapper has no such option
-    schema_is_given boolean -- and not taken from the URI; NULL if that is not known
+    schema_is_given boolean, -- and not taken from the URI; NULL if that is not known
+    capture text NOT NULL DEFAULT 'none',
+    publication text NOT NULL DEFAULT 'tablesync',
+    slot text NOT NULL DEFAULT '' -- the name that ours has, or would have, on a PostgreSQL source
 );
 
 CREATE TABLE tablesync.source_table (
@@ -26,6 +29,8 @@ CREATE TABLE tablesync.definition (
 );
 CREATE INDEX definition_target ON tablesync.definition ((effective ->> 'target'));
 CREATE INDEX definition_group ON tablesync.definition ((effective ->> 'job_group'));
+CREATE INDEX definition_scheduled ON tablesync.definition (name)
+WHERE effective ->> 'schedule' <> 'manual';
 
 CREATE TABLE tablesync.table_setting (
     target text PRIMARY KEY,
@@ -45,6 +50,9 @@ CREATE TABLE tablesync.position (
     horizon jsonb NOT NULL,
     kept_rows boolean NOT NULL DEFAULT false, -- the last run kept the rows that the source lacked
     origin text, -- a digest of the remote tables that the watermark came from
+    snapshot_at timestamptz, -- of the last success
+    captured jsonb NOT NULL DEFAULT '{}', -- its place in the source's log
+    compared_at timestamptz,
     PRIMARY KEY (job, instance)
 );
 
@@ -82,10 +90,13 @@ CREATE TABLE tablesync.run (
     strategy text,
     error text,
     sqlstate text,
+    rows_rejected bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (run_id, job, instance)
 );
 CREATE INDEX run_history ON tablesync.run (job, started_at);
 CREATE INDEX run_running ON tablesync.run (job) WHERE status = 'running';
+CREATE INDEX run_troubled ON tablesync.run (job)
+WHERE retry >= 0 AND status IN ('running', 'failed', 'interrupted');
 
 SELECT pg_catalog.pg_extension_config_dump('tablesync.source', '');
 SELECT pg_catalog.pg_extension_config_dump('tablesync.source_table', '');

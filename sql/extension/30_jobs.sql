@@ -44,7 +44,10 @@ CREATE FUNCTION sync_create_job(
     rename jsonb DEFAULT NULL,
     transform jsonb DEFAULT NULL,
     synced_at text DEFAULT NULL,
-    indexes text DEFAULT NULL
+    indexes text DEFAULT NULL,
+    on_bad_row text DEFAULT NULL,
+    max_age interval DEFAULT NULL,
+    recheck_every interval DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_create_job IS 'Defines a job that fills a target from a source or query';
 
@@ -92,6 +95,9 @@ CREATE FUNCTION sync_alter_job(
     transform jsonb DEFAULT NULL,
     synced_at text DEFAULT NULL,
     indexes text DEFAULT NULL,
+    on_bad_row text DEFAULT NULL,
+    max_age interval DEFAULT NULL,
+    recheck_every interval DEFAULT NULL,
     owner text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_alter_job IS

@@ -8,7 +8,8 @@ CREATE FUNCTION sync_create_group(
     root text DEFAULT NULL,
     delete_instance_if_not_exists boolean DEFAULT false,
     replace boolean DEFAULT false,
-    enabled boolean DEFAULT NULL
+    enabled boolean DEFAULT NULL,
+    max_age interval DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_create_group IS 'Defines a group of jobs that run together';
 
@@ -23,6 +24,7 @@ CREATE FUNCTION sync_alter_group(
     delete_instance_if_not_exists boolean DEFAULT NULL,
     reset text DEFAULT NULL,
     enabled boolean DEFAULT NULL,
+    max_age interval DEFAULT NULL,
     owner text DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_alter_group IS
@@ -47,9 +49,12 @@ CREATE FUNCTION sync_add_tables(
     except_columns text DEFAULT NULL,
     transform jsonb DEFAULT NULL,
     on_delete text DEFAULT NULL,
+    on_bad_row text DEFAULT NULL,
     on_schema_change text DEFAULT NULL,
     invalid_char text DEFAULT NULL,
-    max_delete_percent numeric DEFAULT NULL
+    max_delete_percent numeric DEFAULT NULL,
+    max_age interval DEFAULT NULL,
+    recheck_every interval DEFAULT NULL
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_add_tables IS 'Keeps a group with a job for each table of a source';
 
@@ -59,7 +64,8 @@ CREATE FUNCTION sync_set_table(
     schedule text DEFAULT NULL,
     decision text DEFAULT NULL,
     timeout interval DEFAULT NULL,
-    reset text DEFAULT NULL
+    reset text DEFAULT NULL,
+    max_age interval DEFAULT NULL
 ) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_set_table IS 'Sets options for all jobs that fill a table';
 

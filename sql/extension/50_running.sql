@@ -40,8 +40,12 @@ CREATE FUNCTION sync_diff(job text) RETURNS TABLE (key jsonb, difference text, c
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_diff IS 'Lists the rows in which the target of a job differs from its source';
 
+CREATE FUNCTION tablesync.plan_as_of(internal) RETURNS internal
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'tablesync_plan_as_of';
+COMMENT ON FUNCTION tablesync.plan_as_of IS 'Internal: lets sync_as_of use the table''s indexes';
+
 CREATE FUNCTION sync_as_of(history_table anyelement, at timestamptz) RETURNS SETOF anyelement
-LANGUAGE c AS 'MODULE_PATHNAME';
+LANGUAGE c SUPPORT tablesync.plan_as_of AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_as_of IS 'The rows of a history table as they stood at a given time';
 
 CREATE FUNCTION tablesync.row_version(oid, tid, xid) RETURNS bigint

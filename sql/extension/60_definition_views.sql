@@ -47,7 +47,10 @@ SELECT
     (effective ->> 'rename')::jsonb AS rename,
     (effective ->> 'transform')::jsonb AS transform,
     effective ->> 'synced_at' AS synced_at,
-    coalesce(effective ->> 'indexes', 'key') AS indexes
+    coalesce(effective ->> 'indexes', 'key') AS indexes,
+    coalesce(effective ->> 'on_bad_row', 'fail') AS on_bad_row,
+    (effective ->> 'max_age')::interval AS max_age,
+    (effective ->> 'recheck_every')::interval AS recheck_every
 FROM tablesync.current_definition
 WHERE kind = 'job' AND tablesync.may_see(owner);
 COMMENT ON VIEW sync_jobs IS 'Your jobs, with defaults and detected values filled in';
@@ -63,7 +66,8 @@ SELECT
     effective ->> 'root' AS root,
     (effective ->> 'delete_instance_if_not_exists')::boolean AS delete_instance_if_not_exists,
     owner,
-    coalesce((effective ->> 'enabled')::boolean, true) AS enabled
+    coalesce((effective ->> 'enabled')::boolean, true) AS enabled,
+    (effective ->> 'max_age')::interval AS max_age
 FROM tablesync.current_definition
 WHERE kind = 'group' AND tablesync.may_see(owner);
 COMMENT ON VIEW sync_groups IS 'Your groups';
@@ -75,7 +79,8 @@ SELECT
     options ->> 'schedule' AS schedule,
     options ->> 'decision' AS decision,
     (options ->> 'timeout')::interval AS timeout,
-    coalesce(new_name, owner) AS owner
+    coalesce(new_name, owner) AS owner,
+    (options ->> 'max_age')::interval AS max_age
 FROM tablesync.table_setting LEFT JOIN tablesync.renamed_role ON stored_name = owner
 WHERE tablesync.may_see(coalesce(new_name, owner)) OR target IN (SELECT target FROM sync_jobs);
 COMMENT ON VIEW sync_tables IS 'What sync_set_table has set for your targets';

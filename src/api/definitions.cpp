@@ -15,6 +15,7 @@
 #include "define/reset.h"
 #include "define/table_settings.h"
 #include "job/job.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 #include "worker/shared.h"
 

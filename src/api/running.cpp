@@ -4,9 +4,10 @@
 #include "catalog/checkpoints.h"
 #include "catalog/progress.h"
 #include "define/new_tables.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
+#include "worker/in_session.h"
 #include "worker/job_worker.h"
-#include "worker/recorder.h"
 
 namespace tablesync::api {
 namespace {
@@ -19,33 +20,6 @@ namespace sqlstate = core::sqlstate;
 constexpr long kPollMilliseconds = 20;
 constexpr std::size_t kLongestInstance = 1000;
 
-// In a group that is not atomic, a failure is a result row and the other targets go on.
-RunRecords RunHere(const std::vector<run::AtomicRun>& atomic_runs, const run::RunOptions& options,
-                   bool survives_failure) {
-  pg::Call(PreventCommandIfReadOnly, "a sync");
-  const int64 run_id = options.is_dry ? 0 : catalog::NextRunId();
-  RunRecords all;
-  for (const run::AtomicRun& atomic_run : atomic_runs) {
-    run::Report report(atomic_run.jobs, atomic_run.instance, run_id, pg::RoleName(GetUserId()));
-    std::optional<Error> error;
-    {
-      std::optional<worker::TerminationWatch> watch;
-      if (!options.is_dry) watch.emplace(report);
-      error = run::RunAtomically(atomic_run, options, report).error;
-    }
-    if (error) {
-      report.Fail(*error);
-      if (!options.is_dry) worker::RecordApart(report.records);
-      if (!survives_failure || error->IsCancel()) throw Error(*error);
-      pg::Warn(error->message, error->hint, error->detail);
-    } else {
-      report.Commit();
-    }
-    all.insert(all.end(), report.records.begin(), report.records.end());
-  }
-  return all;
-}
-
 RunRecords RunNamed(const Definition& named, const run::RunOptions& options) {
   pg::Call(PreventCommandIfReadOnly, "a sync");
   if (named.is_group) {
@@ -53,7 +27,7 @@ RunRecords RunNamed(const Definition& named, const run::RunOptions& options) {
     const job::Jobs jobs = options.if_due ? job::JobsOf(named) : job::Jobs();
     if (jobs.empty() || !run::DueJobs({.jobs = jobs}).empty()) define::FollowTables(named);
   }
-  return RunHere(run::AtomicRunsOf(job::JobsOf(named)), options, !named.is_atomic());
+  return worker::RunInSession(run::AtomicRunsOf(job::JobsOf(named)), options, !named.is_atomic());
 }
 
 RunRecords SkippedRecords(const run::AtomicRun& atomic_run) {
@@ -70,6 +44,7 @@ RunRecords SkippedRecords(const run::AtomicRun& atomic_run) {
 TABLESYNC_FUNCTION(sync_run) {
   call.Admit();
   const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
+  const pg::Marker running(pg::LockSpace::kCall, named.name);
   run::RunOptions options;
   options.if_due = call.TakeFlag("if_due");
   options.recheck = call.TakeFlag("recheck");
@@ -105,8 +80,9 @@ TABLESYNC_FUNCTION(sync_get) {
   if (options.sync_mode == "off" || (options.if_due && run::DueJobs(whole).empty())) {
     return call.ReturnRuns(SkippedRecords(whole));
   }
-  return call.ReturnRuns(
-      RunHere(run::SplitIntoAtomicRuns(whole.jobs, whole.instance), options, !group.is_atomic()));
+  const pg::Marker running(pg::LockSpace::kCall, group.name);
+  return call.ReturnRuns(worker::RunInSession(run::SplitIntoAtomicRuns(whole.jobs, whole.instance),
+                                              options, !group.is_atomic()));
 }
 
 TABLESYNC_FUNCTION(sync_start) {
@@ -163,12 +139,14 @@ TABLESYNC_FUNCTION(sync_wait) {
 TABLESYNC_FUNCTION(sync_cancel) {
   call.Admit();
   const Definition named = catalog::OpenDefinition(call.Require("name"), "job or group", NoLock);
+  std::set<std::string> names{named.name, named.group_name().value_or(named.name)};
   std::set<int> pids;
   for (const job::Job& job : job::JobsOf(named)) {
+    names.insert(job.name());
     for (const int pid : catalog::LiveWorkerPids(job.name())) pids.insert(pid);
-    for (const catalog::Activity& activity : catalog::Activities()) {
-      if (activity.job.data() == job.name()) pids.insert(activity.pid);
-    }
+  }
+  for (const std::string& name : names) {
+    for (const int pid : pg::MarkedProcesses(pg::LockSpace::kCall, name)) pids.insert(pid);
   }
   for (const int pid : pids) kill(pid, SIGINT);
   return BoolGetDatum(!pids.empty());

@@ -1,7 +1,11 @@
 // sync_add_source, sync_refresh_source and sync_drop_source.
 
 #include "api/call.h"
+#include "catalog/managed.h"
+#include "catalog/version.h"
+#include "define/capture.h"
 #include "define/source.h"
+#include "pg/compat.h"
 #include "pg/session.h"
 
 namespace tablesync::api {
@@ -11,8 +15,9 @@ TABLESYNC_FUNCTION_WITH(sync_add_source, /*hide_statement=*/true) {
   const pg::HiddenStatement hidden;
   call.Admit();
   const std::string name = core::Trim(call.Require("name"));
-  return Int64GetDatum(define::AddSource(name, call.Require("uri"), call.Take("remote_schema"),
-                                         call.TakeFlag("replace")));
+  const std::string uri = call.Require("uri");
+  const bool replace = call.TakeFlag("replace");
+  return Int64GetDatum(define::AddSource(name, uri, call.options(), replace));
 }
 
 TABLESYNC_FUNCTION(sync_refresh_source) {
@@ -23,6 +28,20 @@ TABLESYNC_FUNCTION(sync_refresh_source) {
 TABLESYNC_FUNCTION(sync_drop_source) {
   call.Admit();
   define::DropSource(core::Trim(call.Require("name")));
+  return kNothing;
+}
+
+TABLESYNC_FUNCTION(tablesync_log_state) {
+  catalog::RequireCurrent();
+  call.StartRows();
+  const source::Server server =
+      source::RequireServer(pg::Type{TEXTOID}.ToText(call.info()->args[0].value));
+  const bool may_see =
+      pg::ActsFor(ROLE_PG_MONITOR) || pg::Call(pg::compat::MayUseServer, server.oid, GetUserId());
+  if (!may_see || !catalog::NotesOfServer(server.name).captures) return kNothing;
+  const source::LogState state = define::InspectLog(server);
+  call.AddRow({state.retained_bytes ? std::to_string(*state.retained_bytes) : pg::Value(),
+               state.problem.empty() ? pg::Value() : state.problem});
   return kNothing;
 }
 

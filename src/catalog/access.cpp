@@ -22,7 +22,10 @@ pg::Result Query(const std::string& sql, const pg::Values& parameters) {
   const pg::RoleSwitch owner(pg::Guard([&] {
     return GetSysCacheOid1(NAMESPACEOID, Anum_pg_namespace_nspowner, ObjectIdGetDatum(schema));
   }));
+  // A plan is kept for the session, and one that scans a table that was small would stay too.
   const pg::Settings pinned({{"search_path", "pg_catalog, pg_temp"},
+                             {"enable_seqscan", "off"},
+                             {"jit", "off"},
                              {"DateStyle", "ISO, MDY"},
                              {"IntervalStyle", "postgres"}});
   const RunningQuery running;
@@ -44,9 +47,17 @@ bool ActsForOwner(const std::string& owner) {
   return OidIsValid(role) ? pg::ActsFor(role) : pg::Call(superuser);
 }
 
+bool MayMonitor(const std::string& owner) {
+  return pg::ActsFor(ROLE_PG_MONITOR) || ActsForOwner(owner);
+}
+
 std::optional<TimestampTz> ToTime(const pg::Value& text) {
   if (!text) return std::nullopt;
   return DatumGetTimestampTz(pg::Type{TIMESTAMPTZOID}.FromText(*text));
+}
+
+pg::Value FromTime(std::optional<TimestampTz> time) {
+  return time ? pg::TimeText(*time) : pg::Value();
 }
 
 std::string ServerTimeZone() {

@@ -17,7 +17,11 @@ void RequireUsage();
 // Whether the current role may see, run and change what `owner` owns.
 bool ActsForOwner(const std::string& owner);
 
+// Whether it may see how the jobs of `owner` are doing, which members of pg_monitor may too.
+bool MayMonitor(const std::string& owner);
+
 std::optional<TimestampTz> ToTime(const pg::Value& text);
+pg::Value FromTime(std::optional<TimestampTz> time);
 
 // The zone that a new session in this database has, whatever this client asked for.
 std::string ServerTimeZone();

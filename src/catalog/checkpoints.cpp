@@ -5,24 +5,50 @@ namespace {
 
 std::optional<XidState> ParseXids(const core::Options& stored) {
   if (stored.empty()) return std::nullopt;
-  return XidState{.oldest_running = std::stoll(stored.at("oldest_running")),
-                  .next = std::stoll(stored.at("next")),
-                  .server = stored.at("server"),
-                  .tables = stored.at("tables"),
-                  .source_columns = stored.at("source_columns"),
-                  .read_columns = stored.at("read_columns"),
-                  .target_fingerprint = std::stoull(stored.at("target"))};
+  return XidState{
+      .snapshot = core::XidSnapshot::Parse(stored.at("oldest_running"), stored.at("next"),
+                                           core::Find(stored, "running").value_or("")),
+      .server = stored.at("server"),
+      .source_columns = stored.at("source_columns"),
+      .read_columns = stored.at("read_columns"),
+      .tables = stored.at("tables"),
+      .target_partitions = core::Find(stored, "target_partitions").value_or(""),
+      .target_fingerprint = std::stoull(stored.at("target"))};
 }
 
 core::Options FormatXids(const std::optional<XidState>& xids) {
   if (!xids) return {};
-  return {{"oldest_running", std::to_string(xids->oldest_running)},
-          {"next", std::to_string(xids->next)},
+  return {{"oldest_running", std::to_string(xids->snapshot.oldest_running)},
+          {"next", std::to_string(xids->snapshot.next)},
+          {"running", xids->snapshot.RunningText()},
+          {"target_partitions", xids->target_partitions},
           {"server", xids->server},
           {"tables", xids->tables},
           {"source_columns", xids->source_columns},
           {"read_columns", xids->read_columns},
           {"target", std::to_string(xids->target_fingerprint)}};
+}
+
+std::optional<Captured> ParseCaptured(const core::Options& stored) {
+  if (stored.empty()) return std::nullopt;
+  return Captured{.source = stored.at("source"),
+                  .position = {.log = stored.at("log"),
+                               .at = std::stoull(stored.at("at")),
+                               .anchor = stored.at("anchor")},
+                  .table = stored.at("table"),
+                  .read_columns = stored.at("read_columns"),
+                  .target = stored.at("target")};
+}
+
+core::Options FormatCaptured(const std::optional<Captured>& captured) {
+  if (!captured) return {};
+  return {{"source", captured->source},
+          {"log", captured->position.log},
+          {"at", std::to_string(captured->position.at)},
+          {"anchor", captured->position.anchor},
+          {"table", captured->table},
+          {"read_columns", captured->read_columns},
+          {"target", captured->target}};
 }
 
 // Of one job of the target, or of all. Its instances mostly have the same list.
@@ -51,13 +77,14 @@ void Checkpoint::StartOver() {
   bookmark.clear();
   origin.reset();
   xids.reset();
+  captured.reset();
   starts_over = true;
 }
 
 Checkpoint LoadCheckpoint(const std::string& job, const std::string& instance) {
   const pg::Result found = Query(R"(
       SELECT watermark, bookmark, origin, horizon, starts_over, columns, had_rows, kept_rows,
-             last_success
+        last_success, snapshot_at, captured, compared_at
       FROM tablesync.position WHERE job = $1 AND instance = $2)",
                                  {job, instance});
   if (found.rows.empty()) return {};
@@ -66,34 +93,69 @@ Checkpoint LoadCheckpoint(const std::string& job, const std::string& instance) {
           .bookmark = core::ParseList(*row[1], "bookmark"),
           .origin = row[2],
           .xids = ParseXids(pg::FromJson(*row[3])),
+          .captured = ParseCaptured(pg::FromJson(*row[10])),
           .starts_over = row[4] == "t",
           .columns = core::ParseList(*row[5], "columns"),
           .had_rows = row[6] == "t",
           .kept_rows = row[7] == "t",
-          .last_success = ToTime(row[8])};
+          .last_success = ToTime(row[8]),
+          .snapshot_at = ToTime(row[9]),
+          .compared_at = ToTime(row[11])};
 }
 
 void SaveCheckpoint(const std::string& job, const std::string& instance,
                     const Checkpoint& checkpoint) {
-  Query(R"(
+  Query(
+      R"(
       INSERT INTO tablesync.position
       VALUES ($1, $2, $3, $4, $5, $6::boolean, $7::boolean, $8::timestamptz, $9::jsonb,
-              $10::boolean, $11)
+              $10::boolean, $11, $12::timestamptz,
+        $13::jsonb, $14::timestamptz)
       ON CONFLICT (job, instance) DO UPDATE
       SET watermark = excluded.watermark, bookmark = excluded.bookmark, columns = excluded.columns,
           had_rows = excluded.had_rows, starts_over = excluded.starts_over,
           last_success = excluded.last_success, horizon = excluded.horizon,
-          kept_rows = excluded.kept_rows, origin = excluded.origin)",
-        {job, instance, checkpoint.watermark, core::FormatList(checkpoint.bookmark),
-         core::FormatList(checkpoint.columns), checkpoint.had_rows ? "t" : "f",
-         checkpoint.starts_over ? "t" : "f",
-         checkpoint.last_success ? pg::TimeText(*checkpoint.last_success) : pg::Value(),
-         pg::ToJson(FormatXids(checkpoint.xids)), checkpoint.kept_rows ? "t" : "f",
-         checkpoint.origin});
+          kept_rows = excluded.kept_rows, origin = excluded.origin,
+        snapshot_at = excluded.snapshot_at, captured = excluded.captured,
+        compared_at = excluded.compared_at)",
+      {job, instance, checkpoint.watermark, core::FormatList(checkpoint.bookmark),
+       core::FormatList(checkpoint.columns), checkpoint.had_rows ? "t" : "f",
+       checkpoint.starts_over ? "t" : "f", FromTime(checkpoint.last_success),
+       pg::ToJson(FormatXids(checkpoint.xids)), checkpoint.kept_rows ? "t" : "f", checkpoint.origin,
+       FromTime(checkpoint.snapshot_at), pg::ToJson(FormatCaptured(checkpoint.captured)),
+       FromTime(checkpoint.compared_at)});
 }
 
-void ForgetXids(const std::string& job) {
-  Query("UPDATE tablesync.position SET horizon = '{}' WHERE job = $1", {job});
+void ForgetShortcuts(const std::string& job) {
+  Query("UPDATE tablesync.position SET horizon = '{}', captured = '{}' WHERE job = $1", {job});
+}
+
+void ForgetCaptured(const std::string& target) {
+  Query(R"(
+      UPDATE tablesync.position SET captured = captured || '{"target": ""}' WHERE captured <> '{}' AND job IN (
+        SELECT name FROM tablesync.definition WHERE effective ->> 'target' = $1))",
+        {target});
+}
+
+std::optional<std::map<std::string, core::LogPosition>> CommittedPositions(
+    const std::string& source) {
+  std::map<std::string, core::LogPosition> positions;
+  for (const pg::Values& row : Query(R"(
+      SELECT job, captured, p.xmin FROM tablesync.position p JOIN tablesync.definition d ON name = job
+      WHERE captured ->> 'source' = $1 AND effective ->> 'enabled' = 'true' AND NOT EXISTS (
+        SELECT FROM tablesync.definition g
+        WHERE g.name = d.effective ->> 'job_group' AND g.effective ->> 'enabled' = 'false'))",
+                                     {source})
+                                   .rows) {
+    if (TransactionIdIsCurrentTransactionId(std::stoul(*row[2]))) return std::nullopt;
+    positions[*row[0]] = ParseCaptured(pg::FromJson(*row[1]))->position;
+  }
+  return positions;
+}
+
+bool HasCaptured(const std::string& source) {
+  return Query("SELECT FROM tablesync.position WHERE captured ->> 'source' = $1 LIMIT 1", {source})
+             .processed > 0;
 }
 
 void ForgetColumn(const std::string& target, const std::string& column, const pg::Value& job) {
@@ -111,6 +173,8 @@ void SaveRenamedColumns(const std::string& target, const core::Options& renames)
 }
 
 void DeleteCheckpoints(const std::string& job, const pg::Value& instance) {
+  Query("DELETE FROM tablesync.reject WHERE job = $1 AND instance = coalesce($2, instance)",
+        {job, instance});
   Query("DELETE FROM tablesync.position WHERE job = $1 AND instance = coalesce($2, instance)",
         {job, instance});
 }

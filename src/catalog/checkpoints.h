@@ -3,16 +3,26 @@
 #pragma once
 
 #include "catalog/access.h"
+#include "core/changed_keys.h"
+#include "core/xid_snapshot.h"
 
 namespace tablesync::catalog {
 
 // What the xid method must know of the last run. read/by_xid.h explains it. It is stored
 // in the column `horizon`.
 struct XidState {
-  int64 oldest_running = 0;  // the xmin of that run's snapshot
-  int64 next = 0;            // its xmax
-  std::string server, tables, source_columns, read_columns;
+  core::XidSnapshot snapshot;
+  std::string server, source_columns, read_columns;
+  std::string tables, target_partitions;  // as core::AddedParts takes them
   uint64 target_fingerprint = 0;
+};
+
+// What reading by the log must know of the last run. The last three are digests, and must be the
+// same in the next run. It is stored in the column `captured`.
+struct Captured {
+  std::string source;
+  core::LogPosition position;
+  std::string table, read_columns, target;
 };
 
 struct Checkpoint {
@@ -23,12 +33,15 @@ struct Checkpoint {
   core::Names bookmark;  // the last key read, if a run stopped among rows that tie in the cursor
   pg::Value origin;      // where the rows up to the watermark came from: see Reader::Origin
   std::optional<XidState> xids;
+  std::optional<Captured> captured;
   bool starts_over = false;
 
   core::Names columns;     // those that the stored rows have been given, by the column map's names
   bool had_rows = false;   // the last run left rows in the target
   bool kept_rows = false;  // it kept the rows that the source lacked
-  std::optional<TimestampTz> last_success;
+  std::optional<TimestampTz> last_success;  // when that run began
+  std::optional<TimestampTz> snapshot_at;   // just before it took its snapshot
+  std::optional<TimestampTz> compared_at;   // when all rows were last compared, or loaded
 };
 
 Checkpoint LoadCheckpoint(const std::string& job, const std::string& instance);
@@ -39,7 +52,16 @@ void SaveCheckpoint(const std::string& job, const std::string& instance,
 void DeleteCheckpoints(const std::string& job, const pg::Value& instance);
 void StartOver(const std::string& job, const pg::Value& instance);
 
-void ForgetXids(const std::string& job);
+// Makes the job compare all rows once, unless it has a cursor.
+void ForgetShortcuts(const std::string& job);
+// The same as far as the log is concerned, for all jobs of a target.
+void ForgetCaptured(const std::string& target);
+
+// The log positions of the source's jobs that are not paused, by job. Nothing if this transaction
+// has saved one, since it may yet roll back.
+std::optional<std::map<std::string, core::LogPosition>> CommittedPositions(
+    const std::string& source);
+bool HasCaptured(const std::string& source);  // whether any job has a position there
 // Makes each instance of `job`, or of all of the target's jobs, fill this column again.
 void ForgetColumn(const std::string& target, const std::string& column, const pg::Value& job = {});
 void SaveRenamedColumns(const std::string& target, const core::Options& renames);

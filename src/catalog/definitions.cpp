@@ -3,6 +3,7 @@
 #include "catalog/checkpoints.h"
 #include "catalog/owners.h"
 #include "catalog/turns.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 
 namespace tablesync::catalog {
@@ -66,6 +67,11 @@ Definition OpenDefinition(const std::string& typed_name, const std::string& kind
     found = FindDefinition(found->name);
     if (!found) throw missing();
     require_rights(*found);
+    // A run of many jobs has that lock in place of theirs, and may save new options too.
+    if (const pg::Value group = found->group_name(); group && lock == ExclusiveLock) {
+      pg::LockUntilCommit(pg::LockSpace::kMembers, *group, RowExclusiveLock);
+      found = FindDefinition(found->name).value();
+    }
   }
   if (kind == (found->is_group ? "job" : "group")) {
     throw Error(sqlstate::kWrongObjectType, found->Label() + " is not a " + kind,
@@ -77,6 +83,26 @@ Definition OpenDefinition(const std::string& typed_name, const std::string& kind
 }
 
 Definitions AllDefinitions() { return Load("true", {}); }
+
+// `troubled` skips from job to job in an index, however often each has failed.
+Definitions JobsToSchedule() {
+  return Load(R"(kind = 'job' AND name = ANY (ARRAY(
+      WITH RECURSIVE scheduled AS (
+        SELECT name FROM tablesync.definition WHERE effective ->> 'schedule' <> 'manual'),
+      troubled (name) AS (
+        SELECT ''
+        UNION ALL
+        SELECT (SELECT min(job) FROM tablesync.run
+                WHERE job > name AND retry >= 0 AND status IN ('running', 'failed', 'interrupted'))
+        FROM troubled WHERE name IS NOT NULL)
+      TABLE scheduled UNION ALL TABLE troubled
+      UNION ALL
+      SELECT name FROM tablesync.definition WHERE effective ->> 'job_group' = ANY (ARRAY(TABLE scheduled))
+      UNION ALL
+      SELECT name FROM tablesync.definition WHERE effective ->> 'target' = ANY (ARRAY(
+        SELECT target FROM tablesync.table_setting WHERE options ->> 'schedule' <> 'manual')))))",
+              {});
+}
 
 Definitions JobsOfGroup(const std::string& group) {
   return Load("effective ->> 'job_group' = $1", {group});

@@ -51,6 +51,8 @@ std::string StoredName(const std::string& typed_name);
 Definition OpenDefinition(const std::string& typed_name, const std::string& kind, LOCKMODE lock);
 
 Definitions AllDefinitions();
+// Those that have or may inherit a schedule other than `manual`, or a run that may be tried again.
+Definitions JobsToSchedule();
 Definitions JobsOfGroup(const std::string& group);
 Definitions JobsOfTarget(const std::string& target);
 // Only their effective options. This also works before the extension is updated.

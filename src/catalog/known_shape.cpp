@@ -57,7 +57,7 @@ std::string RenamedList(const std::string& list, const core::Options& renames) {
   return FormatList(Renamed(core::ParseList(list, "columns"), renames));
 }
 
-KnownShape LoadKnownShape(const std::string& job, Definition* options) {
+KnownShape LoadKnownShape(const std::string& job, Definition* definition) {
   KnownShape shape;
   for (const pg::Values& row : Query(R"(
       SELECT part, item FROM tablesync.known_shape JOIN tablesync.definition ON name = job, LATERAL (
@@ -80,8 +80,8 @@ KnownShape LoadKnownShape(const std::string& job, Definition* options) {
                                       .transform = item["transform"]});
     } else if (row[0] == "facts") {
       ReadFacts(item, shape);
-    } else if (options != nullptr) {
-      (row[0] == "given" ? options->given : options->effective) = item;
+    } else if (definition != nullptr) {
+      (row[0] == "given" ? definition->given : definition->effective) = item;
     }
   }
   return shape;

@@ -42,9 +42,9 @@ struct KnownShape {
   StoredShape stored;
 };
 
-// `options`, if given, gets the job's stored ones. They follow renames, and so are read at the same
-// moment as the names that they go with.
-KnownShape LoadKnownShape(const std::string& job, Definition* options = nullptr);
+// `definition`, if given, gets the job's stored options. They follow renames, and so are read at
+// the same moment as the names that they go with.
+KnownShape LoadKnownShape(const std::string& job, Definition* definition = nullptr);
 void SaveKnownShape(const std::string& job, const KnownShape& shape);
 
 // What runs have made of a target. Its jobs share this, and it outlasts them.

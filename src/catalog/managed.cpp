@@ -3,15 +3,19 @@
 namespace tablesync::catalog {
 
 std::optional<source::ServerNotes> FindSource(const std::string& name) {
-  const pg::Result found =
-      Query("SELECT remote_schema, sslmode, schema_is_given FROM tablesync.source WHERE name = $1",
-            {name});
+  const pg::Result found = Query(
+      "SELECT remote_schema, sslmode, schema_is_given, capture, publication, slot"
+      " FROM tablesync.source WHERE name = $1",
+      {name});
   if (found.rows.empty()) return std::nullopt;
   const pg::Values& row = found.rows[0];
   return source::ServerNotes{
       .remote_schema = *row[0],
       .sslmode = *row[1],
-      .schema_is_given = row[2] ? std::optional(row[2] == "t") : std::nullopt};
+      .schema_is_given = row[2] ? std::optional(row[2] == "t") : std::nullopt,
+      .captures = row[3] == "log",
+      .publication = *row[4],
+      .slot = *row[5]};
 }
 
 source::ServerNotes NotesOfServer(const std::string& name) {
@@ -20,11 +24,13 @@ source::ServerNotes NotesOfServer(const std::string& name) {
 
 void SaveSource(const std::string& name, const source::ServerNotes& notes) {
   Query(R"(
-      INSERT INTO tablesync.source VALUES ($1, $2, $3, $4::boolean) ON CONFLICT (name)
+      INSERT INTO tablesync.source VALUES ($1, $2, $3, $4::boolean, $5, $6, $7) ON CONFLICT (name)
       DO UPDATE SET remote_schema = excluded.remote_schema, sslmode = excluded.sslmode,
-                    schema_is_given = excluded.schema_is_given)",
+                    schema_is_given = excluded.schema_is_given,
+        capture = excluded.capture, publication = excluded.publication, slot = excluded.slot)",
         {name, notes.remote_schema, notes.sslmode,
-         notes.schema_is_given ? pg::Value(*notes.schema_is_given ? "t" : "f") : std::nullopt});
+         notes.schema_is_given ? pg::Value(*notes.schema_is_given ? "t" : "f") : std::nullopt,
+         notes.captures ? "log" : "none", notes.publication, notes.slot});
 }
 
 void DeleteSource(const std::string& name) {

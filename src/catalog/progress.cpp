@@ -42,8 +42,7 @@ Board& Attach() {
 
 template <std::size_t kSize>
 void Copy(std::array<char, kSize>& to, const std::string& text) {
-  strlcpy(to.data(), text.c_str(),
-          pg_mbcliplen(text.c_str(), static_cast<int>(text.size()), kSize - 1) + 1);
+  strlcpy(to.data(), pg::Clip(text, kSize - 1).c_str(), kSize);
 }
 
 }  // namespace
@@ -119,8 +118,10 @@ void Progress::Publish() {
   }
   noticed_at = now;
   const auto percent = shown_.Percent();
-  pg::Notice("job " + core::Quoted(shown_.job.data()) + ": " + shown_.phase.data() + ", " +
-             std::to_string(shown_.rows_read) + " rows read" +
+  const std::string blocker =
+      shown_.waiting_for == 0 ? "" : " for process " + std::to_string(shown_.waiting_for);
+  pg::Notice("job " + core::Quoted(shown_.job.data()) + ": " + shown_.phase.data() + blocker +
+             ", " + std::to_string(shown_.rows_read) + " rows read" +
              (percent ? " (" + std::to_string(static_cast<int>(*percent)) + "%)" : ""));
 }
 

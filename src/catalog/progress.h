@@ -3,6 +3,7 @@
 #pragma once
 
 #include "catalog/run_log.h"
+#include "pg/session.h"
 
 namespace tablesync::catalog {
 
@@ -13,6 +14,7 @@ struct Activity {
   Oid database;
   Oid owner;
   Oid started_by;
+  int waiting_for;  // the process whose lock it needs, or zero
   int64 run_id;
   TimestampTz started_at;
   int64 rows_read;
@@ -39,7 +41,11 @@ class Progress : pg::NonCopyable {
   void SetPhase(const char* phase);
   void Expect(int64 rows) { shown_.rows_expected = rows; }
 
-  // Also gives a client a NOTICE every ten seconds.
+  // These two, and each wait for a source, also give a client a NOTICE every ten seconds.
+  void WaitFor(int pid) {
+    shown_.waiting_for = pid;
+    Publish();
+  }
   void CountRow() {
     constexpr int64 kOften = 64;
     if (++shown_.rows_read < kOften * kOften || shown_.rows_read % kOften == 0) Publish();
@@ -50,6 +56,7 @@ class Progress : pg::NonCopyable {
 
   Activity shown_{};
   int slot_ = -1;
+  pg::WaitObserver waits_{[this] { Publish(); }};
 };
 
 }  // namespace tablesync::catalog

@@ -1,6 +1,7 @@
 #include "catalog/restore.h"
 
 #include "catalog/access.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 
 namespace tablesync::catalog {

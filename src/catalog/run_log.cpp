@@ -1,5 +1,6 @@
 #include "catalog/run_log.h"
 
+#include "pg/named_locks.h"
 #include "pg/session.h"
 
 namespace tablesync::catalog {
@@ -23,6 +24,7 @@ std::string RunRecord::Json() const {
                        {"rows_deleted", std::to_string(rows_deleted)},
                        {"values_changed", std::to_string(values_changed)},
                        {"bytes_read", std::to_string(bytes_read)},
+                       {"rows_rejected", std::to_string(rows_rejected)},
                        {"started_at", pg::TimeText(started_at)}};
   if (status != "running") {
     fields["finished_at"] = pg::TimeText(GetCurrentTimestamp());
@@ -142,24 +144,34 @@ void ExpireRuns() {
         {std::to_string(log_retention_minutes)});
 }
 
+void ForgetPutOffRuns(const std::string& job) {
+  Query(R"(
+      DELETE FROM tablesync.run WHERE strategy = $2 AND (run_id, job, instance) IN (
+        SELECT run_id, job, instance FROM tablesync.run WHERE job = $1 ORDER BY started_at DESC LIMIT 2))",
+        {job, kPutOff});
+}
+
 History LoadHistory(const Definition& job) {
   const pg::Result found = Query(R"(
       WITH attempt AS NOT MATERIALIZED (
         SELECT * FROM tablesync.run WHERE job = $1 AND started_at >= $2::timestamptz
           AND NOT was_fresh)
       SELECT last.started_at, last.finished_at, failures.total,
-             CASE WHEN last.status IN ('failed', 'interrupted') THEN last.retry + 1 ELSE 0 END
-      FROM (SELECT * FROM attempt ORDER BY started_at DESC LIMIT 1) last,
+             CASE WHEN last.status IN ('failed', 'interrupted') THEN last.retry + 1 ELSE 0 END,
+        CASE latest.strategy WHEN $3 THEN latest.finished_at END
+      FROM (SELECT * FROM tablesync.run WHERE job = $1 ORDER BY started_at DESC LIMIT 1) latest
+        LEFT JOIN (SELECT * FROM attempt ORDER BY started_at DESC LIMIT 1) last ON true,
            (SELECT count(*) total FROM attempt
             WHERE (status IN ('failed', 'interrupted')
                    OR status = 'running' AND NOT tablesync.is_live(worker))
               AND started_at > coalesce((SELECT max(started_at) FROM attempt
                                          WHERE status = 'succeeded'), '-infinity')) failures)",
-                                 {job.name, pg::TimeText(job.defined_at)});
+                                 {job.name, pg::TimeText(job.defined_at), kPutOff});
   if (found.rows.empty()) return {};
   const pg::Values& row = found.rows[0];
   return {.last_attempt = ToTime(row[0]),
           .last_finish = ToTime(row[1]),
+          .put_off_at = ToTime(row[4]),
           .is_running = !LiveWorkerPids(job.name).empty(),
           .consecutive_failures = std::stoi(*row[2]),
           .failed_tries = std::stoi(*row[3])};

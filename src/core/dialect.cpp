@@ -1,5 +1,7 @@
 #include "core/dialect.h"
 
+#include <utility>
+
 namespace tablesync::core {
 namespace {
 
@@ -9,6 +11,20 @@ std::string Enclose(std::string_view text, char quote, std::string_view also_dou
     quoted.append(c == quote || also_doubled.find(c) != std::string_view::npos ? 2 : 1, c);
   }
   return quoted + quote;
+}
+
+// Within one string, the server would drop a backslash together with the line break after it.
+std::string SqlServerLiteral(std::string_view value) {
+  Names pieces;
+  for (std::size_t at = 1; at < value.size(); ++at) {
+    if (value[at - 1] != '\\' || (value[at] != '\n' && value[at] != '\r')) continue;
+    pieces.push_back("N" + Enclose(value.substr(0, at), '\''));
+    value.remove_prefix(std::exchange(at, 0));
+  }
+  const std::string last = "N" + Enclose(value, '\'');
+  return pieces.empty()
+             ? last
+             : "(CAST(N'' AS nvarchar(max)) + " + Join(pieces, " + ") + " + " + last + ")";
 }
 
 std::string Combine(const Names& conditions, std::string_view word) {
@@ -29,6 +45,8 @@ std::string Identifier(std::string_view name, Dialect dialect) {
       return Enclose(name, '"');
     case Dialect::kMySql:
       return Enclose(name, '`');
+    case Dialect::kSqlServer:
+      return Enclose(name, ']').replace(0, 1, "[");
   }
   __builtin_unreachable();
 }
@@ -50,25 +68,29 @@ std::string Literal(std::string_view value, Dialect dialect) {
         return "_utf8mb4 " + MySqlBinaryLiteral(value);
       }
       return Enclose(value, '\'');
+    case Dialect::kSqlServer:
+      return SqlServerLiteral(value);
   }
   __builtin_unreachable();
 }
 
-std::string MySqlBinaryLiteral(std::string_view bytes) {
+std::string Hex(std::string_view bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string literal = "X'";
+  std::string digits;
   for (const unsigned char byte : bytes) {
-    literal += kDigits[byte >> 4U];
-    literal += kDigits[byte & 15U];
+    digits += kDigits[byte >> 4U];
+    digits += kDigits[byte & 15U];
   }
-  return literal + "'";
+  return digits;
 }
 
-std::string MySqlNumberLiteral(std::string_view number) {
+std::string MySqlBinaryLiteral(std::string_view bytes) { return "X'" + Hex(bytes) + "'"; }
+
+std::string NumberLiteral(std::string_view number, Dialect dialect) {
   const std::string_view digits = number.substr(number.starts_with('-') ? 1 : 0);
   const bool plain =
       !digits.empty() && digits.find_first_not_of("0123456789.") == std::string_view::npos;
-  return plain ? std::string(number) : Literal(number, Dialect::kMySql);
+  return plain ? std::string(number) : Literal(number, dialect);
 }
 
 std::string AllOf(const Names& conditions) { return Combine(conditions, " AND "); }

@@ -54,6 +54,9 @@ const std::vector<JobOption>& JobOptions() {
       {"transform", kJson, kXidState, {}, {}, kSql},
       {"synced_at", kText, kXidState},
       {"indexes", kKeyword, kXidState, {}, {"key", "all"}},
+      {"on_bad_row", kKeyword, kXidState, {}, {"fail", "set_aside"}},
+      {"max_age", kInterval, kNothing},
+      {"recheck_every", kInterval, kNothing},
   };
   return options;
 }

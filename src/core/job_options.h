@@ -15,7 +15,7 @@ enum class OptionType { kText, kNumber, kInterval, kJson, kFlag, kKeyword };
 // What must be thrown away when an option changes, least first. Each includes those before it.
 enum class Invalidates {
   kNothing,     // it says only when the job runs, so the source need not even be reachable
-  kXidState,    // the next run without a cursor compares all rows
+  kXidState,    // the next run without a cursor compares all rows, with a log too
   kWatermark,   // the job starts over
   kCheckpoint,  // the job is as new, and its next run a first run
 };

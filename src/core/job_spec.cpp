@@ -102,6 +102,7 @@ JobSpec::JobSpec(const Options& options)
       after_sql(Find(options, "after_sql")),
       truncate_text(Flag(options, "truncate_text", false)),
       on_schema_change(JobKeyword<OnSchemaChange>(options, "on_schema_change")),
+      sets_aside(JobKeyword<bool>(options, "on_bad_row")),
       naming(JobKeyword<Naming>(options, "naming")),
       rename(Find(options, "rename")),
       transform(Find(options, "transform")),

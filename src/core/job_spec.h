@@ -64,6 +64,7 @@ struct JobSpec {
   std::optional<std::string> constants, invalid_char, after_sql;
   bool truncate_text;
   OnSchemaChange on_schema_change;
+  bool sets_aside;  // bad rows
 
   Naming naming;
   std::optional<std::string> rename, transform;  // JSON objects

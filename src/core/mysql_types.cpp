@@ -42,7 +42,7 @@ MySqlType MapMySqlType(std::string_view column_type) {
   const int length = LeadingNumber(size);
 
   if (const auto integer = IntegerType(name, type.find(" unsigned") != std::string::npos)) {
-    return {*integer, MySqlKind::kNumber};
+    return {.warehouse_type = *integer, .kind = MySqlKind::kNumber, .is_year = name == "year"};
   }
   if (name == "decimal") {
     return {size.empty() ? "numeric" : "numeric(" + size + ")", MySqlKind::kNumber};
@@ -65,7 +65,7 @@ MySqlType MapMySqlType(std::string_view column_type) {
   return {"text", MySqlKind::kPlain};
 }
 
-std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMySqlDateTime(
+std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseDateTime(
     std::string_view text) {
   // Digits that the text stops short of are zero.
   const auto part = [&](std::size_t start, std::size_t length) {

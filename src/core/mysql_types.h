@@ -17,6 +17,7 @@ struct MySqlType {
   MySqlKind kind;
   int bits = 0;             // for kBit
   bool is_escaped = false;  // its character set has characters that the server cannot convert
+  bool is_year = false;
 };
 
 // `column_type` is as in information_schema.COLUMNS, such as "int(10) unsigned".
@@ -24,7 +25,7 @@ MySqlType MapMySqlType(std::string_view column_type);
 
 // Reads YYYY-MM-DD[ HH:MM:SS[.ffffff]] as UTC. Gives nothing for zero and partial dates, and for
 // days that the month lacks.
-std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseMySqlDateTime(
+std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseDateTime(
     std::string_view text);
 
 // A BIT value, as `bits` zeros and ones, or as big-endian bytes.

@@ -6,29 +6,32 @@
 namespace tablesync::core {
 namespace {
 
-enum class Kind { kUpper, kLower, kDigit, kUnderscore, kSeparator };
+enum class CharacterKind { kUpper, kLower, kDigit, kUnderscore, kSeparator };
 
-Kind KindOf(const std::string& character) {
+CharacterKind KindOf(const std::string& character) {
   const auto first = static_cast<unsigned char>(character[0]);
-  if (character == "_") return Kind::kUnderscore;
-  if (std::isdigit(first) != 0) return Kind::kDigit;
-  if (first < 0x80 && std::isalpha(first) == 0) return Kind::kSeparator;
-  return Folded(character) == character ? Kind::kLower : Kind::kUpper;
+  if (character == "_") return CharacterKind::kUnderscore;
+  if (std::isdigit(first) != 0) return CharacterKind::kDigit;
+  if (first < 0x80 && std::isalpha(first) == 0) return CharacterKind::kSeparator;
+  return Folded(character) == character ? CharacterKind::kLower : CharacterKind::kUpper;
 }
 
 std::string SnakeCase(const Names& characters) {
-  std::vector<Kind> kinds(characters.size() + 2, Kind::kSeparator);  // two more, to look ahead
+  std::vector<CharacterKind> kinds(characters.size() + 2,
+                                   CharacterKind::kSeparator);  // two more, to look ahead
   std::transform(characters.begin(), characters.end(), kinds.begin(), KindOf);
   std::string name;
   for (std::size_t i = 0; i < characters.size(); ++i) {
-    if (kinds[i] == Kind::kSeparator) continue;
-    const Kind before = i == 0 ? Kind::kUnderscore : kinds[i - 1];
+    if (kinds[i] == CharacterKind::kSeparator) continue;
+    const CharacterKind before = i == 0 ? CharacterKind::kUnderscore : kinds[i - 1];
     // The last capital of HTTPServer starts a word, but not that of the plural UserIDs.
-    const bool has_own_word =
-        kinds[i + 1] == Kind::kLower && (characters[i + 1] != "s" || kinds[i + 2] == Kind::kLower);
-    const bool starts_word = before == Kind::kSeparator ||
-                             (kinds[i] == Kind::kUpper && (before != Kind::kUpper || has_own_word));
-    if (starts_word && kinds[i] != Kind::kUnderscore && !name.empty() && !name.ends_with('_'))
+    const bool has_own_word = kinds[i + 1] == CharacterKind::kLower &&
+                              (characters[i + 1] != "s" || kinds[i + 2] == CharacterKind::kLower);
+    const bool starts_word =
+        before == CharacterKind::kSeparator ||
+        (kinds[i] == CharacterKind::kUpper && (before != CharacterKind::kUpper || has_own_word));
+    if (starts_word && kinds[i] != CharacterKind::kUnderscore && !name.empty() &&
+        !name.ends_with('_'))
       name += '_';
     name += Folded(characters[i]);
   }

@@ -7,6 +7,7 @@ namespace tablesync::core {
 
 enum class ReadMethod {
   kLoad,          // every row of the window is new, so nothing is compared
+  kByLog,         // the rows whose keys are in the source's log since the last run
   kByXid,         // the rows that transactions have written since the last run
   kByComparison,  // all rows of the window, against digests of the target's
   kByCursor,      // the rows of the window, which the write then looks up by key
@@ -26,10 +27,16 @@ struct ReadFacts {
   DeleteMode delete_mode = DeleteMode::kOff;
 };
 
-// Whether transaction ids could serve such a run. Only then is the source asked about them.
-bool CanFollowXids(const WritePolicy& policy, const ReadFacts& facts);
+// Whether transaction ids or the log could serve such a run. Only then is the source asked about
+// them.
+bool CanBuildOnLastRun(const WritePolicy& policy, const ReadFacts& facts);
 
-// `xids_are_valid`: nothing has happened since the last run that ids would not show.
-ReadMethod ChooseReadMethod(const WritePolicy& policy, const ReadFacts& facts, bool xids_are_valid);
+// Each is true if nothing has happened since the last run that it would not show.
+struct ValidShortcuts {
+  bool log = false;
+  bool xids = false;
+};
+ReadMethod ChooseReadMethod(const WritePolicy& policy, const ReadFacts& facts,
+                            ValidShortcuts valid);
 
 }  // namespace tablesync::core

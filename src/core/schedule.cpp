@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::chrono::seconds kFirstRetryDelay{10};
 constexpr int kMostDoublings = 8;
+constexpr int kMostReconnectDoublings = 5;
 constexpr std::chrono::minutes kSkipPause{1};
 
 bool IsNumber(const std::string& text) {
@@ -34,10 +35,11 @@ bool LooksLikeCron(const std::string& text) {
 }  // namespace
 
 void RefuseSchedule(std::string_view text, const std::string& why) {
-  throw Error(sqlstate::kInvalidParameter, "invalid schedule " + Quoted(text),
-              "Valid schedules look like 'manual', 'once', '15 minutes', '1.00:00:00', "
-              "'30 2 * * 1-5' or '@daily'.",
-              why);
+  throw Error(
+      sqlstate::kInvalidParameter, "invalid schedule " + Quoted(text),
+      "Valid schedules look like 'manual', 'once', 'continuous', '15 minutes', '1.00:00:00', "
+      "'30 2 * * 1-5' or '@daily'.",
+      why);
 }
 
 std::string IntervalText(std::string_view text) {
@@ -58,6 +60,8 @@ Schedule::Schedule(std::string_view text) {
     kind_ = Kind::kManual;
   } else if (lower == "once") {
     kind_ = Kind::kOnce;
+  } else if (lower == "continuous") {
+    kind_ = Kind::kContinuous;
   } else if (LooksLikeCron(lower)) {
     kind_ = Kind::kCron;
     cron_.emplace(Trim(text));
@@ -71,7 +75,7 @@ Schedule::Schedule(std::string_view text) {
 bool Schedule::IsDue(std::optional<Instant> last_success, Instant now,
                      const Calendar& calendar) const {
   if (kind_ == Kind::kManual) return false;
-  if (!last_success) return true;
+  if (!last_success || kind_ == Kind::kContinuous) return true;
   if (kind_ == Kind::kOnce) return false;
   if (cron_) return cron_->NextAfter(*last_success, calendar) <= now;
   const Instant expiry = calendar.add(*last_success, interval_);
@@ -94,6 +98,13 @@ std::optional<Instant> Schedule::NextTick(const Attempts& attempts,
 
 std::optional<Instant> Schedule::NextRun(const Attempts& attempts, int retries,
                                          const Calendar& calendar) const {
+  if (kind_ == Kind::kContinuous) {
+    if (attempts.consecutive_failures == 0)
+      return std::max(attempts.defined_at, attempts.last_finish);
+    return attempts.last_finish +
+           std::chrono::seconds(1U << static_cast<unsigned>(std::min(
+                                    attempts.consecutive_failures - 1, kMostReconnectDoublings)));
+  }
   const std::optional<Instant> tick = NextTick(attempts, calendar);
   if (attempts.failed_tries == 0 || attempts.failed_tries > retries) return tick;
   const unsigned doublings = std::min(attempts.failed_tries - 1, kMostDoublings);

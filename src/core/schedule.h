@@ -47,7 +47,7 @@ struct Attempts {
 
 class Schedule {
  public:
-  enum class Kind { kManual, kOnce, kInterval, kCron };
+  enum class Kind { kManual, kOnce, kInterval, kCron, kContinuous };
 
   // Any text that is no keyword or cron rule is taken for an interval, which the caller checks.
   explicit Schedule(std::string_view text);

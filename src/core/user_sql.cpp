@@ -31,7 +31,7 @@ std::size_t LengthThrough(std::string_view text, std::string_view closer, std::s
 }
 
 std::size_t QuotedLength(std::string_view text, std::size_t opening, bool backslash_escapes) {
-  const char quote = text[opening];
+  const char quote = text[opening] == '[' ? ']' : text[opening];
   for (std::size_t at = opening + 1; at < text.size(); ++at) {
     if (backslash_escapes && text[at] == '\\') {
       ++at;
@@ -96,6 +96,15 @@ Token NextMySqlToken(std::string_view text, Quoting quoting) {
   return WordOrCharacter(text);
 }
 
+Token NextSqlServerToken(std::string_view text) {
+  if (text.starts_with("--")) return LineComment(text);
+  if (text.starts_with("/*")) return {Kind::kComment, NestedCommentLength(text)};
+  if (text[0] == '\'') return {Kind::kString, QuotedLength(text, 0, false)};
+  if (Lower(text.substr(0, 2)) == "n'") return {Kind::kString, QuotedLength(text, 1, false)};
+  if (text[0] == '"' || text[0] == '[') return {Kind::kOther, QuotedLength(text, 0, false)};
+  return WordOrCharacter(text);
+}
+
 Token NextToken(std::string_view text, Dialect dialect, Quoting quoting) {
   for (const std::string_view name : {kIncrementValue, kInstance}) {
     if (text[0] == '{' && Lower(text.substr(0, name.size())) == name) {
@@ -107,12 +116,15 @@ Token NextToken(std::string_view text, Dialect dialect, Quoting quoting) {
       return NextPostgresToken(text);
     case Dialect::kMySql:
       return NextMySqlToken(text, quoting);
+    case Dialect::kSqlServer:
+      return NextSqlServerToken(text);
   }
   __builtin_unreachable();
 }
 
 // People often write a placeholder in quotes, as other tools require.
 std::optional<Placeholder> AsPlaceholder(std::string_view text, Kind kind) {
+  if (Lower(text.substr(0, 2)) == "n'") text.remove_prefix(1);
   const std::string name = Lower(kind == Kind::kString ? text.substr(1, text.size() - 2) : text);
   if (name == kIncrementValue) return Placeholder::kIncrementValue;
   if (name == kInstance) return Placeholder::kInstance;
@@ -128,16 +140,26 @@ bool MentionsPlaceholder(std::string_view text) {
 // The column that a word or a quoted name stands for.
 std::optional<std::string> ColumnNamed(std::string_view piece, const Names& columns) {
   std::string name = Lower(piece);
-  if (piece[0] == '"' || piece[0] == '`') {
-    name.clear();
-    for (std::size_t at = 1; at + 1 < piece.size(); at += piece[at] == piece[0] ? 2 : 1)
-      name += piece[at];
+  if (piece[0] == '"' || piece[0] == '`' || (piece[0] == '[' && piece.size() > 1)) {
+    name = Unquoted(piece);
   } else if (!IsWordCharacter(piece[0]) ||
              std::isdigit(static_cast<unsigned char>(piece[0])) != 0) {
     return std::nullopt;
   }
   const auto found = FindName(columns, name);
   return found ? std::optional(columns[*found]) : std::nullopt;
+}
+
+// Whether PostgreSQL could read a string, given in lower case, as a time that moves.
+bool MayMeanThePresent(std::string string) {
+  std::replace_if(
+      string.begin(), string.end(), [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  const Names words = Split(string, ' ');
+  return std::any_of(words.begin(), words.end(), [](const std::string& word) {
+    // The letter of an escape such as \t may come before it.
+    return word.ends_with("now") || word.ends_with("today") || word.ends_with("tomorrow") ||
+           word.ends_with("yesterday");
+  });
 }
 
 }  // namespace
@@ -210,6 +232,66 @@ std::string UserSql::Render(const std::string& increment, const std::string& ins
     }
   }
   return Trim(sql);
+}
+
+Names Tokens(std::string_view text, Dialect dialect, Quoting quoting) {
+  Names tokens;
+  while (!text.empty()) {
+    const Token token = NextToken(text, dialect, quoting);
+    const std::string_view piece = text.substr(0, token.length);
+    text.remove_prefix(piece.size());
+    if (token.kind != Kind::kComment && !Trim(piece).empty()) tokens.emplace_back(piece);
+  }
+  return tokens;
+}
+
+std::string Unquoted(std::string_view token) {
+  if (token.empty() || token == "[" ||
+      std::string_view("\"`'[").find(token[0]) == std::string_view::npos)
+    return std::string(token);
+  std::string name;
+  for (std::size_t at = 1; at + 1 < token.size(); at += token[at] == token.back() ? 2 : 1)
+    name += token[at];
+  return name;
+}
+
+bool DependsOnlyOnRow(std::string_view text, const Names& columns, Dialect dialect,
+                      Quoting quoting) {
+  static const Names kKeywords = Split(
+      "and or not xor is null in between like ilike escape true false unknown distinct from case "
+      "when then else end as div mod any all array binary regexp rlike "
+      "int integer smallint bigint signed unsigned numeric decimal text char varchar boolean uuid "
+      "date timestamp timestamptz datetime interval year month day",
+      ' ');
+  static const Names kFunctions = Split(
+      "cast coalesce nullif ifnull if greatest least abs round floor ceil lower upper length "
+      "char_length left right substr substring trim concat starts_with extract date_trunc md5",
+      ' ');
+  // These do not mean a column, even if the table has one of that name.
+  static const Names kVolatile = Split(
+      "@ { current_date current_time current_timestamp localtime localtimestamp current_user "
+      "current_role select table session_user user utc_date utc_time utc_timestamp",
+      ' ');
+  const Names tokens = Tokens(text, dialect, quoting);
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const std::string word = Lower(tokens[i]);
+    const bool is_call = i + 1 < tokens.size() && tokens[i + 1] == "(";
+    const Kind kind = NextToken(word, dialect, quoting).kind;
+    if (kind == Kind::kString) {
+      if (dialect == Dialect::kPostgres && MayMeanThePresent(word)) return false;
+    } else if (Contains(kVolatile, word.substr(0, word[0] == '{' ? 1 : word.size())) ||
+               word.starts_with("/*")) {
+      return false;
+    } else if (const bool is_name = word[0] == '"' || word[0] == '`' ||
+                                    (IsWordCharacter(word[0]) &&
+                                     std::isdigit(static_cast<unsigned char>(word[0])) == 0);
+               is_name && !Contains(kKeywords, word)) {
+      if (is_call ? !Contains(kFunctions, word) || (i > 0 && tokens[i - 1] == ".")
+                  : !ColumnNamed(tokens[i], columns))
+        return false;
+    }
+  }
+  return true;
 }
 
 std::string ReplaceColumns(std::string_view text, const Names& columns, const Options& replacements,

@@ -35,6 +35,16 @@ class UserSql {
   std::vector<std::variant<std::string, Placeholder>> pieces_;
 };
 
+// The words, quoted names, strings and single signs of a text, without comments and blanks.
+Names Tokens(std::string_view text, Dialect dialect, Quoting quoting = {});
+// A token without its quotes. Backslashes are left as they are.
+std::string Unquoted(std::string_view token);
+
+// Whether a condition is sure to give the same answer for as long as a row stays the same. It may
+// have only these `columns`, literals, operators and a few well-known functions.
+bool DependsOnlyOnRow(std::string_view text, const Names& columns, Dialect dialect,
+                      Quoting quoting);
+
 // Rewrites a condition or expression over a row with these `columns`. `replacements` has the new
 // SQL for some of them. Text with a subquery stays as it is, since its names may be another
 // table's.

@@ -8,6 +8,7 @@
 #include "define/source.h"
 #include "define/table_jobs.h"
 #include "job/constants.h"
+#include "pg/lock_room.h"
 #include "run/new_tables.h"
 
 namespace tablesync::define {
@@ -171,7 +172,8 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
                 "server " + Quoted(source) + " was not made by sync_add_source",
                 "Create a job for each of its foreign tables, with job_group.");
   }
-  RefreshSourceIfOwned(source);
+  std::unique_ptr<source::Sources> sources = TableJobs::NewSources();
+  RefreshSourceIfOwned(source, *sources);
   const Definition group =
       EnsureGroup(core::Trim(core::Find(options, "job_group").value_or(source)),
                   core::Find(options, "schedule"));
@@ -206,8 +208,10 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
   for (const std::string& table : job::ExceptedTables({.options = before}, selected))
     pg::Notice("table " + Quoted(table) +
                " is selected now, since except_tables no longer names it");
+  // Each job locks its name, its foreign table and its target's name.
+  pg::RequireLockRoomHere(3 * static_cast<int64>(selected.size()));
   catalog::SaveRule(rule);
-  Application application{.jobs = {group.name, source},
+  Application application{.jobs = {group.name, source, std::move(sources)},
                           .rules = catalog::RulesOf(group.name),
                           .later = later,
                           .changes = changes,

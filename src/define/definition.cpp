@@ -3,6 +3,7 @@
 #include "catalog/progress.h"
 #include "core/job_options.h"
 #include "define/timing_options.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 
 namespace tablesync::define {

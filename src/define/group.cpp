@@ -1,5 +1,7 @@
 #include "define/group.h"
 
+#include "catalog/managed.h"
+#include "define/capture.h"
 #include "define/definition.h"
 
 namespace tablesync::define {
@@ -26,6 +28,10 @@ void DefineGroup(const std::string& name, const std::optional<Definition>& previ
     throw Error(sqlstate::kWrongState,
                 group.Label() + " has jobs, so it cannot gain or lose a root",
                 "Create a new group with the root first, and then its jobs.");
+  }
+  if (previous && previous->Option("schedule") != group.Option("schedule")) {
+    source::Sources sources(catalog::NotesOfServer);
+    for (const Definition& job : jobs) CheckContinuous({job, group}, sources);
   }
   catalog::SaveDefinition(group);
   for (Definition job : jobs) {

@@ -2,11 +2,13 @@
 
 #include "catalog/checkpoints.h"
 #include "catalog/turns.h"
+#include "define/capture.h"
 #include "define/definition.h"
 #include "define/job_checks.h"
 #include "job/column_options.h"
 #include "job/job.h"
 #include "pg/session.h"
+#include "run/due.h"
 
 namespace tablesync::define {
 namespace {
@@ -54,7 +56,7 @@ void Invalidate(const Definition& before, const Definition& after) {
     case Invalidates::kNothing:
       break;
     case Invalidates::kXidState:
-      catalog::ForgetXids(after.name);
+      catalog::ForgetShortcuts(after.name);
       break;
     case Invalidates::kWatermark:
       catalog::StartOver(after.name, std::nullopt);
@@ -116,6 +118,9 @@ void DefineJob(const std::string& name, const std::optional<Definition>& previou
     const pg::RoleSwitch owner(job::OwnerOf(job));
     CheckAgainstSource(job, previous, group, sources);
   }
+  // A job that is continuous already can be paused while its source is down.
+  if (!is_timing_only || !run::IsContinuous(job::JobsOf(*previous).front()))
+    CheckContinuous({job, group}, sources);
   catalog::SaveDefinition(job);
   if (previous) Invalidate(*previous, job);
 }

@@ -1,14 +1,13 @@
 #include "define/job_checks.h"
 
 #include "define/cursor_options.h"
-#include "define/old_names.h"
 #include "job/job.h"
 #include "job/plan.h"
 #include "job/scope_key.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 #include "run/describe.h"
 #include "run/foreign_partitions.h"
-#include "run/source_changes.h"
 #include "source/reader.h"
 #include "target/schema.h"
 
@@ -134,7 +133,7 @@ void Advise(const Definition& job, const Plan& plan, const source::Reader& reade
                     ? " uses column " + Quoted(plan.column(*plan.cursor).name) + " as its cursor"
                     : " found no column to use as a cursor, and compares all rows"));
   }
-  if (plan.cursor && !plan.CursorIsArithmetic()) {
+  if (plan.cursor && !plan.CursorIsArithmetic() && reader.IsSettled(*plan.cursor).empty()) {
     pg::Warn(
         job.Label() + ": a cursor of type " + plan.column(*plan.cursor).type.Sql() +
             " has no lookback",
@@ -145,7 +144,8 @@ void Advise(const Definition& job, const Plan& plan, const source::Reader& reade
     pg::Warn(
         job.Label() +
             " reads through mysql_fdw, which can cut values and take a broken read for a whole one",
-        "Name the foreign table itself as source, or send the query to the server.");
+        "Move the source to tablesync_fdw, with sync_add_source and replace => true. Or name the "
+        "foreign table itself as source.");
   }
   if (reader.ReadsThrough("ogr_fdw")) {
     pg::Warn(job.Label() +
@@ -164,27 +164,6 @@ catalog::KnownShape KnownShapeOf(const Definition& job, const std::optional<Defi
   return known;
 }
 
-// A table that is there before the job's first run may have the source's names, which `naming` or
-// `rename` are then to change. Its values count as raw only if this very job has loaded them so.
-void AssumeStoredColumns(const Plan& plan, const std::optional<Definition>& previous,
-                         catalog::StoredShape& stored) {
-  const Oid table = pg::FindRelation(plan.target);
-  if (!stored.columns.empty() || !OidIsValid(table)) return;
-  const core::Names present = pg::DescribeTable(table, NoLock).ColumnNames();
-  const bool are_raw =
-      previous && previous->target() == plan.spec.target && !previous->Option("transform");
-  for (const job::MappedColumn& column : plan.map.columns()) {
-    if (!column.source) continue;
-    const source::Column& source = plan.column(*column.source);
-    const bool has_old_name =
-        !core::Contains(present, column.name) && core::Contains(present, source.name);
-    stored.columns.push_back({.source = source.name,
-                              .name = has_old_name ? source.name : column.name,
-                              .type = (are_raw ? source.declared : column.type).QualifiedSql(),
-                              .transform = are_raw ? "" : column.TransformSql()});
-  }
-}
-
 }  // namespace
 
 void CheckAgainstSource(Definition& definition, const std::optional<Definition>& previous,
@@ -194,11 +173,13 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   source::Reader reader(definition.effective, sources, std::nullopt);
   run::Described described{.job = definition, .known = KnownShapeOf(definition, previous)};
   for (Options* options : {&described.job.given, &described.job.effective}) {
-    if (previous) CarryOver(*previous, described.known, reader, *options);
+    if (previous)
+      job::CarryOver(*previous, described.known, reader.dialect(), reader.quoting(), *options);
   }
   run::Describe(described, reader);
   definition = described.job;
-  AssumeStoredColumns(run::PlanJob(described, reader, instance), previous, described.known.stored);
+  job::AssumeStoredColumns(run::PlanJob(described, reader, instance), previous,
+                           described.known.stored);
   const Plan plan =
       run::PlanJob(described, reader, instance);  // with those names, if other jobs keep them
   // So that two new jobs of one target cannot miss each other.
@@ -213,12 +194,10 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   if (previous) ProtectHistory(*previous, plan);
   CheckNeighbours(job, plan);
   CheckSharing(job, plan, previous);
-  target::Past past = run::PastOf(definition, plan, described.known);
+  job::Past past = job::PastOf(definition, plan, described.known);
   past.shares_transforms = true;  // the other jobs may be about to get them
   target::CheckTarget(plan, past);
-  described.known.had_key =
-      run::DetectsKey(definition) &&
-      (described.known.had_key || plan.source.HasKeyWithin(plan.Names(plan.key)));
+  described.known.had_key = job::HasHadKey(definition, plan, described.known);
   catalog::SaveKnownShape(definition.name, described.known);
   run::CheckForeignPartitions(plan, sources);
   plan.spec.CheckDeleteMode(job.TableDeleteMode());

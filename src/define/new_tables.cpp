@@ -5,6 +5,8 @@
 #include "define/source.h"
 #include "define/table_jobs.h"
 #include "job/job.h"
+#include "pg/lock_watch.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 #include "run/new_tables.h"
 
@@ -61,7 +63,7 @@ void Apply(const Definition& group, const TableRules& rules, const std::string& 
               .name = table,
               .detail = "its table is gone, so the job is dropped; its target remains"});
   }
-  RefreshSourceIfOwned(source);
+  RefreshSourceIfOwned(source, jobs.sources());
   std::map<std::string, std::string> reasons;
   for (const std::string& table : difference.added) {
     const TableRules matching = job::RulesFor(rules, {source, table});
@@ -107,9 +109,11 @@ bool FollowTables(const Definition& group) {
   }
   bool has_changed = false;
   for (const std::string& source : sources) {
+    const pg::LockWatch watch;
     try {
       pg::Subtransaction([&] { has_changed |= FollowSource(group, rules, source); });
     } catch (const core::Error& error) {
+      if (watch.CauseOf(error)) continue;  // the next run tries again
       if (error.IsCancel()) throw;
       if (error.sqlstate.starts_with("08")) continue;  // the run will say so
       pg::Warn(group.Label() + " could not follow the tables of source " + Quoted(source) + ": " +

@@ -3,7 +3,10 @@
 #include "catalog/checkpoints.h"
 #include "catalog/definitions.h"
 #include "catalog/managed.h"
+#include "define/capture.h"
+#include "define/foreign_server.h"
 #include "define/source_users.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 #include "source/foreign_table.h"
 #include "source/sources.h"
@@ -16,63 +19,6 @@ using core::Error;
 using core::Identifier;
 using core::Quoted;
 namespace sqlstate = core::sqlstate;
-
-void InstallWrapper(const source::Driver& driver) {
-  const std::string& wrapper = driver.wrapper;
-  if (OidIsValid(pg::Call(get_extension_oid, wrapper.c_str(), true))) return;
-  if (pg::ExecutePrepared("SELECT FROM pg_catalog.pg_available_extensions WHERE name = $1",
-                          {wrapper})
-          .processed == 0) {
-    throw Error(sqlstate::kUndefinedFile,
-                "extension " + wrapper + " is not installed on this server", driver.install_hint);
-  }
-  if (!pg::Call(superuser)) {
-    throw Error(sqlstate::kNoPrivilege, "extension " + wrapper + " is missing from this database",
-                "Have a superuser run CREATE EXTENSION " + wrapper +
-                    ", and GRANT USAGE ON FOREIGN DATA WRAPPER " + wrapper + ".");
-  }
-  pg::Execute("CREATE EXTENSION " + wrapper);
-}
-
-List* Definitions(const core::Options& options) {
-  List* list = NIL;
-  for (const auto& option : options) {
-    pg::Guard([&] {
-      list = lappend(
-          list,
-          makeDefElem(pstrdup(option.first.c_str()),
-                      reinterpret_cast<Node*>(makeString(pstrdup(option.second.c_str()))), -1));
-    });
-  }
-  return list;
-}
-
-// Not as SQL text, which an error's context, the statement log and pg_stat_statements would show.
-void CreateMapping(const std::string& server, const core::Options& options) {
-  pg::Execute("DROP USER MAPPING IF EXISTS FOR CURRENT_USER SERVER " + Identifier(server));
-  List* definitions = Definitions(options);
-  pg::Guard([&] {
-    CreateUserMappingStmt* statement = makeNode(CreateUserMappingStmt);
-    statement->user = makeNode(RoleSpec);
-    statement->user->roletype = ROLESPEC_CURRENT_USER;
-    statement->servername = pstrdup(server.c_str());
-    statement->options = definitions;
-    CreateUserMapping(statement);
-    CommandCounterIncrement();
-  });
-}
-
-void SetServerOptions(const source::Server& server, const core::Options& options) {
-  core::Names changes;
-  for (const auto& [name, value] : server.options) {
-    if (!options.contains(name)) changes.push_back("DROP " + Identifier(name));
-  }
-  for (const auto& [name, value] : options) {
-    changes.push_back((server.options.contains(name) ? "SET " : "ADD ") + Identifier(name) + " " +
-                      core::Literal(value));
-  }
-  pg::Execute("ALTER SERVER " + Identifier(server.name) + " OPTIONS (" + core::Join(changes) + ")");
-}
 
 source::Server RequireOwnSource(const std::string& name) {
   source::Server server = source::RequireServer(name);
@@ -89,16 +35,22 @@ source::Server RequireOwnSource(const std::string& name) {
   return server;
 }
 
-// Nothing tells whether another address has the same rows, so no watermark is trusted there.
-void NoteMove(const source::Server& server, const source::Address& address) {
+bool HasMoved(const source::Server& server, const source::Address& address) {
   const auto differs = [&](const char* option) {
     return core::Find(server.options, option) != core::Find(address.server_options, option);
   };
   const std::array<const char*, 5> parts{"service", "host", "hostaddr", "port", "dbname"};
-  if (std::none_of(parts.begin(), parts.end(), differs) &&
-      catalog::NotesOfServer(server.name).remote_schema == address.notes.remote_schema) {
-    return;
-  }
+  return std::any_of(parts.begin(), parts.end(), differs);
+}
+
+void NoteChange(const source::Server& server, const source::Address& address) {
+  const source::ServerNotes stored = catalog::NotesOfServer(server.name);
+  if (stored.captures && !address.notes.captures) RefuseContinuousJobs(server);
+  if (stored.captures && (!address.notes.captures || HasMoved(server, address) ||
+                          stored.publication != address.notes.publication))
+    GiveUpLog(server);
+  // Nothing tells whether another address has the same rows, so no watermark is trusted there.
+  if (!HasMoved(server, address) && stored.remote_schema == address.notes.remote_schema) return;
   const auto users = UsersOf(server);
   for (const auto& [table, job] : users) catalog::StartOver(job, std::nullopt);
   if (!users.empty()) {
@@ -171,28 +123,22 @@ int64 Refresh(const std::string& name, source::Sources& sources) {
   core::Names names;
   for (const source::TableEntry& table : tables) names.push_back(table.name);
   source::RefuseClashingNames(names);
+  for (const std::string& table : names) remote.Expect({remote_schema, table});
 
   for (source::TableEntry& table : tables) {
     const core::QualifiedName remote_name{remote_schema, table.name};
     table.name = source::LocalName(table.name);
     const Oid existing = pg::FindRelation({name, table.name});
-    std::optional<source::Shape> described = remote.Describe(remote_name);
-    if (described && described->columns.size() > MaxHeapAttributeNumber) {
-      pg::Warn("table " + Quoted(table.name) + " has too many columns, so it is left out",
-               "Read " + std::to_string(MaxHeapAttributeNumber) +
-                   " at most, with a query on the server.");
-      described.reset();
-    } else if (!described) {
-      pg::Warn("source " + Quoted(name) + " shows no columns for " + Quoted(table.name) +
-                   ", so it is left out",
-               "Repair it at the source, or grant SELECT on it.");
+    const std::optional<source::Shape> described =
+        source::DescribeOrWarn(remote, server, remote_name);
+    if (!described) {
+      table.name.clear();
     } else if (OidIsValid(existing) && catalog::IsManaged({name, table.name})) {
       PointAt(existing, server, remote_name);
       FollowOrWarn(existing, *described);
     } else {
-      source::CreateForeignTable({name, table.name}, server, remote_name, *described);
+      pg::Execute(source::ForeignTableSql({name, table.name}, server, remote_name, *described));
     }
-    if (!described) table.name.clear();
   }
   std::erase_if(tables, [](const source::TableEntry& table) { return table.name.empty(); });
   const auto count = static_cast<int64>(tables.size());
@@ -223,13 +169,13 @@ int64 RefreshSource(const std::string& name) {
   return Refresh(name, sources);
 }
 
-void RefreshSourceIfOwned(const std::string& name) {
+void RefreshSourceIfOwned(const std::string& name, source::Sources& sources) {
   const Oid server = source::RequireServer(name).oid;
   if (catalog::FindSource(name) && pg::ActsFor(pg::Call(GetForeignServer, server)->owner))
-    RefreshSource(name);
+    Refresh(name, sources);
 }
 
-int64 AddSource(const std::string& name, const std::string& uri, const pg::Value& remote_schema,
+int64 AddSource(const std::string& name, const std::string& uri, const core::Options& options,
                 bool replace) {
   source::Uri parsed = source::ParseUri(uri);
   const source::Address& address = parsed.address;
@@ -239,11 +185,13 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
                 "Give a name of 1 to 63 bytes, which also names the source's schema.");
   }
   const bool exists = OidIsValid(pg::Call(get_foreign_server_oid, name.c_str(), true));
-  ChooseRemoteSchema(remote_schema,
-                     exists && replace && RequireOwnSource(name).driver == parsed.driver
-                         ? catalog::FindSource(name)
-                         : std::nullopt,
-                     parsed);
+  const std::optional<source::ServerNotes> stored =
+      exists && replace && RequireOwnSource(name).driver == parsed.driver
+          ? catalog::FindSource(name)
+          : std::nullopt;
+  ChooseRemoteSchema(core::Find(options, "remote_schema"), stored, parsed);
+  ChooseCapture(core::Find(options, "capture"), core::Find(options, "publication"), stored,
+                *parsed.driver, parsed.address.notes);
   InstallWrapper(*parsed.driver);
 
   if (!exists) {
@@ -251,8 +199,7 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
       throw Error(sqlstate::kDuplicateObject, "schema " + Quoted(name) + " already exists",
                   "A source gets a schema of its own name: choose another.");
     }
-    pg::Execute("CREATE SERVER " + Identifier(name) + " FOREIGN DATA WRAPPER " +
-                parsed.driver->wrapper);
+    CreateServer(name, parsed.driver->wrapper, address.server_options);
     pg::Execute("CREATE SCHEMA " + Identifier(name));
     catalog::DeleteSource(name);  // left behind if the server was dropped by hand
   } else if (!replace) {
@@ -263,15 +210,23 @@ int64 AddSource(const std::string& name, const std::string& uri, const pg::Value
                 "source " + Quoted(name) + " is of another kind of database",
                 "Drop it with sync_drop_source first.");
   }
-  if (exists) NoteMove(source::RequireServer(name), address);
+  if (exists) {
+    NoteChange(source::RequireServer(name), address);
+    AlterServer(source::RequireServer(name), address.server_options);
+  }
   {
     const pg::Settings quiet(core::Options{{"client_min_messages", "warning"}});
-    SetServerOptions(source::RequireServer(name), address.server_options);
     CreateMapping(name, address.mapping_options);
   }
   catalog::SaveSource(name, address.notes);
   source::Sources sources(catalog::NotesOfServer);
   const int64 tables = Refresh(name, sources);
+  if (address.notes.captures) RequireLog(source::RequireServer(name), sources);
+  if (sources.Remote(source::RequireServer(name)).MayMissRows()) {
+    pg::Warn("source " + Quoted(name) +
+                 " has no snapshots, so a run may see its tables at different moments",
+             "On the source, run ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON.");
+  }
   NameOtherSchemas(source::RequireServer(name), sources);
   return tables;
 }
@@ -288,6 +243,7 @@ void DropSource(const std::string& name) {
   for (const source::TableEntry& table : catalog::ManagedTables(name)) {
     pg::Drop("FOREIGN TABLE", core::QualifiedName{name, table.name}.Sql());
   }
+  if (catalog::NotesOfServer(name).captures) GiveUpLog(server);  // while there is still a login
   for (const std::string& role :
        pg::ExecutePrepared(
            "SELECT CASE umuser WHEN 0 THEN 'PUBLIC' ELSE pg_catalog.quote_ident(usename) END"

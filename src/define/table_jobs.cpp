@@ -75,8 +75,13 @@ std::set<std::string> UnusedEntries(const Options& rule_options, const std::stri
   return unused;
 }
 
-TableJobs::TableJobs(std::string group, std::string source)
-    : group_(std::move(group)), source_(std::move(source)), sources_(catalog::NotesOfServer) {
+std::unique_ptr<source::Sources> TableJobs::NewSources() {
+  return std::make_unique<source::Sources>(catalog::NotesOfServer);
+}
+
+TableJobs::TableJobs(std::string group, std::string source,
+                     std::unique_ptr<source::Sources> sources)
+    : group_(std::move(group)), source_(std::move(source)), sources_(std::move(sources)) {
   for (const Definition& job : catalog::JobsOfGroup(group_)) {
     if (!job.Option("source")) continue;
     const core::QualifiedName table = pg::ResolveName(*job.Option("source"));
@@ -131,7 +136,7 @@ void TableJobs::Define(const std::string& table, const Options& given) {
                 *sources_);
     });
   } catch (const Error&) {
-    sources_.emplace(catalog::NotesOfServer);  // an error at the source has ended its transaction
+    sources_ = NewSources();  // an error at the source has ended its transaction
     throw;
   }
   jobs_[table] = *catalog::FindDefinition(*free);

@@ -9,7 +9,10 @@ namespace tablesync::define {
 
 class TableJobs {
  public:
-  TableJobs(std::string group, std::string source);
+  TableJobs(std::string group, std::string source,
+            std::unique_ptr<source::Sources> sources = NewSources());
+  static std::unique_ptr<source::Sources> NewSources();
+  source::Sources& sources() { return *sources_; }
 
   // The group's job that reads the table, if any; and the same only if a rule has made it.
   [[nodiscard]] const catalog::Definition* Find(const std::string& table) const;
@@ -38,7 +41,7 @@ class TableJobs {
   std::string group_, source_;
   core::Names dropped_;                              // tables that have just gone
   std::map<std::string, catalog::Definition> jobs_;  // by table
-  std::optional<source::Sources> sources_;
+  std::unique_ptr<source::Sources> sources_;
 };
 
 // `options` with the job options of a rule, and without those that its mode leaves no room for.

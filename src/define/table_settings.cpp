@@ -1,6 +1,8 @@
 #include "define/table_settings.h"
 
+#include "catalog/managed.h"
 #include "core/job_spec.h"
+#include "define/capture.h"
 #include "define/timing_options.h"
 #include "pg/session.h"
 
@@ -29,6 +31,8 @@ void SetTable(const std::string& target, Options options) {
   if (options.contains("delete_mode")) options["delete_mode"] = core::DeleteModeName(mode);
   for (const Definition& job : jobs) core::JobSpec(job.effective).CheckDeleteMode(mode);
   catalog::SaveTableSetting(target, {.owner = pg::RoleName(GetUserId()), .options = options});
+  source::Sources sources(catalog::NotesOfServer);
+  for (const Definition& job : jobs) CheckContinuous(job::JobsOf(job).front(), sources);
 }
 
 }  // namespace tablesync::define

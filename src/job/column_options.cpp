@@ -74,9 +74,7 @@ std::string ApplyNaming(core::Naming naming, const std::string& name) {
   core::Names characters;
   for (std::size_t at = 0; at < name.size(); at += characters.back().size())
     characters.push_back(name.substr(at, pg_encoding_mblen(GetDatabaseEncoding(), &name[at])));
-  const std::string named = core::ApplyNaming(naming, characters);
-  return named.substr(0,
-                      pg_mbcliplen(named.c_str(), static_cast<int>(named.size()), NAMEDATALEN - 1));
+  return pg::Clip(core::ApplyNaming(naming, characters), NAMEDATALEN - 1);
 }
 
 core::Options TargetNames(const core::JobSpec& spec, const core::Names& source) {

@@ -190,8 +190,8 @@ std::optional<std::size_t> DetectCursor(const Candidates& from, const Positions&
   Positions stamped;
   Positions named;
   for (const std::size_t position : from.chosen) {
-    if (!from.column(position).type.IsDateOrTimestamp()) continue;
     if (from.column(position).stamps_updates) stamped.push_back(position);
+    if (!from.column(position).type.IsDateOrTimestamp()) continue;
     if (core::NamesRowChange(from.column(position).name)) named.push_back(position);
   }
   const Positions& best = stamped.empty() ? named : stamped;

@@ -21,6 +21,14 @@ inline bool MayUseServer(Oid server, Oid role) {
 #endif
 }
 
+inline bool MayExecute(Oid function, Oid role) {
+#if PG_VERSION_NUM >= 160000
+  return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+  return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
+}
+
 inline bool MaySetRole(Oid role) {
 #if PG_VERSION_NUM >= 160000
   return member_can_set_role(GetUserId(), role);
@@ -45,6 +53,15 @@ inline bool HoldsLock(const LOCKTAG* tag, LOCKMODE mode) {
 #endif
 }
 
+// Null for a prepared transaction.
+inline const PGPROC* ProcessOf(VirtualTransactionId transaction) {
+#if PG_VERSION_NUM >= 170000
+  return ProcNumberGetProc(transaction.procNumber);
+#else
+  return BackendIdGetProc(transaction.backendId);
+#endif
+}
+
 // The role whose rights a query reads this relation with. Invalid for the current one.
 inline Oid ReadsAs([[maybe_unused]] const Query* query, RangeTblEntry* relation) {
 #if PG_VERSION_NUM >= 160000
@@ -63,6 +80,19 @@ inline Oid ScansAs([[maybe_unused]] const ForeignScan* scan,
   return scan->checkAsUser;
 #else
   return relation->checkAsUser;
+#endif
+}
+
+inline ForeignPath* MakeScanPath(PlannerInfo* root, RelOptInfo* table, Cost startup, Cost total) {
+#if PG_VERSION_NUM >= 180000
+  return create_foreignscan_path(root, table, nullptr, table->rows, 0, startup, total, NIL,
+                                 table->lateral_relids, nullptr, NIL, NIL);
+#elif PG_VERSION_NUM >= 170000
+  return create_foreignscan_path(root, table, nullptr, table->rows, startup, total, NIL,
+                                 table->lateral_relids, nullptr, NIL, NIL);
+#else
+  return create_foreignscan_path(root, table, nullptr, table->rows, startup, total, NIL,
+                                 table->lateral_relids, nullptr, NIL);
 #endif
 }
 

@@ -5,7 +5,7 @@ namespace {
 
 // The functions of this namespace are called by the planner, and so hold no C++ objects.
 
-get_relation_info_hook_type next_hook = nullptr;
+get_relation_info_hook_type next_relation_hook = nullptr;
 int scopes = 0;  // how many CheckedForeignScans live
 
 const char* HandlerName(Oid server) {
@@ -79,7 +79,7 @@ ForeignScan* GetPlan(PlannerInfo* root, RelOptInfo* table, Oid oid, ForeignPath*
 }
 
 void DescribeRelation(PlannerInfo* root, Oid oid, bool is_parent, RelOptInfo* table) {
-  if (next_hook != nullptr) next_hook(root, oid, is_parent, table);
+  if (next_relation_hook != nullptr) next_relation_hook(root, oid, is_parent, table);
   if (scopes == 0 || table->fdwroutine == nullptr ||
       std::strcmp(HandlerName(table->serverid), "postgres_fdw_handler") == 0) {
     return;
@@ -96,12 +96,16 @@ void DescribeRelation(PlannerInfo* root, Oid oid, bool is_parent, RelOptInfo* ta
 CheckedForeignScans::CheckedForeignScans() {
   static bool is_installed = false;
   if (!std::exchange(is_installed, true))
-    next_hook = std::exchange(get_relation_info_hook, DescribeRelation);
+    next_relation_hook = std::exchange(get_relation_info_hook, DescribeRelation);
   ++scopes;
 }
 
 CheckedForeignScans::~CheckedForeignScans() { --scopes; }
 
-std::string HandlerOfServer(Oid server) { return Call(HandlerName, server); }
+std::string WrapperOfServer(Oid server) {
+  constexpr std::string_view kSuffix = "_handler";
+  const std::string handler = Call(HandlerName, server);
+  return handler.ends_with(kSuffix) ? handler.substr(0, handler.size() - kSuffix.size()) : "";
+}
 
 }  // namespace tablesync::pg

@@ -21,6 +21,6 @@ class CheckedForeignScans : NonCopyable {
 };
 
 // A wrapper can be renamed, but the name of its handler still tells what it is.
-std::string HandlerOfServer(Oid server);
+std::string WrapperOfServer(Oid server);
 
 }  // namespace tablesync::pg

@@ -12,6 +12,8 @@ std::string OrEmpty(const char* text) { return text == nullptr ? "" : text; }
   core::Error error(unpack_sql_state(data->sqlerrcode), OrEmpty(data->message), OrEmpty(data->hint),
                     OrEmpty(data->detail));
   error.context = OrEmpty(data->context);
+  error.column = OrEmpty(data->column_name);
+  error.constraint = OrEmpty(data->constraint_name);
   FreeErrorData(data);
   throw core::Error(std::move(error));
 }

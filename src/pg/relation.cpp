@@ -1,6 +1,7 @@
 #include "pg/relation.h"
 
 #include "pg/compat.h"
+#include "pg/lock_watch.h"
 #include "pg/spi.h"
 
 namespace tablesync::pg {
@@ -8,15 +9,20 @@ namespace tablesync::pg {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
-const char* const kUniqueKeysSql = R"(
+std::string UniqueKeysSql(const std::string& tables) {
+  return R"(
   SELECT i.indexrelid, a.attname, i.indisprimary, a.attnotnull,
-    pg_catalog.pg_get_expr(i.indpred, i.indrelid)
-  FROM pg_catalog.pg_index i
+    pg_catalog.pg_get_expr(i.indpred, i.indrelid), given.place - 1
+  FROM pg_catalog.unnest()" +
+         tables + R"() WITH ORDINALITY given (id, place)
+  CROSS JOIN LATERAL (SELECT * FROM pg_catalog.pg_index WHERE indrelid = given.id OFFSET 0) i
   CROSS JOIN pg_catalog.unnest(i.indkey) WITH ORDINALITY k (attnum, place)
-  JOIN pg_catalog.pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
-  WHERE i.indrelid = $1::pg_catalog.oid AND i.indisunique AND i.indisvalid
-    AND i.indexprs IS NULL AND k.place <= i.indnkeyatts
+  CROSS JOIN LATERAL (
+    SELECT attname, attnotnull FROM pg_catalog.pg_attribute
+    WHERE attrelid = i.indrelid AND attnum = k.attnum OFFSET 0) a
+  WHERE i.indisunique AND i.indisvalid AND i.indexprs IS NULL AND k.place <= i.indnkeyatts
   ORDER BY i.indisprimary DESC, i.indnkeyatts, i.indexrelid, k.place)";
+}
 
 core::Names Table::ColumnNames() const {
   core::Names names;
@@ -25,6 +31,7 @@ core::Names Table::ColumnNames() const {
 }
 
 Table DescribeTable(Oid oid, LOCKMODE lock) {
+  if (lock == AccessExclusiveLock) LockExclusively(oid);
   const bool keep_lock = lock != NoLock;
   Relation relation = Call(relation_open, oid, keep_lock ? lock : AccessShareLock);
   const Form_pg_class form = relation->rd_rel;
@@ -46,9 +53,6 @@ Table DescribeTable(Oid oid, LOCKMODE lock) {
                                 column->attgenerated != '\0',
                                 column->attidentity == ATTRIBUTE_IDENTITY_ALWAYS});
   }
-  for (int i = 0; relation->trigdesc != nullptr && i < relation->trigdesc->numtriggers; ++i) {
-    table.has_user_triggers |= !relation->trigdesc->triggers[i].tgisinternal;
-  }
   Call(relation_close, relation, keep_lock ? NoLock : AccessShareLock);
   return table;
 }
@@ -66,7 +70,8 @@ std::vector<UniqueKey> CollectKeys(const std::vector<Values>& rows) {
 }
 
 std::vector<UniqueKey> UniqueKeys(Oid table) {
-  return CollectKeys(ExecutePrepared(kUniqueKeysSql, {std::to_string(table)}).rows);
+  return CollectKeys(
+      ExecutePrepared(UniqueKeysSql("ARRAY[$1::pg_catalog.oid]"), {std::to_string(table)}).rows);
 }
 
 core::Names IdentifyingKey(const std::vector<UniqueKey>& keys) {

@@ -24,7 +24,6 @@ struct Table {
   double row_estimate = -1;
   bool has_children = false;
   std::vector<Attribute> attributes;
-  bool has_user_triggers = false;
 
   [[nodiscard]] core::Names ColumnNames() const;
 };
@@ -42,8 +41,9 @@ struct UniqueKey {
 // The primary key first, then the narrowest.
 std::vector<UniqueKey> UniqueKeys(Oid table);
 
-// The same for a remote server: rows of (index, column, primary, not null, predicate) for table $1.
-extern const char* const kUniqueKeysSql;
+// The same for a remote server: rows of (index, column, primary, not null, predicate, place) for
+// `tables`, an array of OIDs.
+std::string UniqueKeysSql(const std::string& tables);
 std::vector<UniqueKey> CollectKeys(
     const std::vector<std::vector<std::optional<std::string>>>& rows);
 

@@ -76,26 +76,38 @@ bool Images::Same(const Row& left, const Row& right, std::size_t column) const {
               layouts_[column].length);
 }
 
-void Images::Append(const Row& row, std::size_t column, std::string& image) const {
-  image += static_cast<char>(row.nulls[column]);
-  if (row.nulls[column]) return;
-  const Layout layout = layouts_[column];
-  const Datum datum = row.values[column];
-  if (layout.by_value) {
+std::string_view Images::Of(const Row& row, const std::vector<std::size_t>& columns) {
+  std::size_t used = 0;
+  // Once inlined, a copy of a fixed length is one instruction.
+  const auto append = [&](const void* bytes, std::size_t length) __attribute__((always_inline)) {
+    if (used + length > image_.size()) image_.resize(used + length);
+    std::memcpy(image_.data() + used, bytes, length);
+    used += length;
+  };
+  for (const std::size_t column : columns) {
+    append(&row.nulls[column], sizeof(bool));
+    if (row.nulls[column]) continue;
+    const Layout layout = layouts_[column];
+    const Datum datum = row.values[column];
     // The bytes of a Datum beyond the type's length depend on who made it.
-    const uint64 value = layout.length == 8 ? datum : datum & ((1ULL << (8U * layout.length)) - 1);
-    image.append(reinterpret_cast<const char*>(&value), sizeof value);
-  } else if (layout.length > 0) {
-    image.append(DatumGetPointer(datum), layout.length);
-  } else {
-    auto* value = reinterpret_cast<varlena*>(DatumGetPointer(datum));
-    if (VARATT_IS_COMPRESSED(value) || VARATT_IS_EXTERNAL(value)) {
-      value = Call(pg_detoast_datum_packed, value);
+    if (layout.by_value && layout.length == sizeof datum) {
+      append(&datum, sizeof datum);
+    } else if (layout.by_value) {
+      const auto value = static_cast<uint32>(datum & ((1ULL << (8U * layout.length)) - 1));
+      append(&value, sizeof value);
+    } else if (layout.length > 0) {
+      append(DatumGetPointer(datum), layout.length);
+    } else {
+      auto* value = reinterpret_cast<varlena*>(DatumGetPointer(datum));
+      if (VARATT_IS_COMPRESSED(value) || VARATT_IS_EXTERNAL(value))
+        value = Call(pg_detoast_datum_packed, value);
+      const std::string_view bytes = BytesOf(value);
+      const auto length = static_cast<uint32>(bytes.size());
+      append(&length, sizeof length);
+      append(bytes.data(), length);
     }
-    const std::string_view bytes = BytesOf(value);
-    const auto length = static_cast<uint32>(bytes.size());
-    image.append(reinterpret_cast<const char*>(&length), sizeof length).append(bytes);
   }
+  return {image_.data(), used};
 }
 
 std::string DescribeKey(const core::Names& names, const Types& types, const Row& row) {

@@ -72,9 +72,9 @@ class Images {
 
   [[nodiscard]] bool Same(const Row& left, const Row& right, std::size_t column) const;
 
-  // Appends the value in a form that no other value or sequence of values shares. May detoast
-  // into the current memory context.
-  void Append(const Row& row, std::size_t column, std::string& image) const;
+  // These columns' values in a form that no other values share. It lasts until the next call, and
+  // may detoast into the current memory context.
+  std::string_view Of(const Row& row, const std::vector<std::size_t>& columns);
 
  private:
   struct Layout {
@@ -82,6 +82,7 @@ class Images {
     bool by_value;
   };
   std::vector<Layout> layouts_;
+  std::string image_;  // it only grows
 };
 
 // "(a, b)=(1, x)" for the leading columns, as the server's own messages have it.

@@ -6,14 +6,7 @@
 namespace tablesync::pg {
 namespace {
 
-LOCKTAG TagOf(LockSpace space, const std::string& name) {
-  const uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(name.data()),
-                                          static_cast<int>(name.size()), 0);
-  // Users' advisory locks have 1 or 2 in the last field, so they never meet these.
-  LOCKTAG tag;
-  SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, hash >> 32U, hash, static_cast<uint16>(space));
-  return tag;
-}
+std::function<void()> on_wait;
 
 std::optional<TimestampTz> active_deadline;
 volatile sig_atomic_t deadline_fired = 0;
@@ -123,32 +116,8 @@ Oid FindRole(const std::string& name) { return Call(get_role_oid, name.c_str(), 
 
 bool ActsFor(Oid role) { return Call(has_privs_of_role, GetUserId(), role); }
 
-void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode) {
-  const LOCKTAG tag = TagOf(space, name);
-  Call(LockAcquire, &tag, mode, false, false);
-  Call(AcceptInvalidationMessages);  // the last holder may have created or altered a table
-}
-
-void LockForSession(LockSpace space, const std::string& name) {
-  const LOCKTAG tag = TagOf(space, name);
-  Call(LockAcquire, &tag, ExclusiveLock, true, false);
-}
-
-void UnlockForSession(LockSpace space, const std::string& name) {
-  const LOCKTAG tag = TagOf(space, name);
-  // DISCARD ALL and pg_advisory_unlock_all may have released it.
-  if (pg::Call(compat::HoldsLock, &tag, ExclusiveLock))
-    Call(LockRelease, &tag, ExclusiveLock, true);
-}
-
-bool IsLockedExclusively(LockSpace space, const std::string& name) {
-  const LOCKTAG tag = TagOf(space, name);
-  if (Call(LockAcquire, &tag, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL) return true;
-  Call(LockRelease, &tag, ShareLock, false);
-  return false;
-}
-
 int WaitForSocket(pgsocket socket, int events, long milliseconds) {
+  if (on_wait) on_wait();
   events |= WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (milliseconds >= 0 ? WL_TIMEOUT : 0);
   return Guard([&] {
     CHECK_FOR_INTERRUPTS();
@@ -161,6 +130,11 @@ int WaitForSocket(pgsocket socket, int events, long milliseconds) {
 }
 
 int WaitForLatch(long milliseconds) { return WaitForSocket(PGINVALID_SOCKET, 0, milliseconds); }
+
+WaitObserver::WaitObserver(std::function<void()> visit)
+    : outer_(std::exchange(on_wait, std::move(visit))) {}
+
+WaitObserver::~WaitObserver() { on_wait = std::move(outer_); }
 
 Deadline::Deadline(std::optional<TimestampTz> time) : time_(time), outer_(active_deadline) {
   if (!time_ || (outer_ && *outer_ <= *time_)) {

@@ -1,4 +1,4 @@
-// Transactions, roles, settings, locks and waits.
+// Transactions, roles, settings and waits.
 #pragma once
 
 #include "core/options.h"
@@ -61,24 +61,19 @@ std::string RoleName(Oid role);
 Oid FindRole(const std::string& name);
 bool ActsFor(Oid role);
 
-// Locks on names, which also work for tables that do not exist yet.
-enum class LockSpace : uint16 {
-  kDefinition = 0x7401,
-  kTarget,
-  kInstance,
-  kCreation,
-  kRun,
-  kRestore,
-  kSharing
-};
-void LockUntilCommit(LockSpace space, const std::string& name, LOCKMODE mode);
-void LockForSession(LockSpace space, const std::string& name);
-void UnlockForSession(LockSpace space, const std::string& name);
-bool IsLockedExclusively(LockSpace space, const std::string& name);
-
 // Both act on cancel requests. They return the events that occurred; a negative time is for ever.
 int WaitForSocket(pgsocket socket, int events, long milliseconds = -1);
 int WaitForLatch(long milliseconds);
+
+// While this object lives, those two call `visit` before each wait.
+class WaitObserver : NonCopyable {
+ public:
+  explicit WaitObserver(std::function<void()> visit);
+  ~WaitObserver();
+
+ private:
+  std::function<void()> outer_;
+};
 
 // Cancels the running statement at a given time. The earliest of nested deadlines counts.
 class Deadline : NonCopyable {

@@ -108,13 +108,30 @@ Result Collect(int status) {
 // Pulls rows straight from the executor, so that only one is in memory however wide they are.
 class QueryStream : public RowStream {
  public:
-  QueryStream(const std::string& sql, const Stores& stores, Snapshot snapshot) {
+  QueryStream(const std::string& sql, const Stores& stores, Snapshot snapshot, Joins joins) {
     const UseMemory use(memory_.get());
     QueryEnvironment* environment = Call(create_queryEnv);
     for (const auto& [name, rows] : stores) {
       Call(register_ENR, environment, NameStore(name.c_str(), *rows));
     }
-    Guard([&] { Start(pstrdup(sql.c_str()), environment, snapshot); });
+    const char* text = Call(pstrdup, sql.c_str());
+    Guard([&] {
+      CommandCounterIncrement();
+      PushCopiedSnapshot(snapshot != nullptr ? snapshot : GetTransactionSnapshot());
+      UpdateActiveSnapshotCommandId();
+    });
+    PlannedStmt* plan = nullptr;
+    const auto make_plan = [&] {
+      return plan = Guard(
+                 [&] { return pg_plan_query(AnalyzeSelect(text, environment), text, 0, nullptr); });
+    };
+    stores.empty() ? static_cast<void>(make_plan()) : PlanJoins(joins, make_plan);
+    Guard([&] {
+      query_ = CreateQueryDesc(plan, text, GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
+                               nullptr, environment, 0);
+      ExecutorStart(query_, 0);
+      PopActiveSnapshot();
+    });
   }
   ~QueryStream() override {
     Release([this] {
@@ -153,18 +170,6 @@ class QueryStream : public RowStream {
     return first_.slot;
   }
 
-  void Start(const char* sql, QueryEnvironment* environment, Snapshot snapshot) {
-    CommandCounterIncrement();
-    PushCopiedSnapshot(snapshot != nullptr ? snapshot : GetTransactionSnapshot());
-    UpdateActiveSnapshotCommandId();
-    Query* parsed = AnalyzeSelect(sql, environment);
-    PlannedStmt* plan = pg_plan_query(parsed, sql, 0, nullptr);
-    query_ = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot, None_Receiver,
-                             nullptr, environment, 0);
-    ExecutorStart(query_, 0);
-    PopActiveSnapshot();
-  }
-
   struct FirstRow : DestReceiver {
     TupleTableSlot* slot;
   };
@@ -183,11 +188,30 @@ core::Names Result::Column() const {
   return values;
 }
 
-Result Execute(const std::string& sql, const Values& parameters, const Stores& stores) {
-  const SpiConnection connection(stores);
+Result Execute(const std::string& sql, const Values& parameters) {
+  const SpiConnection connection;
   Bound bound(parameters);
   return Collect(Call(SPI_execute_with_args, sql.c_str(), bound.count(), bound.types.data(),
                       bound.values.data(), bound.nulls.c_str(), false, 0));
+}
+
+Result ExecuteJoin(const std::string& sql, const Stores& stores, Joins joins) {
+  const SpiConnection connection(stores);
+  SPIPlanPtr prepared = nullptr;
+  Call(CommandCounterIncrement);
+  PlanJoins(joins, [&] {
+    return Guard([&] {
+      prepared = SPI_prepare(sql.c_str(), 0, nullptr);
+      CachedPlan* plan = SPI_plan_get_cached_plan(prepared);
+      // A rule may have made several statements of it, or none.
+      static const PlannedStmt kNoStatement{};
+      const PlannedStmt* statement =
+          plan->stmt_list == NIL ? &kNoStatement : llast_node(PlannedStmt, plan->stmt_list);
+      ReleaseCachedPlan(plan, nullptr);  // `prepared` still has it
+      return statement;
+    });
+  });
+  return Collect(Call(SPI_execute_plan, prepared, nullptr, nullptr, false, 0));
 }
 
 Result ExecutePrepared(const std::string& sql, const Values& parameters) {
@@ -203,8 +227,8 @@ Result ExecutePrepared(const std::string& sql, const Values& parameters) {
   return Collect(Call(SPI_execute_plan, kept, bound.values.data(), bound.nulls.c_str(), false, 0));
 }
 
-Stream Select(const std::string& sql, const Stores& stores, Snapshot snapshot) {
-  return std::make_unique<QueryStream>(sql, stores, snapshot);
+Stream Select(const std::string& sql, const Stores& stores, Snapshot snapshot, Joins joins) {
+  return std::make_unique<QueryStream>(sql, stores, snapshot, joins);
 }
 
 void Drop(const std::string& kind, const std::string& name, const std::string& hint) {

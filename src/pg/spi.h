@@ -1,6 +1,7 @@
 // Running SQL in this database.
 #pragma once
 
+#include "pg/joins.h"
 #include "pg/rows.h"
 
 namespace tablesync::pg {
@@ -21,7 +22,10 @@ struct Result {
 };
 
 // Parameters have type text. The result is held in memory, so it must be small.
-Result Execute(const std::string& sql, const Values& parameters = {}, const Stores& stores = {});
+Result Execute(const std::string& sql, const Values& parameters = {});
+
+// For one statement that joins many rows.
+Result ExecuteJoin(const std::string& sql, const Stores& stores, Joins joins = Joins::kAnyLinear);
 
 // For fixed statements: the plan is kept for the session.
 Result ExecutePrepared(const std::string& sql, const Values& parameters = {});
@@ -32,7 +36,9 @@ inline std::string Evaluate(const std::string& expression, const Values& paramet
 }
 
 // Streams a query's rows. It sees `snapshot` if one is given, and our own changes up to now.
-Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapshot = nullptr);
+// `joins` counts only for a query of stores, since any other may be a user's.
+Stream Select(const std::string& sql, const Stores& stores = {}, Snapshot snapshot = nullptr,
+              Joins joins = Joins::kAnyLinear);
 
 // Drops an object if it exists. `hint` replaces the server's advice to use CASCADE.
 void Drop(const std::string& kind, const std::string& name,

@@ -2,6 +2,7 @@
 
 #include "core/dialect.h"
 #include "pg/compat.h"
+#include "pg/memory.h"
 
 namespace tablesync::pg {
 
@@ -87,7 +88,17 @@ Ordering::Ordering(Type type, Oid collation)
           &Call(lookup_type_cache, type.Base().oid, TYPECACHE_CMP_PROC_FINFO)->cmp_proc_finfo),
       collation_(collation) {}
 
+std::string Clip(const std::string& text, std::size_t bytes) {
+  return text.substr(
+      0, pg_mbcliplen(text.c_str(), static_cast<int>(text.size()), static_cast<int>(bytes)));
+}
+
+std::string Abridge(const std::string& text, std::size_t bytes) {
+  return Clip(text, bytes) + (text.size() > bytes ? "..." : "");
+}
+
 std::string JsonString(const std::string& text) {
+  const ScratchMemory memory;
   return Guard([&] {
     StringInfo json = makeStringInfo();
     escape_json(json, text.c_str());
@@ -104,6 +115,7 @@ std::string ToJson(const core::Options& options) {
 }
 
 core::Options FromJson(const std::string& json) {
+  const ScratchMemory memory;
   const Datum object = Type{JSONBOID}.FromText(json);
   JsonbIterator* iterator = Guard([&] { return JsonbIteratorInit(&DatumGetJsonbP(object)->root); });
   core::Options options;

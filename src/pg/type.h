@@ -52,6 +52,11 @@ inline std::string_view BytesOf(const varlena* value) {
   return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
+// The longest start of `text` that has at most `bytes`, and ends with a whole character.
+std::string Clip(const std::string& text, std::size_t bytes);
+// The same for a message, where dots show that there was more.
+std::string Abridge(const std::string& text, std::size_t bytes);
+
 // Between options and a JSON object with string values.
 std::string ToJson(const core::Options& options);
 core::Options FromJson(const std::string& json);

@@ -6,7 +6,7 @@
 namespace tablesync::pg {
 namespace {
 
-ExecutorStart_hook_type next_hook = nullptr;
+ExecutorStart_hook_type next_start_hook = nullptr;
 std::set<ForeignRead>* logged = nullptr;
 
 // This and the next are called by the executor, and so hold no C++ objects.
@@ -26,7 +26,7 @@ bool LogScans(PlanState* node, void* context) {
 }
 
 void StartExecutor(QueryDesc* query, int flags) {
-  (next_hook != nullptr ? next_hook : standard_ExecutorStart)(query, flags);
+  (next_start_hook != nullptr ? next_start_hook : standard_ExecutorStart)(query, flags);
   if (logged != nullptr && query->planstate != nullptr) LogScans(query->planstate, nullptr);
 }
 
@@ -51,7 +51,7 @@ ForeignScanLog::ForeignScanLog(std::set<ForeignRead>& scans)
     : outer_(std::exchange(logged, &scans)) {
   static bool is_installed = false;
   if (!std::exchange(is_installed, true))
-    next_hook = std::exchange(ExecutorStart_hook, StartExecutor);
+    next_start_hook = std::exchange(ExecutorStart_hook, StartExecutor);
 }
 
 ForeignScanLog::~ForeignScanLog() { logged = outer_; }

@@ -25,16 +25,25 @@ std::optional<target::Backfill> ReadBackfill(const Context& context, const Windo
   }
   if (backfill.columns.empty()) return std::nullopt;
 
+  Positions wanted = backfill.columns;
+  // A row that the target refuses may have to be found again by its cursor.
+  if (plan.cursor && plan.spec.sets_aside && target.PositionOf(*plan.cursor))
+    wanted.push_back(*target.PositionOf(*plan.cursor));
   source::ReadStats stats;
   window.WithAllRows([&](const std::string& condition) {
     // Without a key, a row is found by all of its other values.
-    SourceRows rows(context.CountingIn(stats),
-                    {.condition = condition,
-                     .only = plan.key.empty() ? std::nullopt : std::optional(backfill.columns)});
+    SourceRows rows(
+        context.CountingIn(stats),
+        {.condition = condition, .only = plan.key.empty() ? std::nullopt : std::optional(wanted)});
     backfill.rows = Stage(target, rows);
   });
   context.stats.bytes_read += stats.bytes_read;
   context.stats.values_changed += stats.values_changed;
+  // A row whose key is bad is not in the target.
+  backfill.rejects = std::move(stats.rejects);
+  std::erase_if(backfill.rejects, [&](const core::Reject& reject) {
+    return !plan.key.empty() && reject.target_key.empty();
+  });
   return backfill;
 }
 

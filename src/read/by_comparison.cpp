@@ -1,6 +1,7 @@
 #include "read/by_comparison.h"
 
 #include "read/digest_match.h"
+#include "read/look_up.h"
 
 namespace tablesync::read {
 namespace {
@@ -29,9 +30,7 @@ void AddSurplusCopies(const Target& target, const pg::RowStore& changed, pg::Row
                             {{"_sync_rows", &changed}}));
 }
 
-}  // namespace
-
-ChangeSet ReadByComparison(const Context& context, const Comparison& comparison) {
+ChangeSet CompareOnce(const Context& context, const Comparison& comparison) {
   const Target& target = context.target;
   MatchRequest request{.types = target.Types(),
                        .compared = comparison.compared,
@@ -73,6 +72,37 @@ ChangeSet ReadByComparison(const Context& context, const Comparison& comparison)
       AddSurplusCopies(target, *WithKeysIn(target, *found.absent, *found.rows), *gone);
     found.absent = std::move(gone);
   }
+  found.absent = WithoutRejected(context, std::move(found.absent));
+  return found;
+}
+
+// The rows that a second scan misses too. They are the same rows of the target, so their images
+// are.
+Rows AbsentAgain(const Context& context, const Comparison& comparison, const pg::RowStore& absent) {
+  source::ReadStats uncounted;
+  Comparison again = comparison;
+  again.source_rows.watermark = nullptr;
+  const Rows second = CompareOnce(context.CountingIn(uncounted), again).absent;
+  const std::string copies =
+      "SELECT *, " +
+      target::NumberedCopies(target::StagedColumns(FirstPositions(absent.types().size())));
+  auto both = std::make_unique<pg::RowStore>(absent.types(), kAbsentMemoryKb);
+  both->AddAll(*pg::Select("SELECT one.* FROM (" + copies + " FROM _sync_rows s) one JOIN (" +
+                               copies +
+                               " FROM _sync_other s) other USING (_sync_content, _sync_copy)",
+                           {{"_sync_rows", &absent}, {"_sync_other", second.get()}}));
+  return both;
+}
+
+}  // namespace
+
+ChangeSet ReadByComparison(const Context& context, const Comparison& comparison) {
+  ChangeSet found = CompareOnce(context, comparison);
+  if (!context.plan.source.rows_may_move || !found.absent || found.absent->size() == 0)
+    return found;
+  const Rows present = LookUpKeys(context, *found.absent, comparison.source_rows.condition);
+  found.absent = present ? WithKeysNotIn(context.target, *found.absent, *present)
+                         : AbsentAgain(context, comparison, *found.absent);
   return found;
 }
 

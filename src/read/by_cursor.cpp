@@ -29,7 +29,7 @@ Rows WithoutOutdated(const Context& context, Rows staged) {
   target.ForEach(
       "SELECT * FROM _sync_rows s WHERE " +
           target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen(), is_real, is_newer})),
-      *staged, [&](const pg::Row& row) { kept->Add(row); });
+      *staged, [&](const pg::Row& row) { kept->Add(row); }, target.ByKey());
   return kept;
 }
 
@@ -41,7 +41,9 @@ CursorReading ReadByCursor(const Context& context, Window& window, const core::R
   const source::ReadStats before = context.stats;
   ChangeSet changes;
   {
-    SourceRows rows(context, {.condition = window.condition(), .watermark = window.watermark()});
+    SourceRows rows(context, {.condition = window.condition(),
+                              .watermark = window.watermark(),
+                              .retry = window.retry()});
     changes.rows = Stage(target, rows);
   }
   if (follows_earlier_run && !target.keys_are_unique) {
@@ -55,13 +57,16 @@ CursorReading ReadByCursor(const Context& context, Window& window, const core::R
   if (target.policy.OnlyInserts()) return {.changes = std::move(changes)};
   const std::string covered = window.Covered();
   if (!covered.empty() && keys.rows->size() > 0) keys = CompareKeys(context, covered);
+  keys.rows = WithoutRejected(context, std::move(keys.rows));
   if (keys.rows->size() == 0 || WithKeysNotIn(target, *keys.rows, *changes.rows)->size() == 0) {
     return {.changes = std::move(changes)};
   }
 
   context.stats.DiscardRowsSince(before);
   ChangeSet compared = ReadByComparison(
-      context, {.source_rows = {.condition = covered, .watermark = window.watermark()},
+      context, {.source_rows = {.condition = covered,
+                                .watermark = window.watermark(),
+                                .retry = covered.empty() ? Retry() : RetryBeside(context, covered)},
                 .compared = target.WrittenColumns(),
                 .finds_absent = facts.DecidesAbsent() && covered.empty()});
   if (!compared.absent) compared.absent = std::move(changes.absent);

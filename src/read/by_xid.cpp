@@ -12,22 +12,18 @@ using catalog::XidState;
 // Well within the 2^31 in which transaction ids can be compared.
 constexpr int64 kLongestDistance = int64{1} << 30U;
 
-std::string ReadColumns(const Context& context) {
-  std::string columns;
-  for (const std::size_t position : context.target.SourceColumns()) {
-    const source::Column& column = context.plan.column(position);
-    columns += column.remote_name + " " + column.type.Sql() + ",";
-  }
-  return columns;
-}
+constexpr const char* kChangedTarget = "someone else changed the target";
 
 std::string WhatChanged(const std::optional<XidState>& last, const XidState& now) {
   if (!last) return "no earlier run of this definition can be built on";
   if (last->server != now.server) return "the source has restarted or was replaced";
-  if (last->tables != now.tables) return "the source table was rewritten or replaced";
+  if (!core::AddedParts(last->tables, now.tables))
+    return "the source table was rewritten or replaced";
   if (last->source_columns != now.source_columns) return "the source's columns or enums changed";
   if (last->read_columns != now.read_columns) return "the columns that are read changed";
-  if (now.next < last->next || now.next - last->oldest_running >= kLongestDistance) {
+  if (!core::AddedParts(last->target_partitions, now.target_partitions)) return kChangedTarget;
+  if (now.snapshot.next < last->snapshot.next ||
+      now.snapshot.next - last->snapshot.oldest_running >= kLongestDistance) {
     return "the source's transaction ids are too far from the last run's";
   }
   return "";
@@ -38,17 +34,18 @@ std::string WhatChanged(const std::optional<XidState>& last, const XidState& now
 XidProbe ProbeXids(const Context& context, const std::optional<XidState>& last_run) {
   const source::Horizon horizon = context.reader.ReadHorizon(context.target.SourceColumns());
   if (!horizon.obstacle.empty()) return {.obstacle = horizon.obstacle};
+  if (!horizon.may_read_ids) return {.obstacle = "the login has only column privileges"};
   if (!context.target.keys_are_unique) return {.obstacle = "the source does not enforce the key"};
   if (std::string obstacle = target::FingerprintObstacle(context.target); !obstacle.empty()) {
     return {.obstacle = std::move(obstacle)};
   }
   auto fingerprint = std::make_unique<target::Fingerprint>(context.target);
-  const XidState state{.oldest_running = horizon.oldest_running,
-                       .next = horizon.next,
+  const XidState state{.snapshot = horizon.snapshot,
                        .server = horizon.server,
-                       .tables = horizon.tables,
                        .source_columns = horizon.columns,
                        .read_columns = ReadColumns(context),
+                       .tables = horizon.tables,
+                       .target_partitions = target::PartitionsOf(context.target),
                        .target_fingerprint = fingerprint->OfEmptyTarget()};
   return {.obstacle = WhatChanged(last_run, state),
           .hashes_like_warehouse = horizon.hashes_like_warehouse,
@@ -64,22 +61,46 @@ std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
     context.stats.DiscardRowsSince(before);
     return std::nullopt;
   };
+  if (!AllHaveKeys(*context.earlier_rejects)) return give_up(kKeylessReject);
+
   // The source looks for its changes while we scan the target. Our speed depends on that order.
-  SourceRows rows(context, {.condition = source::WrittenSince(last_run.oldest_running)});
-  const target::Fingerprint::Scanned scanned = probe.fingerprint->Scan();
+  const std::string is_new =
+      source::WrittenSince(last_run.snapshot.LowestNewIn(probe.state->snapshot),
+                           core::AddedParts(last_run.tables, probe.state->tables).value());
+  int64 in_source = 0;
+  SourceRows rows(
+      context,
+      {.condition = is_new, .table_rows = &in_source, .retry = RetryBeside(context, is_new)});
+  target::Fingerprint::Scanned scanned = probe.fingerprint->Scan();
   probe.state->target_fingerprint = scanned.digest;
   if (scanned.digest != last_run.target_fingerprint) {
     while (rows.Next() != nullptr) {  // the connection is free only at the end of a result
     }
-    return give_up("someone else changed the target");
+    return give_up(kChangedTarget);
   }
   if (context.progress != nullptr) context.progress->Expect(-1);
-  ChangeSet changes{.rows = Stage(context.target, rows)};
+  ChangeSet changes{.rows = std::make_unique<pg::RowStore>(context.target.Types())};
+  bool is_written = false;
+  while (const pg::Row* row = rows.Next()) {
+    changes.rows->Add(*row);
+    is_written |= OfferEarly(context, changes.rows);
+  }
+  if (is_written) {
+    scanned = probe.fingerprint->Scan();
+    probe.state->target_fingerprint = scanned.digest;
+  }
 
-  const Surplus surplus = CountSurplus(context, *changes.rows, scanned.live_rows);
+  const core::Rejects& rejects = context.stats.rejects;
+  if (std::any_of(rejects.begin(), rejects.end(),
+                  [](const core::Reject& reject) { return reject.target_key.empty(); }))
+    return give_up(kKeylessReject);
+  // The source counts its bad rows too.
+  const Rows with_rejected = rejects.empty() ? nullptr : RejectedKeys(context.target, rejects);
+  if (with_rejected) with_rejected->AddAll(*changes.rows->Scan());
+  const pg::RowStore& changed = with_rejected ? *with_rejected : *changes.rows;
+  const Surplus surplus = CountSurplus(context, changed, scanned.live_rows, in_source);
   if (surplus.rows >= 0 && finds_absent) {
-    changes.absent =
-        FindAbsentByCounts(context, *changes.rows, surplus, probe.hashes_like_warehouse);
+    changes.absent = FindAbsentByCounts(context, changed, surplus, probe.hashes_like_warehouse);
   }
   if (surplus.rows < 0 || (finds_absent && !changes.absent)) {
     return give_up("the source's row count cannot be explained by its new transactions");
@@ -89,6 +110,15 @@ std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
 
 void ScanTarget(XidProbe& probe) {
   if (probe.state) probe.state->target_fingerprint = probe.fingerprint->Scan().digest;
+}
+
+std::string ReadColumns(const Context& context) {
+  std::string columns;
+  for (const std::size_t position : context.target.SourceColumns()) {
+    const source::Column& column = context.plan.column(position);
+    columns += column.remote_name + " " + column.type.Sql() + ",";
+  }
+  return columns;
 }
 
 }  // namespace tablesync::read

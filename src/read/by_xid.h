@@ -10,9 +10,12 @@
 //           The source counts one row less than the target will have, so one was deleted.
 //           read/absent_by_counts.h finds that it is c.
 //
+// A transaction that is open in both runs has shown no row yet. So if 100 were still running, run 2
+// would read from 102 on, and the first run after 100 has ended would read from 100.
+//
 // This holds only while all else is as the last run left it. So each run also stores digests of the
 // source's identity, files and columns, and the target's fingerprint. If one differs, or the counts
-// cannot be true, the run compares all rows and says why.
+// cannot be true, the run compares all rows and says why. A new partition is only read whole.
 #pragma once
 
 #include "catalog/checkpoints.h"
@@ -40,5 +43,8 @@ std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
 
 // For a run that reads another way, so that the next one can use ids again.
 void ScanTarget(XidProbe& probe);
+
+// The source's columns that the job reads, with their types.
+std::string ReadColumns(const Context& context);
 
 }  // namespace tablesync::read

@@ -25,6 +25,10 @@ struct Context {
   const Target& target;  // only ever read
   source::ReadStats& stats;
   catalog::Progress* progress = nullptr;
+  const core::Rejects* earlier_rejects = nullptr;  // the last run's
+  // Offered changed rows while the source has more to send. Those that it takes, by returning true,
+  // are left out of the ChangeSet.
+  std::function<bool(const pg::RowStore&)> take_early;
 };
 
 }  // namespace tablesync::read

@@ -41,11 +41,10 @@ class Digester {
 
   Digest operator()(const pg::Row& row) {
     const pg::UseMemory use(memory_.get());
-    image_.clear();
-    for (const std::size_t column : compared_) images_.Append(row, column, image_);
+    const std::string_view image = images_.Of(row, compared_);
     memory_.Reset();
-    const auto* bytes = reinterpret_cast<const unsigned char*>(image_.data());
-    const auto length = static_cast<int>(image_.size());
+    const auto* bytes = reinterpret_cast<const unsigned char*>(image.data());
+    const auto length = static_cast<int>(image.size());
     return {hash_bytes_extended(bytes, length, seeds_[0]),
             static_cast<uint32>(hash_bytes_extended(bytes, length, seeds_[1]))};
   }
@@ -54,14 +53,13 @@ class Digester {
   std::vector<std::size_t> compared_;
   pg::Images images_;
   std::array<uint64, 2> seeds_;
-  std::string image_;
   pg::Arena memory_;
 };
 
 using Flags = std::vector<bool>;
 
 template <typename Entries>
-DigestSet Load(Entries& entries) {
+DigestSet SetOf(Entries& entries) {
   DigestSet set(entries.size());
   ForEach(entries, set, [&](const RowDigest& entry) { set.Add(entry.digest); });
   return set;
@@ -89,7 +87,7 @@ void CopyFlagged(const pg::RowStore& rows, const Flags& flags, pg::RowStore& out
 
 void MatchInMemory(DigestFile& target, pg::RowStream& source, Digester& digest,
                    pg::RowStore& only_in_source, Flags& unmatched) {
-  DigestSet set = Load(target);
+  DigestSet set = SetOf(target);
   while (const pg::Row* row = source.Next()) {
     if (!set.Take(digest(*row))) only_in_source.Add(*row);
   }
@@ -100,9 +98,11 @@ void MatchInMemory(DigestFile& target, pg::RowStream& source, Digester& digest,
 // sides are mostly stored in the same order, so few rows are left over for the disk.
 class NearbyDigests {
  public:
-  NearbyDigests(DigestFile& target, std::function<void(const RowDigest&)> leave_over)
-      : target_(target), leave_over_(std::move(leave_over)) {
-    target_.Rewind();
+  using NextBatch = std::function<std::span<const RowDigest>()>;
+
+  NearbyDigests(NextBatch next_batch, std::size_t length,
+                std::function<void(const RowDigest&)> leave_over)
+      : next_batch_(std::move(next_batch)), length_(length), leave_over_(std::move(leave_over)) {
     MoveOn();
     MoveOn();
   }
@@ -140,17 +140,17 @@ class NearbyDigests {
     likelier_ = 0;
 
     Stretch& next = stretches_[1];
-    const std::size_t length = MemoryBytes() / 2 / (kBytesPerDigest + sizeof(RowDigest));
-    for (auto batch = target_.NextBatch(); !batch.empty(); batch = target_.NextBatch()) {
-      next.entries.reserve(length + batch.size());
+    for (auto batch = next_batch_(); !batch.empty(); batch = next_batch_()) {
+      next.entries.reserve(length_ + batch.size());
       next.entries.insert(next.entries.end(), batch.begin(), batch.end());
-      if (next.entries.size() >= length) break;
+      if (next.entries.size() >= length_) break;
     }
-    next.set = Load(next.entries);
+    next.set = SetOf(next.entries);
     loaded_ += next.entries.size();
   }
 
-  DigestFile& target_;
+  NextBatch next_batch_;
+  std::size_t length_;
   std::function<void(const RowDigest&)> leave_over_;
   std::array<Stretch, 2> stretches_;
   std::size_t likelier_ = 0;
@@ -162,9 +162,10 @@ void MatchInParts(std::size_t part_count, DigestFile& target, pg::RowStream& sou
                   Digester& digest, pg::RowStore& only_in_source, Flags& unmatched) {
   std::vector<DigestFile> target_parts(part_count);
   std::vector<DigestFile> source_parts(part_count);
-  NearbyDigests nearby(target, [&](const RowDigest& entry) {
-    target_parts[entry.digest.low % part_count].Add(entry);
-  });
+  target.Rewind();
+  NearbyDigests nearby(
+      [&] { return target.NextBatch(); }, MemoryBytes() / 2 / (kBytesPerDigest + sizeof(RowDigest)),
+      [&](const RowDigest& entry) { target_parts[entry.digest.low % part_count].Add(entry); });
   pg::RowStore source_rows(only_in_source.types());
   while (const pg::Row* row = source.Next()) {
     const RowDigest entry{digest(*row), source_rows.size()};
@@ -176,7 +177,7 @@ void MatchInParts(std::size_t part_count, DigestFile& target, pg::RowStream& sou
 
   Flags is_new(source_rows.size());
   for (std::size_t part = 0; part < part_count; ++part) {
-    DigestSet set = Load(target_parts[part]);
+    DigestSet set = SetOf(target_parts[part]);
     ForEach(source_parts[part], set,
             [&](const RowDigest& entry) { is_new[entry.row] = !set.Take(entry.digest); });
     FlagLeftovers(target_parts[part], set, unmatched);
@@ -184,32 +185,110 @@ void MatchInParts(std::size_t part_count, DigestFile& target, pg::RowStream& sou
   CopyFlagged(source_rows, is_new, only_in_source);
 }
 
+// Digests the target's rows as they are asked for, and keeps what identifies each.
+class TargetDigests {
+ public:
+  TargetDigests(pg::RowStream& rows, Digester& digest, const std::vector<std::size_t>& identity,
+                pg::RowStore* identities)
+      : rows_(rows),
+        digest_(digest),
+        identity_(identity),
+        identities_(identities),
+        row_(identity.size()) {}
+
+  std::span<const RowDigest> NextBatch() {
+    constexpr std::size_t kBatch = 256;
+    batch_.clear();
+    while (!has_ended_ && batch_.size() < kBatch) {
+      const pg::Row* row = rows_.Next();
+      has_ended_ = row == nullptr;
+      if (!has_ended_) Add(*row);
+    }
+    return batch_;
+  }
+
+  [[nodiscard]] int64 count() const { return count_; }
+
+ private:
+  void Add(const pg::Row& row) {
+    batch_.push_back({digest_(row), count_++});
+    if (identities_ == nullptr) return;
+    for (std::size_t i = 0; i < identity_.size(); ++i) {
+      row_->values[i] = row.values[identity_[i]];
+      row_->nulls[i] = row.nulls[identity_[i]];
+    }
+    identities_->Add(*row_.get());
+  }
+
+  pg::RowStream& rows_;
+  Digester& digest_;
+  const std::vector<std::size_t>& identity_;
+  pg::RowStore* identities_;
+  pg::RowBuffer row_;
+  RowDigests batch_;
+  int64 count_ = 0;
+  bool has_ended_ = false;
+};
+
+// Reads both sides in turns, for as long as most rows match nearby. The source then works all the
+// time, and the digests stay in the processor's cache. Returns whether the source has more rows.
+bool MatchInStep(TargetDigests& target, pg::RowStream& source, Digester& digest,
+                 DigestFile& target_left, pg::RowStore& source_left) {
+  constexpr int64 kStretch = 4096;
+  NearbyDigests nearby([&] { return target.NextBatch(); }, kStretch,
+                       [&](const RowDigest& entry) { target_left.Add(entry); });
+  bool has_more = true;
+  for (int64 missed = 0; has_more && missed < kStretch / 2;) {
+    missed = 0;
+    for (int64 i = 0; has_more && i < kStretch; ++i) {
+      const pg::Row* row = source.Next();
+      has_more = row != nullptr;
+      if (!has_more || nearby.Take(digest(*row))) continue;
+      source_left.Add(*row);
+      ++missed;
+    }
+  }
+  nearby.LeaveRestOver();
+  return has_more;
+}
+
+// The rows of a store, and then those of `rest`, if that is not null.
+class StoredThenRest : public pg::RowStream {
+ public:
+  StoredThenRest(const pg::RowStore& stored, pg::RowStream* rest)
+      : stored_(stored.Scan()), rest_(rest) {}
+
+  const pg::Row* Next() override {
+    if (const pg::Row* row = stored_ ? stored_->Next() : nullptr) return row;
+    stored_.reset();
+    return rest_ == nullptr ? nullptr : rest_->Next();
+  }
+
+ private:
+  pg::Stream stored_;
+  pg::RowStream* rest_;
+};
+
 }  // namespace
 
 int64 MatchByDigest(const MatchRequest& request, pg::RowStream& target, pg::RowStream& source,
                     pg::RowStore& only_in_source, pg::RowStore* only_in_target) {
   const pg::ScratchMemory memory;
   Digester digest(request);
-  DigestFile entries;
   std::optional<pg::RowStore> identities;
   if (only_in_target != nullptr) identities.emplace(only_in_target->types());
-  pg::RowBuffer identity(request.identity.size());
-  while (const pg::Row* row = target.Next()) {
-    entries.Add({digest(*row), static_cast<int64>(entries.size())});
-    if (!identities) continue;
-    for (std::size_t i = 0; i < request.identity.size(); ++i) {
-      identity->values[i] = row->values[request.identity[i]];
-      identity->nulls[i] = row->nulls[request.identity[i]];
-    }
-    identities->Add(*identity.get());
-  }
+  TargetDigests digests(target, digest, request.identity, identities ? &*identities : nullptr);
+  DigestFile entries;
+  pg::RowStore missed(only_in_source.types());
+  const bool has_more = MatchInStep(digests, source, digest, entries, missed);
+  StoredThenRest rest(missed, has_more ? &source : nullptr);
 
-  Flags unmatched(entries.size());
+  Flags unmatched(digests.count());
   const std::size_t part_count = 1 + entries.size() * kBytesPerDigest / MemoryBytes();
   if (part_count == 1) {
-    MatchInMemory(entries, source, digest, only_in_source, unmatched);
+    MatchInMemory(entries, rest, digest, only_in_source, unmatched);
   } else {
-    MatchInParts(part_count, entries, source, digest, only_in_source, unmatched);
+    MatchInParts(part_count, entries, rest, digest, only_in_source, unmatched);
   }
   const int64 unmatched_count = std::count(unmatched.begin(), unmatched.end(), true);
   if (identities && unmatched_count > 0) CopyFlagged(*identities, unmatched, *only_in_target);

@@ -1,8 +1,9 @@
 // Finds the rows that only the source or only the target has, in one pass over each and in
 // bounded memory.
 //
-// Rows are compared by 96-bit digests with a random seed, as multisets. When the target has more
-// rows than fit in memory, those that find no match nearby are split into parts on disk.
+// Rows are compared by 96-bit digests with a random seed, as multisets. Both sides are mostly
+// stored in the same order, so most rows find their match nearby. The others are matched in memory,
+// or split into parts on disk if they are too many.
 // This knows nothing of tables or keys: read/by_comparison.h does.
 #pragma once
 

@@ -3,15 +3,17 @@
 namespace tablesync::read {
 namespace {
 
+enum class Repeats { kMustAgree, kMayDiffer, kRefused };
+
 class SortedUnique : public pg::RowStream {
  public:
   SortedUnique(pg::RowStream& rows, const source::Columns& columns, const std::vector<SortKey>& key,
-               std::optional<std::size_t> cursor, bool refuses_repeats)
+               std::optional<std::size_t> cursor, Repeats repeats)
       : key_names_(source::NamesOf(columns)),
         types_(source::TypesOf(columns)),
         images_(types_),
         cursor_(cursor),
-        refuses_repeats_(refuses_repeats) {
+        repeats_(repeats) {
     key_names_.resize(key.size());
     const pg::UseMemory use(memory_.get());
     TupleDesc description = pg::DescribeRows(types_);
@@ -87,13 +89,14 @@ class SortedUnique : public pg::RowStream {
   }
 
   void RefuseIfUndecided() const {
-    if (refuses_repeats_) {
+    if (repeats_ == Repeats::kMayDiffer) return;
+    if (repeats_ == Repeats::kRefused) {
       throw core::Error(
           core::sqlstate::kCardinality,
           "the source has several rows with key " + pg::DescribeKey(key_names_, types_, row_),
           "Give the job a key that is unique. A mirror also works with key => 'none'.",
-          "The source has dropped that key, or its table has inheritance children, which a key "
-          "does not cover.");
+          "The source has dropped that key, its table has inheritance children, which a key does "
+          "not cover, or the rows differ only in a seventh digit of a second.");
     }
     if (cursor_ && !Equal(*cursor_, orderings_.back())) return;
     for (std::size_t column = 0; column < types_.size(); ++column) {
@@ -109,7 +112,7 @@ class SortedUnique : public pg::RowStream {
   pg::Types types_;
   pg::Images images_;
   std::optional<std::size_t> cursor_;
-  bool refuses_repeats_;
+  Repeats repeats_;
   std::vector<pg::Ordering> orderings_;
   pg::Arena memory_;
   Tuplesortstate* sort_ = nullptr;
@@ -122,12 +125,17 @@ class SortedUnique : public pg::RowStream {
 
 pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns,
                         const std::vector<SortKey>& key, std::optional<std::size_t> cursor) {
-  return std::make_unique<SortedUnique>(rows, columns, key, cursor, /*refuses_repeats=*/false);
+  return std::make_unique<SortedUnique>(rows, columns, key, cursor, Repeats::kMustAgree);
+}
+
+pg::Stream AnyRowPerKey(pg::RowStream& rows, const source::Columns& columns,
+                        const std::vector<SortKey>& key, std::optional<std::size_t> cursor) {
+  return std::make_unique<SortedUnique>(rows, columns, key, cursor, Repeats::kMayDiffer);
 }
 
 pg::Stream RefusingRepeats(pg::RowStream& rows, const source::Columns& columns,
                            const std::vector<SortKey>& key) {
-  return std::make_unique<SortedUnique>(rows, columns, key, std::nullopt, /*refuses_repeats=*/true);
+  return std::make_unique<SortedUnique>(rows, columns, key, std::nullopt, Repeats::kRefused);
 }
 
 }  // namespace tablesync::read

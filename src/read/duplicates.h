@@ -15,6 +15,10 @@ struct SortKey {
 pg::Stream OneRowPerKey(pg::RowStream& rows, const source::Columns& columns,
                         const std::vector<SortKey>& key, std::optional<std::size_t> cursor);
 
+// For a key that is unique, from a scan that may meet a row twice. Either version will do.
+pg::Stream AnyRowPerKey(pg::RowStream& rows, const source::Columns& columns,
+                        const std::vector<SortKey>& key, std::optional<std::size_t> cursor);
+
 // For a key that was meant to be unique: two rows with one key are an error, even if they are
 // equal.
 pg::Stream RefusingRepeats(pg::RowStream& rows, const source::Columns& columns,

@@ -42,6 +42,7 @@ class PageStream : public pg::RowStream {
   void Open(const std::string& range) {
     source::Request request = whole_;
     request.condition = core::AllOf({whole_.condition, range});
+    whole_.table_rows = nullptr;  // once is enough
     page_ = context_.reader.Read(request, context_.stats);
   }
 
@@ -54,12 +55,56 @@ class PageStream : public pg::RowStream {
   pg::Stream page_;
 };
 
+class Requests : public pg::RowStream {
+ public:
+  Requests(pg::Stream first, const Context& context, source::Request request,
+           std::function<pg::Value()> next, std::function<void()> meanwhile)
+      : context_(context),
+        request_(std::move(request)),
+        next_(std::move(next)),
+        meanwhile_(std::move(meanwhile)),
+        rows_(std::move(first)) {}
+
+  const pg::Row* Next() override {
+    for (;;) {
+      if (const pg::Row* row = rows_ ? rows_->Next() : nullptr) return row;
+      if (!SendNext()) return nullptr;
+      if (meanwhile_) meanwhile_();
+    }
+  }
+
+ private:
+  bool SendNext() {
+    rows_.reset();
+    memory_.Reset();
+    const pg::UseMemory use(memory_.get());
+    pg::Value condition = next_();
+    if (!condition) return false;
+    request_.condition = std::move(*condition);
+    rows_ = context_.reader.Read(request_, context_.stats);
+    return true;
+  }
+
+  Context context_;
+  source::Request request_;
+  std::function<pg::Value()> next_;
+  std::function<void()> meanwhile_;
+  pg::Arena memory_;
+  pg::Stream rows_;
+};
+
 }  // namespace
 
 pg::Stream ReadInPages(const Context& context, const source::Request& request) {
   if (context.plan.spec.chunk_size.value_or(0) == 0)
     return context.reader.Read(request, context.stats);
   return std::make_unique<PageStream>(context, request);
+}
+
+pg::Stream FollowedBy(pg::Stream first, const Context& context, const source::Request& request,
+                      std::function<pg::Value()> next, std::function<void()> meanwhile) {
+  return std::make_unique<Requests>(std::move(first), context, request, std::move(next),
+                                    std::move(meanwhile));
 }
 
 }  // namespace tablesync::read

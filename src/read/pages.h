@@ -10,4 +10,10 @@ namespace tablesync::read {
 // One request if the job has no chunk_size. The rows come in no particular order.
 pg::Stream ReadInPages(const Context& context, const source::Request& request);
 
+// The rows of `first`, if any, and then those of `request` under each condition that `next` gives.
+// Each is sent only at the end of the one before it.
+// `meanwhile` is called once each of those is sent.
+pg::Stream FollowedBy(pg::Stream first, const Context& context, const source::Request& request,
+                      std::function<pg::Value()> next, std::function<void()> meanwhile = {});
+
 }  // namespace tablesync::read

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/read_method.h"
+#include "read/by_log.h"
 #include "read/window.h"
 #include "target/fingerprint.h"
 
@@ -19,14 +20,19 @@ struct Reading {
   // What the next run needs to read by xid, if it can. The writer follows the fingerprint.
   std::optional<catalog::XidState> xids;
   std::unique_ptr<target::Fingerprint> fingerprint;
+
+  std::optional<catalog::Captured> captured;  // likewise for the log
+  bool is_by_log = false;
+  std::string capture_obstacle;  // why not, where there is a log
+  bool has_compared = false;     // all rows of the window, or has loaded them
 };
 
 // The start of a strategy, which is known before any row is read.
 std::string DescribeWindow(const Context& context, const Window& window);
 
-// `is_recheck`: the user asked for all rows to be compared.
+// `capture` is null for a source whose log is not read. `is_recheck`: all rows are to be compared.
 Reading ReadChanges(const Context& context, Window& window, const core::ReadFacts& facts,
-                    const catalog::Checkpoint& checkpoint, bool is_recheck);
+                    const catalog::Checkpoint& checkpoint, const Capture* capture, bool is_recheck);
 
 // Notes in `checkpoint` how far the reading has come. Call it once all rows are written;
 // `fingerprint_change` is that of all writes since the reading.

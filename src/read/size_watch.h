@@ -3,6 +3,7 @@
 #pragma once
 
 #include "read/context.h"
+#include "target/row_size.h"
 
 namespace tablesync::read {
 
@@ -12,17 +13,18 @@ class SizeWatch {
 
   // `row` is in the target's layout.
   void Observe(const pg::Row& row) {
-    if (!watched_.empty()) Measure(row);
+    if (const target::RowSize size = sizes_.Of(row); size.MayBeTooBig()) Note(row, size);
   }
 
  private:
-  void Measure(const pg::Row& row);
+  void Note(const pg::Row& row, target::RowSize size);
   [[nodiscard]] std::string KeyOf(const pg::Row& row) const;
 
   const Target& target_;
   source::ReadStats& stats_;
-  std::vector<std::pair<std::size_t, int16>> watched_;  // positions, with the length of their type
-  std::size_t longest_key_, widest_row_;
+  target::RowSizes sizes_;
+  std::size_t longest_key_ = target::RowSize::kLongKey;
+  std::size_t widest_row_ = target::RowSize::kWideRow;
 };
 
 }  // namespace tablesync::read

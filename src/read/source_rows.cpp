@@ -2,6 +2,7 @@
 
 #include "read/duplicates.h"
 #include "read/pages.h"
+#include "read/rejects.h"
 
 namespace tablesync::read {
 
@@ -28,17 +29,11 @@ class SourceRows::Checked : public pg::RowStream {
 
   const pg::Row* Next() override {
     const pg::Row* row = rows_->Next();
-    if (row == nullptr) return nullptr;
-    for (std::size_t column = 0; column < owner_.key_width_; ++column) {
-      if (!row->nulls[column]) continue;
-      Error error(
-          sqlstate::kNotNullViolation, "a key cannot be NULL",
-          "Correct the row, leave it out with filter, or give the job another key. A mirror also "
-          "works with key => 'none'.",
-          owner_.context_.stats.zero_dates > 0 ? "A zero or partial date is read as NULL." : "");
-      source::NameValue(error, owner_.columns_, column, owner_.key_width_, *row);
-      throw Error(error);
+    while (row != nullptr && !HasKey(*row)) {
+      ++owner_.context_.stats.rows_read;
+      row = rows_->Next();
     }
+    if (row == nullptr) return nullptr;
     if (watermark_ != nullptr && !row->nulls[*cursor_]) {
       watermark_->Observe(row->values[*cursor_]);
     }
@@ -48,6 +43,21 @@ class SourceRows::Checked : public pg::RowStream {
   }
 
  private:
+  [[nodiscard]] bool HasKey(const pg::Row& row) const {
+    const std::size_t column =
+        std::find(row.nulls, row.nulls + owner_.key_width_, true) - row.nulls;
+    if (column == owner_.key_width_) return true;
+    Error error(
+        sqlstate::kNotNullViolation, "a key cannot be NULL",
+        "Correct the row, leave it out with filter, or give the job another key. A mirror also "
+        "works with key => 'none'.",
+        owner_.context_.stats.zero_dates > 0 ? "A zero or partial date is read as NULL." : "");
+    source::NameValue(error, owner_.columns_, column, owner_.key_width_, row);
+    if (!owner_.context_.plan.spec.sets_aside) throw Error(error);
+    owner_.SetAside({.row = row, .error = error});
+    return false;
+  }
+
   const SourceRows& owner_;
   pg::Stream rows_;
   Watermark* watermark_;
@@ -65,18 +75,19 @@ SourceRows::SourceRows(const Context& context, const RowRequest& request)
   std::fill_n(row_->nulls, target.columns.size(), true);
   FillConstants();
 
-  Positions fetched = MapColumns(request);
-  const bool may_repeat = !plan.key.empty() && !target.keys_are_unique;
+  fetched_ = MapColumns(request);
+  const bool may_repeat = !plan.key.empty() && (!target.keys_are_unique || request.may_repeat ||
+                                                plan.source.rows_may_move);
+  const bool lists_rejects = plan.spec.sets_aside && (!request.only || !request.only->empty());
   std::optional<std::size_t> cursor;
-  if (plan.cursor && (may_repeat || request.watermark != nullptr))
-    cursor = PlaceIn(fetched, *plan.cursor);
-  for (const std::size_t source : fetched) columns_.push_back(plan.column(source));
-
-  rows_ = std::make_unique<Checked>(
-      *this,
-      ReadInPages(context,
-                  {.columns = fetched, .key_width = key_width_, .condition = request.condition}),
-      request.watermark, cursor);
+  if (plan.cursor && (may_repeat || request.watermark != nullptr || lists_rejects))
+    cursor = PlaceIn(fetched_, *plan.cursor);
+  for (const std::size_t source : fetched_) columns_.push_back(plan.column(source));
+  if (plan.spec.sets_aside && converts_) {
+    unconverted_.emplace(source::TypesOf(columns_));
+    converted_.emplace(target.Types());
+  }
+  rows_ = std::make_unique<Checked>(*this, Open(request), request.watermark, cursor);
   if (!may_repeat) return;
   std::vector<SortKey> key;
   for (std::size_t i = 0; i < key_width_; ++i) {
@@ -88,8 +99,39 @@ SourceRows::SourceRows(const Context& context, const RowRequest& request)
                       ? SortKey{target.columns[i].type, target.columns[i].collation}
                       : SortKey{type, OidIsValid(type.Collation()) ? C_COLLATION_OID : InvalidOid});
   }
-  rows_ = plan.key_may_repeat ? RefusingRepeats(*rows_, columns_, key)
-                              : OneRowPerKey(*rows_, columns_, key, cursor);
+  rows_ = plan.key_may_repeat      ? RefusingRepeats(*rows_, columns_, key)
+          : target.keys_are_unique ? AnyRowPerKey(*rows_, columns_, key, cursor)
+                                   : OneRowPerKey(*rows_, columns_, key, cursor);
+}
+
+pg::Stream SourceRows::Open(const RowRequest& request) {
+  source::Request asked{.columns = fetched_,
+                        .key_width = key_width_,
+                        .condition = request.condition,
+                        .table_rows = request.table_rows};
+  if (context_.plan.spec.sets_aside) {
+    asked.set_aside = [this](const source::BadRow& bad) {
+      ++context_.stats.rows_read;
+      SetAside(bad);
+    };
+  }
+  if (request.next_list) {
+    asked.by_index = true;
+    return FollowedBy(nullptr, context_, asked, request.next_list, request.meanwhile);
+  }
+  pg::Stream rows = ReadInPages(context_, asked);
+  if (request.retry.condition.empty()) return rows;
+  // A request of its own, since the source might use no index for the two conditions together.
+  asked.increment = request.retry.increment;
+  asked.table_rows = nullptr;
+  return FollowedBy(std::move(rows), context_, asked,
+                    [left = pg::Value(request.retry.condition)]() mutable {
+                      return std::exchange(left, std::nullopt);
+                    });
+}
+
+void SourceRows::SetAside(const source::BadRow& bad) const {
+  AddReject(context_.stats, RejectOf(context_, fetched_, bad));
 }
 
 Positions SourceRows::MapColumns(const RowRequest& request) {
@@ -141,13 +183,35 @@ void SourceRows::FillConstants() {
 }
 
 const pg::Row* SourceRows::Next() {
-  const pg::Row* read = rows_->Next();
-  if (read == nullptr) return nullptr;
-  for (std::size_t i = 0; i < mappings_.size(); ++i) {
-    row_->values[mappings_[i].position] = read->values[i];
-    row_->nulls[mappings_[i].position] = read->nulls[i];
+  if (!converted_) {
+    const pg::Row* read = rows_->Next();
+    return read == nullptr ? nullptr : Map(*read);
   }
-  if (converts_) Convert(*read);
+  const pg::Row* row = converted_->Next();
+  for (; row == nullptr && (has_more_ || is_amid_batch_); row = converted_->Next()) ConvertBatch();
+  return row;
+}
+
+void SourceRows::ConvertBatch() {
+  if (!is_amid_batch_) has_more_ = unconverted_->Refill(*rows_);
+  converted_->Clear();
+  const pg::Row* read = nullptr;
+  pg::RepeatPastBadRows(
+      [&] {
+        read = unconverted_->Next();
+        if (read != nullptr) converted_->Add(*Map(*read));
+        return read != nullptr && !converted_->IsFull();
+      },
+      [&](const Error& error) { SetAside({.row = *read, .error = error}); });
+  is_amid_batch_ = read != nullptr;
+}
+
+const pg::Row* SourceRows::Map(const pg::Row& read) {
+  for (std::size_t i = 0; i < mappings_.size(); ++i) {
+    row_->values[mappings_[i].position] = read.values[i];
+    row_->nulls[mappings_[i].position] = read.nulls[i];
+  }
+  if (converts_) Convert(read);
   sizes_.Observe(*row_.get());
   return row_.get();
 }
@@ -183,6 +247,14 @@ void SourceRows::Convert(const pg::Row& read) {
     }
     throw;
   }
+}
+
+bool OfferEarly(const Context& context, Rows& staged) {
+  constexpr int64 kSmallestPart = 5000;
+  if (staged->size() < kSmallestPart || !context.take_early || !context.take_early(*staged))
+    return false;
+  staged = std::make_unique<pg::RowStore>(context.target.Types());
+  return true;
 }
 
 Rows Stage(const Target& target, pg::RowStream& rows) {

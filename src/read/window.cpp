@@ -20,7 +20,9 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
   if (plan_.cursor) {
     const core::JobSpec& spec = plan_.spec;
     if (spec.start_value && !spec.StartsAtTarget()) floor_ = spec.start_value;
-    if (!last_watermark_ && spec.StartsAtTarget() && !checkpoint.starts_over)
+    // The target may have rows that were not settled when they were read.
+    const std::string settled = reader_.IsSettled(*plan_.cursor);
+    if (!last_watermark_ && spec.StartsAtTarget() && !checkpoint.starts_over && settled.empty())
       last_watermark_ = FurthestInTarget();
     if (plan_.CursorIsArithmetic()) next_watermark_.emplace(plan_, reader_.Now(), last_watermark_);
     ChooseStart(request.resumes);
@@ -30,6 +32,7 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
       fresh = Past(resume_at, false);
     }
     if (floor_) fresh = AllOf({fresh, Past({*floor_}, spec.IncludesWatermark())});
+    fresh = AllOf({fresh, settled});
     if (request.resumes) {
       condition_ = fresh;
     } else if (start_ && !plan_.spec.uses_increment) {
@@ -37,6 +40,8 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
           AllOf({Past({*start_}, start_inclusive_),
                  floor_ && floor_ != start_ ? Past({*floor_}, spec.IncludesWatermark()) : ""});
     }
+    // Only a key tells that a row is read a second time.
+    if (plan_.key.empty() || plan_.policy().reloads) condition_ = AllOf({condition_, settled});
   } else if (request.limit && !bookmark_.empty()) {
     condition_ = fresh = Past(bookmark_, false);
   }
@@ -51,6 +56,27 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
     if (last) furthest_ = last->front();
   }
   if (!request.resumes) condition_ = OrUnordered(condition_, cut_ ? cut_->size() : 1);
+  // A job that starts over meets its bad rows by itself, and may have another key by now.
+  if (!IsComplete() && !checkpoint.starts_over && context.earlier_rejects != nullptr)
+    ChooseRetry(context);
+}
+
+void Window::ChooseRetry(const Context& context) {
+  for (const core::Reject& reject : *context.earlier_rejects) {
+    if (reject.found_by == core::FoundBy::kCursor && !reject.source_values.empty())
+      retried_cursors_.push_back(reject.source_values.front());
+  }
+  if (!plan_.spec.uses_increment) {
+    retry_ = RetryBeside(context, condition_);
+    return;
+  }
+  // The query hides its rows before the start, so it must be given the floor. A row that then comes
+  // twice is merged by its key.
+  retry_ = RetryBeside(context,
+                       plan_.key.empty()
+                           ? AllOf({Past({*start_}, plan_.spec.IncludesWatermark()), condition_})
+                           : "");
+  retry_.increment = reader_.IncrementLiteral(*plan_.cursor, *floor_);
 }
 
 std::string Window::Past(const core::Names& values, bool inclusive) const {
@@ -139,9 +165,16 @@ std::string Window::InTarget() const {
   const pg::Type type = plan_.CursorType();
   if (target_.columns[*position].type.Category() != type.Category()) return "";
   const std::string column = target_.Column(*position);
-  return core::AnyOf(
-      {core::Beyond({column}, {core::Literal(*start_) + "::" + type.Sql()}, forward_, true),
-       column + " IS NULL"});
+  const auto literal = [&](const std::string& value) {
+    return core::Span::Of(core::Literal(value) + "::" + type.Sql());
+  };
+  core::Names parts{core::Beyond({column}, {literal(*start_)}, forward_, true),
+                    column + " IS NULL"};
+  std::vector<core::Spans> retried;
+  for (const std::string& value : retry_.condition.empty() ? core::Names() : retried_cursors_)
+    retried.push_back({literal(value)});
+  if (!retried.empty()) parts.push_back(core::Among({column}, retried));
+  return core::AnyOf(parts);
 }
 
 void Window::WithAllRows(const std::function<void(const std::string&)>& read) const {

@@ -21,6 +21,7 @@
 #pragma once
 
 #include "catalog/checkpoints.h"
+#include "read/rejects.h"
 #include "read/watermark.h"
 
 namespace tablesync::read {
@@ -44,6 +45,9 @@ class Window : pg::NonCopyable {
 
   [[nodiscard]] const std::string& condition() const { return condition_; }
 
+  // The rows outside it that the last run set aside.
+  [[nodiscard]] const Retry& retry() const { return retry_; }
+
   // The source's rows that the target should hold after the run.
   [[nodiscard]] std::string Covered() const;
 
@@ -65,6 +69,7 @@ class Window : pg::NonCopyable {
   [[nodiscard]] pg::Value FurthestInTarget() const;
   [[nodiscard]] std::string Past(const core::Names& values, bool inclusive) const;
   [[nodiscard]] std::string OrUnordered(const std::string& condition, std::size_t width) const;
+  void ChooseRetry(const Context& context);
   void ChooseStart(bool resumes);
   void Cut(const std::string& fresh, int64 limit);
 
@@ -80,6 +85,8 @@ class Window : pg::NonCopyable {
   std::optional<core::Names> cut_;
   std::optional<Watermark> next_watermark_;
   std::string condition_;
+  Retry retry_;
+  core::Names retried_cursors_;
 };
 
 }  // namespace tablesync::read

@@ -93,18 +93,25 @@ class OrderedScopes {
       // A job that reads another's target must not see rows that are about to go.
       if (Reads(index, parent) && scopes_[parent].HasAbsentPending()) MakeRoomIn(parent);
     }
+    std::set<Oid> unwritten;
+    for (auto later = order_.rbegin(); *later != index; ++later) unwritten.insert(tables_[*later]);
+    unwritten.erase(tables_[index]);
     Scope& scope = scopes_[index];
     const bool is_referenced = std::any_of(
         tables_.begin(), tables_.end(), [&](Oid table) { return IsReferencedFrom(index, table); });
     for (std::size_t member = 0; member < scope.jobs().size(); ++member) {
-      const auto write = [&] { scope.Write(member, IsReferencedFrom(index, tables_[index])); };
+      const auto write = [&](bool may_make_room) {
+        scope.Write(member, {.is_one_statement = IsReferencedFrom(index, tables_[index]),
+                             .may_make_room = may_make_room,
+                             .unwritten = unwritten});
+      };
       scope.Read(member);
       if (!is_referenced && scope.jobs().size() == 1) scope.RemoveAbsent(/*no_cascade=*/{});
       if (!scope.MayNeedRoom(member)) {
-        write();
-      } else if (MeetsUniqueViolation(write)) {
+        write(/*may_make_room=*/false);
+      } else if (MeetsUniqueViolation([&] { write(/*may_make_room=*/true); })) {
         is_referenced ? MakeRoomIn(index) : scope.RemoveAbsent(/*no_cascade=*/{});
-        write();
+        write(/*may_make_room=*/false);
       }
       scope.BuildIndexes(member);
     }

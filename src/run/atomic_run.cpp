@@ -6,8 +6,10 @@
 #include "catalog/turns.h"
 #include "pg/session.h"
 #include "run/apply_order.h"
+#include "run/capture.h"
 #include "run/decision.h"
 #include "run/instances.h"
+#include "run/lock_budget.h"
 #include "run/locks.h"
 #include "run/new_tables.h"
 
@@ -65,14 +67,21 @@ std::optional<int64> Attempt(const AtomicRun& run, const RunOptions& options, Re
   // After the locks, so that of two callers the second finds the work done.
   const RunningJobs chosen = ChooseJobs(run, all, options);
   if (chosen.empty()) return std::nullopt;
-  const TimestampTz stamp = TakeTurns(all);
 
-  source::Sources sources(catalog::NotesOfServer);
+  source::Sources sources(catalog::NotesOfServer, options.kept_connections);
+  // A run on one table holds nothing at its source while it waits for that table.
+  if (options.keeps_others_waiting || chosen.size() > 1 ||
+      chosen.front().definition().Option("query"))
+    sources.LimitLockWaits(pg::LockPatience());
+  SlotHolds holds = PrepareLogs(chosen, sources);
+  const TimestampTz stamp = TakeTurns(all);
   Readers readers = ConnectJobs(chosen, sources);
   std::optional<Root> root;
   if (run.instance) root.emplace(chosen.front(), sources);
-  const OpenJobs opened = DescribeJobs(chosen, std::move(readers), sources);
-  if (!options.Resumes()) ReportNewTables(chosen, sources);
+  OpenJobs opened = DescribeJobs(chosen, std::move(readers), sources);
+  ReadLogs(opened, sources);
+  holds.clear();
+  if (options.reports_new_tables && !options.Resumes()) ReportNewTables(chosen, sources);
   if (!root || root->HasRow())
     return opened.empty() ? std::nullopt : ApplyJobs(opened, sources, stamp);
 
@@ -91,18 +100,25 @@ std::optional<int64> Attempt(const AtomicRun& run, const RunOptions& options, Re
 Outcome RunAtomically(const AtomicRun& run, RunOptions options, Report& report) {
   for (int attempt = 1;; ++attempt) {
     std::fill(report.results.begin(), report.results.end(), JobResult());
+    const pg::LockWatch watch;
     try {
       Outcome outcome;
       pg::Subtransaction([&] {
-        const AtomicRun current{.jobs = LockDefinitions(run.jobs), .instance = run.instance};
+        BudgetLocks({&run, 1}, options);
+        const AtomicRun current{.jobs = LockDefinitions(run.jobs, options),
+                                .instance = run.instance};
         const pg::RoleSwitch owner(job::OwnerOf(current.jobs.front().definition));
         options.in_chunks = options.in_chunks && IsResumable(current);
         outcome.chunk_rows = Attempt(current, options, report);
-        Log(report.WithResults());
+        options.log ? options.log(report) : Log(report.WithResults());
+        if (options.kept_connections != nullptr) options.kept_connections->EndSnapshots();
       });
       return outcome;
     } catch (...) {
       Error error = pg::CurrentError();
+      if (options.kept_connections != nullptr) options.kept_connections->Close();
+      if (std::optional<Blocked> blocked = AsBlocked(error, watch))
+        return {.blocked = std::move(blocked)};
       // A table that was rewritten under a source's snapshot is whole again in the next one.
       if (error.sqlstate != sqlstate::kSerializationFailure || attempt == kMostAttempts)
         return {.error = std::move(error)};

@@ -5,11 +5,13 @@
 #include "run/grouping.h"
 #include "run/options.h"
 #include "run/report.h"
+#include "run/waiting.h"
 
 namespace tablesync::run {
 
 struct Outcome {
   std::optional<core::Error> error;
+  std::optional<Blocked> blocked;   // it gave way, and is to be called again after Waiting::Await
   std::optional<int64> chunk_rows;  // set if it stopped after a chunk, and is to be called again
 };
 

@@ -16,13 +16,14 @@ std::optional<int64> ChunkRows(const job::Plan& plan, bool is_first_load) {
 }  // namespace
 
 ChosenWindow ChooseWindow(const read::Context& context, const catalog::Checkpoint& checkpoint,
-                          const RunOptions& options, bool target_is_empty) {
+                          const RunOptions& options, bool target_is_empty, bool is_recheck) {
   const job::Plan& plan = context.plan;
-  std::optional<int64> limit = options.recheck ? std::nullopt : plan.spec.max_rows;
+  std::optional<int64> limit = is_recheck ? std::nullopt : plan.spec.max_rows;
   if (limit) *limit -= options.rows_of_earlier_chunks.value_or(0);
   const std::optional<int64> chunk =
-      options.in_chunks ? ChunkRows(plan, target_is_empty || !checkpoint.bookmark.empty())
-                        : std::nullopt;
+      options.in_chunks && !is_recheck
+          ? ChunkRows(plan, target_is_empty || !checkpoint.bookmark.empty())
+          : std::nullopt;
   const bool stops_early = chunk && (!limit || *chunk < *limit);
 
   auto window = std::make_unique<read::Window>(

@@ -13,6 +13,6 @@ struct ChosenWindow {
 };
 
 ChosenWindow ChooseWindow(const read::Context& context, const catalog::Checkpoint& checkpoint,
-                          const RunOptions& options, bool target_is_empty);
+                          const RunOptions& options, bool target_is_empty, bool is_recheck);
 
 }  // namespace tablesync::run

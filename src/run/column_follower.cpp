@@ -37,7 +37,7 @@ class ColumnFollower {
     FollowRenames();
     NoteGone();
     ProtectNewColumns();
-    ProtectRenamedAside();
+    ProtectDisplacedColumns();
     for (const ColumnChange& change : changes_) {
       const catalog::StoredColumn* stored = known_.stored.From(change.name);
       if (!known_.stored.has_run) continue;
@@ -142,7 +142,7 @@ class ColumnFollower {
 
   // Without identity, renaming a private column and adding one of its old name at the end looks
   // like a new column in its place.
-  void ProtectRenamedAside() {
+  void ProtectDisplacedColumns() {
     const core::SeenTable now = reader_.shape().Seen();
     if (!now.identity.empty() && now.identity == known_.seen.identity) return;
     job::PrivateColumns suspects;
@@ -232,24 +232,25 @@ class ColumnFollower {
   // DDL changes values without moving a cursor.
   void Refill(const ColumnChange& change, const std::string& stored_name) const {
     const core::JobSpec spec(job_.effective);
-    const bool is_known = change.event != ColumnEvent::kRewritten;
+    // A rewrite may have left this column as it was.
+    const bool has_surely_changed = change.event != ColumnEvent::kRewritten;
     const bool has_cursor =
         spec.cursor_choice == core::Choice::kNamed || spec.cursor_choice == core::Choice::kAuto;
     if (XactReadOnly || spec.policy.reloads ||
-        (!is_known && (!has_cursor || spec.policy.OnlyInserts())))
+        (!has_surely_changed && (!has_cursor || spec.policy.OnlyInserts())))
       return;
     const auto is_in = [&](const char* option) {
       return core::Contains(job::ColumnsNamedIn(job_.effective, option, now_), change.name);
     };
     if (is_in("key") || is_in("cursor") || spec.policy.KeepsVersions()) {
-      // A history gets versions, so that it loses no value. Otherwise starting over would bring
-      // pruned rows back, which neither a wider number nor MySQL's word that something was altered
-      // is worth.
+      // Such a column cannot be filled in place, so the job starts over. That also brings back rows
+      // that the user has pruned. So it is not done for a number that only got wider, nor where
+      // MySQL says no more than that the table was altered.
       const bool is_wider_number =
           spec.policy.OnlyInserts() &&
           reader_.columns()[*core::FindName(now_, change.name)].type.IsNumber();
       const bool is_vague =
-          !is_known && reader_.shape().identity.empty() && !spec.policy.KeepsVersions();
+          !has_surely_changed && reader_.shape().identity.empty() && !spec.policy.KeepsVersions();
       if (!is_wider_number && !is_vague) catalog::StartOver(job_.name, std::nullopt);
       if (!is_vague) return;
     }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "catalog/known_shape.h"
+#include "job/past.h"
 #include "job/plan.h"
 #include "source/reader.h"
-#include "target/evolution.h"
 
 namespace tablesync::run {
 
@@ -23,8 +23,5 @@ Described DescribeStored(const catalog::Definition& job, source::Reader& reader)
 // for `instance`.
 job::Plan PlanJob(const Described& described, const source::Reader& reader,
                   const pg::Value& instance);
-
-target::Past PastOf(const catalog::Definition& job, const job::Plan& plan,
-                    const catalog::KnownShape& known);
 
 }  // namespace tablesync::run

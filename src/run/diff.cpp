@@ -24,7 +24,7 @@ void Diff(const job::Job& job, const read::EmitDifference& emit) {
       source::Reader reader(job.definition.effective, sources, instance);
       const Described described = DescribeStored(job.definition, reader);
       const job::Plan plan = PlanJob(described, reader, instance);
-      read::ListDifferences(plan, PastOf(described.job, plan, described.known), reader, emit);
+      read::ListDifferences(plan, job::PastOf(described.job, plan, described.known), reader, emit);
     }
     sources.CheckSnapshots();
   });

@@ -59,6 +59,19 @@ bool IsDue(const Job& job, const std::string& instance) {
       ToInstant(GetCurrentTimestamp()), CalendarOf(job));
 }
 
+bool IsContinuous(const Job& job) {
+  return ScheduleOf(job).kind() == core::Schedule::Kind::kContinuous;
+}
+
+bool IsFrequent(const Job& job) {
+  const core::Schedule schedule = ScheduleOf(job);
+  if (schedule.kind() != core::Schedule::Kind::kInterval || job.HasInstances() || job.IsPaused())
+    return false;
+  const Instant now = ToInstant(GetCurrentTimestamp());
+  const Instant next = CalendarOf(job).add(now, schedule.interval());
+  return next > now && next <= now + std::chrono::minutes(1);
+}
+
 std::optional<TimestampTz> NextRun(const Job& job, const catalog::History& history) {
   if (job.HasInstances() || job.IsPaused()) return std::nullopt;
   const auto last_success = catalog::LoadCheckpoint(job.name(), "").last_success;

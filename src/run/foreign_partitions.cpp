@@ -36,13 +36,16 @@ void CheckRemoteTable(const pg::Table& partition, const source::Server& server,
 void CheckForeignPartitions(const job::Plan& plan, source::Sources& sources) {
   const Oid table = pg::FindRelation(plan.target);
   if (!OidIsValid(table)) return;
+  std::vector<std::pair<pg::Table, source::Server>> remote;
   for (const pg::Partition& leaf : pg::PartitionsIfAnyForeign(pg::DescribeTable(table, NoLock))) {
     if (!leaf.is_foreign) continue;
     const pg::Table partition = pg::DescribeTable(leaf.oid, NoLock);
     const std::optional<source::Server> server = source::ServerOf(partition);
-    if (server && server->driver->wrapper == "postgres_fdw")
-      CheckRemoteTable(partition, *server, sources);
+    if (!server || server->wrapper != "postgres_fdw") continue;
+    sources.Remote(*server).Expect(source::RemoteNameOf(partition, *server));
+    remote.emplace_back(partition, *server);
   }
+  for (const auto& [partition, server] : remote) CheckRemoteTable(partition, server, sources);
 }
 
 }  // namespace tablesync::run

@@ -1,6 +1,7 @@
 #include "run/grouping.h"
 
 #include "catalog/checkpoints.h"
+#include "job/scope_key.h"
 #include "run/due.h"
 
 namespace tablesync::run {
@@ -23,12 +24,26 @@ std::string ScheduleOwner(const Job& job) {
   __builtin_unreachable();
 }
 
+// Numbers the scopes of the jobs that it is asked about.
+class Scopes {
+ public:
+  // For a job of a group that is not atomic, the same as for those that fill the same rows.
+  std::string PartOf(const Job& job) {
+    if (!job.group || job.IsInAtomicGroup()) return "";
+    return " " +
+           std::to_string(
+               numbers_.emplace(job::ScopeKey(job.definition), numbers_.size()).first->second);
+  }
+
+ private:
+  std::map<job::ScopeKey, std::size_t> numbers_;
+};
+
 // The jobs in `due`, and those of an atomic group or a table that share a schedule with them.
 std::set<std::string> WithSameSchedule(const Jobs& jobs, const std::set<std::string>& due) {
-  const auto schedule_of = [](const Job& job) {
-    const bool runs_apart = job.LevelOf("schedule") == Level::kGroup && !job.IsInAtomicGroup();
-    return ScheduleOwner(job) + (runs_apart ? job.target() : "");
-  };
+  if (due.empty()) return due;
+  Scopes scopes;
+  const auto schedule_of = [&](const Job& job) { return ScheduleOwner(job) + scopes.PartOf(job); };
   std::set<std::string> due_schedules;
   for (const Job& job : jobs) {
     if (due.contains(job.name())) due_schedules.insert(schedule_of(job));
@@ -45,9 +60,11 @@ std::set<std::string> WithSameSchedule(const Jobs& jobs, const std::set<std::str
 std::vector<AtomicRun> SplitIntoAtomicRuns(const Jobs& jobs, const pg::Value& instance) {
   std::vector<AtomicRun> runs;
   std::map<std::string, std::size_t> by_name;
+  Scopes scopes;
   for (const Job& job : jobs) {
     std::string name = job.group ? "group " + job.group->name : ScheduleOwner(job);
-    if (!job.IsInAtomicGroup()) name += " " + job.target() + " " + job.definition.owner;
+    if (!job.IsInAtomicGroup())
+      name += " " + job.target() + " " + job.definition.owner + scopes.PartOf(job);
     const auto [found, is_new] = by_name.emplace(name, runs.size());
     if (is_new) runs.push_back({.instance = instance});
     runs[found->second].jobs.push_back(job);

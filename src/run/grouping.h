@@ -11,7 +11,7 @@ struct AtomicRun {
   pg::Value instance;
 };
 
-// One for an atomic group, and otherwise one for each target of a group or table schedule.
+// One for an atomic group, for each scope of any other group, and for each table schedule.
 std::vector<AtomicRun> SplitIntoAtomicRuns(const job::Jobs& jobs, const pg::Value& instance);
 
 // The same for each stored instance, if the jobs have instances.

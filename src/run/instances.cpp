@@ -49,7 +49,7 @@ job::Jobs OtherJobsOfGroup(const RunningJobs& asked) {
     return std::any_of(asked.begin(), asked.end(),
                        [&](const RunningJob& running) { return running.name() == other.name(); });
   });
-  return others.empty() ? others : LockDefinitions(others);
+  return others.empty() ? others : LockDefinitions(others, asked.front().options);
 }
 
 }  // namespace

@@ -1,8 +1,11 @@
 #include "run/job_steps.h"
 
+#include "catalog/rejects.h"
 #include "job/scope_key.h"
 #include "read/backfill.h"
 #include "read/by_comparison.h"
+#include "run/bad_rows.h"
+#include "run/capture.h"
 #include "target/bulk_loader.h"
 
 namespace tablesync::run {
@@ -11,20 +14,20 @@ namespace {
 using catalog::Checkpoint;
 using core::DeleteMode;
 
-// The stored checkpoint, started over if the rows behind its watermark may be missing.
-Checkpoint UsableCheckpoint(const OpenJob& job, const ScopeState& scope, bool was_emptied) {
-  Checkpoint checkpoint = catalog::LoadCheckpoint(job.name(), job.InstanceKey());
+// Starts the job over if the rows behind its watermark may be missing.
+void DistrustCheckpoint(const OpenJob& job, const ScopeState& scope, bool was_emptied,
+                        JobChanges& changes) {
+  Checkpoint& checkpoint = changes.checkpoint;
   const bool has_lost_rows = (was_emptied && checkpoint.had_rows) ||
                              (scope.delete_mode == DeleteMode::kAll && !job.plan.policy().reloads);
   const bool has_moved = checkpoint.origin && checkpoint.origin != job.reader->Origin();
-  if (job.options.recheck || has_lost_rows || has_moved) checkpoint.StartOver();
+  if (changes.is_recheck || has_lost_rows || has_moved) checkpoint.StartOver();
   // The furthest value in the target may be that of another job's source.
   if (!checkpoint.watermark && job.plan.spec.StartsAtTarget() &&
       !job.definition().given.contains("start_value") &&
       !job::JobsSharingRows(job.definition()).empty()) {
     checkpoint.StartOver();
   }
-  return checkpoint;
 }
 
 int64 CountSource(const OpenJob& job, const read::Window& window) {
@@ -38,7 +41,8 @@ void NoteWritten(const OpenJob& job, JobChanges& changes, const target::Written&
 }
 
 // Streams a load's rows into the target if that is possible, and otherwise stages them.
-void TakeLoad(const OpenJob& job, const ScopeState& scope, JobChanges& changes, TimestampTz stamp) {
+void TakeLoad(const OpenJob& job, const ScopeState& scope, const Prepared& prepared,
+              JobChanges& changes, TimestampTz stamp) {
   const target::Target& target = *changes.target;
   const pg::Stream rows = std::move(changes.reading.rows_to_load);
   if (scope.awaits_replacement || !target::CanBulkLoad(target) ||
@@ -46,23 +50,49 @@ void TakeLoad(const OpenJob& job, const ScopeState& scope, JobChanges& changes, 
     changes.reading.changes.rows = read::Stage(target, *rows);
     return;
   }
-  NoteWritten(job, changes, target::BulkLoad(target, *rows, stamp));
+  if (job.plan.spec.sets_aside) {
+    target::Rows& doubtful = changes.reading.changes.rows =
+        std::make_unique<pg::RowStore>(target.Types());
+    NoteWritten(job, changes,
+                target::BulkLoadGoodRows(target, *rows, stamp, prepared.created, *doubtful));
+  } else {
+    NoteWritten(job, changes, target::BulkLoad(target, *rows, stamp));
+  }
   changes.reading.strategy += ", loaded in bulk";
+}
+
+// Whether its rows can be written in any order, and before any is removed. That needs the one
+// unique index to be on the whole key.
+bool TakesRowsInParts(const OpenJob& job, const target::Target& target) {
+  return !job.plan.spec.sets_aside && target.enforces_key && target::CanBulkLoad(target) &&
+         pg::ExecutePrepared(
+             "SELECT indnkeyatts FROM pg_catalog.pg_index WHERE indrelid = $1::pg_catalog.oid AND "
+             "(indisunique OR indisexclusion)",
+             {std::to_string(target.table.oid)})
+                 .Column() == core::Names{std::to_string(target.match_width)};
 }
 
 void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeState& scope,
                 const Prepared& prepared, TimestampTz stamp, JobChanges& changes) {
   read::Window& window = *changes.chosen.window;
-  const target::Writer writer{.target = context.target, .stamp = stamp};
+  const target::Sieve sieve = SieveFor(job, context.target, changes.backfill_rejects);
+  const target::Writer writer{.target = context.target,
+                              .stamp = stamp,
+                              .sieve = job.plan.spec.sets_aside ? &sieve : nullptr};
   // A new key makes each of the job's instances start over.
   if (prepared.has_new_key || changes.checkpoint.starts_over) {
     if (const auto found = read::ReadForNewKey(context, window, prepared.former_key))
       job.result.written += writer.FillKey(*found->rows, found->columns);
   }
   const auto read_backfill = [&] {
-    return changes.facts.target_is_empty
-               ? std::nullopt
-               : read::ReadBackfill(context, window, changes.checkpoint, prepared.to_fill);
+    std::optional<target::Backfill> backfill;
+    if (!changes.facts.target_is_empty)
+      backfill = read::ReadBackfill(context, window, changes.checkpoint, prepared.added);
+    if (!backfill) return backfill;
+    changes.backfill_rejects = backfill->rejects;
+    for (const std::size_t position : backfill->columns)
+      changes.backfilled.push_back(context.target.columns[position].mapped->name);
+    return backfill;
   };
   // A job that does not update in place would add a row or a version for each old row that lacks
   // a new column's value. So it fills those first.
@@ -74,16 +104,30 @@ void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeSta
   }
 
   read::Reading& reading = changes.reading;
-  reading =
-      read::ReadChanges(context, window, changes.facts, changes.checkpoint, job.options.recheck);
-  if (reading.rows_to_load) TakeLoad(job, scope, changes, stamp);
+  read::Context overlapping = context;
+  overlapping.take_early = [&,
+                            may_write = std::optional<bool>()](const pg::RowStore& rows) mutable {
+    if (!may_write) {
+      job.result.strategy = "read the rows that changed";  // in case the write fails
+      may_write = TakesRowsInParts(job, context.target);
+    }
+    if (*may_write) job.result.written += writer.WriteRows(rows, {}, /*refer_to_each_other=*/false);
+    return *may_write;
+  };
+  reading = read::ReadChanges(overlapping, window, changes.facts, changes.checkpoint,
+                              changes.capture ? &*changes.capture : nullptr, changes.is_recheck);
+  if (reading.rows_to_load) TakeLoad(job, scope, prepared, changes, stamp);
   // So that the log counts each row once.
   if (changes.chosen.rereads_chunks && reading.changes.rows)
     context.stats.rows_read = reading.changes.rows->size();
 
   if (!fills_first) reading.changes.backfill = read_backfill();
-  job.result.strategy =
-      reading.strategy + (has_filled || reading.changes.backfill ? ", filled new columns" : "");
+  job.result.strategy = reading.strategy +
+                        (has_filled || reading.changes.backfill ? ", filled new columns" : "") +
+                        (reading.capture_obstacle.empty()
+                             ? ""
+                             : "; change capture was of no use, since " + reading.capture_obstacle);
+  job.result.is_by_log = reading.is_by_log;
 }
 
 Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
@@ -92,10 +136,21 @@ Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
                           next);
   next.origin = job.reader->Origin();
   next.columns = changes.target->FilledColumns();
+  // Once such a row is mended, only an update of all of its columns would fill it.
+  const bool updates_whole_rows = job.plan.policy().UpdatesInPlace() &&
+                                  job.plan.update_columns.empty() && !job.plan.key.empty();
+  if ((changes.has_unfilled_rows || !changes.backfill_rejects.empty()) && !updates_whole_rows)
+    std::erase_if(next.columns, [&](const std::string& name) {
+      return core::Contains(changes.backfilled, name);
+    });
   next.had_rows = changes.target->HasRows();
   next.kept_rows = changes.facts.delete_mode == DeleteMode::kOff ||
                    job.plan.policy().on_absent == core::OnAbsent::kMark;
-  if (!changes.chosen.chunk_rows) next.last_success = job.logged.started_at;
+  if (changes.is_recheck || (changes.reading.has_compared && !changes.checkpoint.watermark))
+    next.compared_at = changes.snapshot_at;
+  if (changes.chosen.chunk_rows) return next;
+  next.last_success = job.logged.started_at;
+  next.snapshot_at = changes.snapshot_at;
   return next;
 }
 
@@ -103,14 +158,19 @@ Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
 
 JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& prepared,
                 TimestampTz stamp) {
-  JobChanges changes;
+  // postgres_fdw keeps one snapshot for the whole of our transaction.
+  JobChanges changes{.snapshot_at = job.reader->ReadsThrough("postgres_fdw")
+                                        ? GetCurrentTransactionStartTimestamp()
+                                        : std::min(stamp, GetCurrentTimestamp())};
   job.Phase("reading", [&](catalog::Progress& progress) {
     changes.target = std::make_unique<target::Target>(job.plan);
+    changes.earlier_rejects = catalog::LoadRejects(job.name(), job.InstanceKey());
     const read::Context context{.plan = job.plan,
                                 .reader = *job.reader,
                                 .target = *changes.target,
                                 .stats = job.result.read,
-                                .progress = &progress};
+                                .progress = &progress,
+                                .earlier_rejects = &changes.earlier_rejects};
     const bool is_empty = scope.awaits_replacement || !changes.target->HasRows();
     // A job that reloads always finds its target cleared, so for it only the time before that
     // counts.
@@ -118,8 +178,12 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& pre
     // The scope's other jobs must be told now. After our write, they could not see that it was
     // empty.
     if (was_emptied) StartOthersOver(job, /*except=*/{});
-    changes.checkpoint = UsableCheckpoint(job, scope, was_emptied);
-    changes.chosen = ChooseWindow(context, changes.checkpoint, job.options, is_empty);
+    changes.capture = WatchTarget(job, *changes.target);
+    changes.checkpoint = catalog::LoadCheckpoint(job.name(), job.InstanceKey());
+    changes.is_recheck = job.options.recheck || IsRecheckDue(job, changes.checkpoint);
+    DistrustCheckpoint(job, scope, was_emptied, changes);
+    changes.chosen =
+        ChooseWindow(context, changes.checkpoint, job.options, is_empty, changes.is_recheck);
     const read::Window& window = *changes.chosen.window;
     changes.facts = {.has_key = !job.plan.key.empty(),
                      .has_cursor = job.plan.cursor.has_value(),
@@ -137,15 +201,19 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& pre
   return changes;
 }
 
-void Write(const OpenJob& job, JobChanges& changes, TimestampTz stamp, WriteAs how) {
+void Write(const OpenJob& job, JobChanges& changes, TimestampTz stamp, const WriteAs& how) {
   target::ChangeSet& set = changes.reading.changes;
   job.Phase("writing", [&] {
     const target::Writer writer{.target = *changes.target,
                                 .stamp = stamp,
                                 .fingerprint = changes.reading.fingerprint.get()};
-    NoteWritten(job, changes,
-                how == WriteAs::kReplacement ? writer.ReplaceAll(set)
-                                             : writer.Write(set, how == WriteAs::kOneStatement));
+    if (job.plan.spec.sets_aside) {
+      NoteWritten(job, changes, WriteSettingAside(job, changes, writer, how));
+    } else {
+      NoteWritten(
+          job, changes,
+          how.replaces_rows ? writer.ReplaceAll(set) : writer.Write(set, how.is_one_statement));
+    }
   });
   // Now, since a group may have hundreds of tables.
   set.rows.reset();
@@ -194,8 +262,9 @@ void VerifyCount(const OpenJob& job, const JobChanges& changes) {
     // Otherwise the target may keep rows that the source lacks, and only too few are a fault.
     const bool must_equal = facts.is_alone && (facts.delete_mode == DeleteMode::kAll ||
                                                (facts.RemovesAbsent() && !window.HasFloor()));
+    const auto rejected = static_cast<int64>(job.result.read.rejects.size());
     const auto agrees = [&](int64 least, int64 most) {
-      return live >= least && (!must_equal || live <= most);
+      return live + rejected >= least && (!must_equal || live <= most);
     };
     const int64 before = changes.source_count;
     if (agrees(before, before)) return;
@@ -216,8 +285,16 @@ void Finish(const OpenJob& job, const JobChanges& changes) {
   job.Phase("finishing", [&] {
     if (const pg::Value& after_sql = job.plan.spec.after_sql; after_sql && !job.options.is_dry)
       pg::Execute(*after_sql);
+    job.result.rejected = ListRejects(job, changes);
     const Checkpoint next = NextCheckpoint(job, changes);
     catalog::SaveCheckpoint(job.name(), job.InstanceKey(), next);
+    // The write watch takes a run's writes for granted, which the other jobs of its rows cannot.
+    const target::Written& written = job.result.written;
+    for (const catalog::Definition& other : written.inserted + written.updated + written.deleted > 0
+                                                ? job::JobsSharingRows(job.definition())
+                                                : catalog::Definitions()) {
+      if (catalog::LoadCheckpoint(other.name, "").captured) catalog::ForgetShortcuts(other.name);
+    }
     job.result.status = changes.chosen.chunk_rows ? Status::kRunning : Status::kSucceeded;
     job.result.watermark = next.watermark;
 

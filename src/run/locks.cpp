@@ -1,6 +1,7 @@
 #include "run/locks.h"
 
 #include "catalog/turns.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 
 namespace tablesync::run {
@@ -16,13 +17,17 @@ bool StampsRows(const RunningJobs& jobs) {
 
 }  // namespace
 
-job::Jobs LockDefinitions(const job::Jobs& jobs) {
+job::Jobs LockDefinitions(const job::Jobs& jobs, const RunOptions& options) {
   std::optional<catalog::Definition> group = jobs.front().group;
   if (group) group = catalog::OpenDefinition(group->name, "group", ShareLock);
+  const bool locks_all = group && options.locks_whole_group;
+  if (locks_all) pg::LockUntilCommit(pg::LockSpace::kMembers, group->name, ShareLock);
   job::Jobs current;
   for (const job::Job& job : jobs) {
     const catalog::Definition& now =
-        current.emplace_back(catalog::OpenDefinition(job.name(), "job", ShareLock), group)
+        current
+            .emplace_back(
+                catalog::OpenDefinition(job.name(), "job", locks_all ? NoLock : ShareLock), group)
             .definition;
     if (now.owner != job.definition.owner || now.group_name() != job.definition.group_name()) {
       throw core::Error(core::sqlstate::kObjectInUse,
@@ -35,13 +40,13 @@ job::Jobs LockDefinitions(const job::Jobs& jobs) {
 void LockTargets(const RunningJobs& jobs) {
   std::map<std::string, const RunningJob*> targets;  // sorted, so that two runs cannot deadlock
   for (const RunningJob& running : jobs) targets.emplace(running.job.target(), &running);
-  const bool runs_alone = StampsRows(jobs);
+  const bool runs_alone = StampsRows(jobs) || (!jobs.empty() && jobs.front().options.runs_alone);
   for (const auto& entry : targets) {
     const RunningJob& running = *entry.second;
     running.Phase("waiting", [&] {
       pg::LockUntilCommit(pg::LockSpace::kTarget, entry.first,
                           running.instance && !runs_alone ? ShareLock : ExclusiveLock);
-      if (!running.instance) return;
+      if (!running.instance || runs_alone) return;
       pg::LockUntilCommit(pg::LockSpace::kInstance, entry.first + " " + *running.instance,
                           ExclusiveLock);
     });

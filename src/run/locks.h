@@ -6,7 +6,7 @@
 namespace tablesync::run {
 
 // The jobs as they are defined now, which they stay until commit. They share a group and an owner.
-job::Jobs LockDefinitions(const job::Jobs& jobs);
+job::Jobs LockDefinitions(const job::Jobs& jobs, const RunOptions& options);
 
 // By name, so that a table that does not exist yet has a lock too. Runs of different instances
 // share the target's lock.

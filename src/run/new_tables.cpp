@@ -23,7 +23,7 @@ catalog::SchemaChange NewTable(const std::string& source, const std::string& tab
   return {.change = "new table",
           .name = table,
           .detail = StartOfDetail(source) + " " + core::Quoted(table) +
-                    (why.empty() ? "; sync_add_tables adds it" : ", " + why)};
+                    (why.empty() ? "; call sync_add_tables to add it" : ", " + why)};
 }
 
 void SaveNewTables(const catalog::Definition& group, const std::string& source,

@@ -6,7 +6,6 @@
 #include "run/describe.h"
 #include "run/foreign_partitions.h"
 #include "run/own_indexes.h"
-#include "run/source_changes.h"
 #include "target/indexes.h"
 
 namespace tablesync::run {
@@ -136,8 +135,8 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     const Plan& plan = job.plan;
     // Anew, since another job of this run may have changed the table.
     const KnownShape before = catalog::LoadKnownShape(job.name());
-    const target::Past past = PastOf(job.definition(), plan, before);
-    const target::SchemaChange change = target::PrepareTarget(plan, past, stamp);
+    const job::Past past = job::PastOf(job.definition(), plan, before);
+    const target::Preparation change = target::PrepareTarget(plan, past, stamp);
     CheckForeignPartitions(plan, sources);
     job.result.written.updated += change.transformed_rows;
 
@@ -161,14 +160,13 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     prepared = {.created = change.created,
                 .has_new_key = ReleaseOldKey(job, target, past.is_shared, stored),
                 .indexes = WantedIndexes(job),
-                .to_fill = change.evolution.added};
+                .added = change.evolution.added};
     prepared.former_key = stored.former_key;
     prepared.has_new_indexes = std::set(prepared.indexes.begin(), prepared.indexes.end()) !=
                                std::set(stored.indexes.begin(), stored.indexes.end());
     if (prepared.has_new_indexes) DropOldIndexes(job, target, prepared.indexes);
     stored.has_run = true;
-    known.had_key = DetectsKey(job.definition()) && !plan.key.empty() &&
-                    (known.had_key || plan.source.HasKeyWithin(plan.Names(plan.key)));
+    known.had_key = job::HasHadKey(job.definition(), plan, known);
     if (known != before) catalog::SaveKnownShape(job.name(), known);
     catalog::SaveStandingChanges(job.definition(), StandingChanges(plan, change.evolution, stored));
   });

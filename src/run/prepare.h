@@ -13,7 +13,7 @@ struct Prepared {
   bool has_new_key = false;
   bool has_new_indexes = false;  // those of the source are others than at the last run
   core::Names indexes;           // each as a list of the map's columns
-  core::Names to_fill;           // columns whose stored rows need their values
+  core::Names added;             // columns that the stored rows have no values for
   core::Names former_key;
 };
 

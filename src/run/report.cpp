@@ -1,5 +1,7 @@
 #include "run/report.h"
 
+#include "pg/type.h"
+
 namespace tablesync::run {
 namespace {
 
@@ -19,7 +21,17 @@ void AddResult(catalog::RunRecord& record, const JobResult& result) {
   record.rows_deleted += result.written.deleted;
   record.values_changed += result.read.values_changed;
   record.bytes_read += result.read.bytes_read;
+  record.rows_rejected = result.rejected;  // each chunk tries them all again
   record.watermark = result.watermark;
+}
+
+std::string ErrorText(const core::Error& error) {
+  constexpr std::size_t kLongestContext = 2000;
+  const auto line = [](const std::string& label, const std::string& text) {
+    return text.empty() ? "" : "\n" + label + ": " + text;
+  };
+  return error.message + line("DETAIL", error.detail) + line("HINT", error.hint) +
+         line("CONTEXT", pg::Abridge(error.context, kLongestContext));
 }
 
 }  // namespace
@@ -50,6 +62,11 @@ void Report::Commit() {
   std::fill(results.begin(), results.end(), JobResult());
 }
 
+void Report::Retry() {
+  for (std::size_t i = 0; i < records.size(); ++i)
+    records[i].microseconds += std::exchange(results[i], {}).microseconds;
+}
+
 void Report::Fail(const core::Error& error, const char* status) {
   for (std::size_t i = 0; i < records.size(); ++i) {
     catalog::RunRecord& record = records[i];
@@ -60,8 +77,7 @@ void Report::Fail(const core::Error& error, const char* status) {
     AddEffort(record, results[i]);
     record.status = status;
     record.sqlstate = error.sqlstate;
-    record.error = error.message + (error.detail.empty() ? "" : "\nDETAIL: " + error.detail) +
-                   (error.hint.empty() ? "" : "\nHINT: " + error.hint);
+    record.error = ErrorText(error);
   }
 }
 

@@ -14,10 +14,13 @@ enum class Status { kRunning, kSucceeded, kSkipped };
 // Of one job in one attempt.
 struct JobResult {
   Status status = Status::kRunning;
-  bool was_fresh = false;  // skipped because it was not due
+  bool was_fresh = false;   // skipped because it was paused or not due
+  bool has_failed = false;  // the error that ended the attempt came from this job
   std::string strategy;
   source::ReadStats read;
   target::Written written;
+  int64 rejected = 0;
+  bool is_by_log = false;
   pg::Value watermark;
   int64 microseconds = 0;
 };
@@ -32,6 +35,7 @@ struct Report {
   // One of these ends an attempt. Nothing of a failed one remains in the target, but what it read
   // and how long it took are worth knowing.
   void Commit();
+  void Retry();
   void Fail(const core::Error& error, const char* status = "failed");
 
   catalog::RunRecords records;     // one for each job, with the totals of the committed chunks

@@ -16,6 +16,7 @@ void AddHint(Error& error, const source::ReadStats& read) {
   if (error.sqlstate == sqlstate::kLimitExceeded && !read.oversized.empty()) {
     error.detail = read.oversized;
     error.hint = read.oversized_hint;
+    error.blames_row = true;
   }
   if (!error.hint.empty()) return;
   if (error.sqlstate == sqlstate::kUniqueViolation) {
@@ -93,12 +94,17 @@ void RunningJob::Phase(const char* name,
     body(progress);
   } catch (Error& error) {
     result.microseconds = GetCurrentTimestamp() - attempt_start;
+    result.has_failed = true;
     if (error.sqlstate == sqlstate::kCanceled && (is_late || deadline.Fired())) {
       error = Error(sqlstate::kCanceled, "timed out after " + *timeout,
                     "Raise the timeout, or find what the run waited for.");
       error.ends_only_job = true;
     }
-    AddHint(error, result.read);
+    const bool sets_aside = core::JobKeyword<bool>(definition().effective, "on_bad_row");
+    AddHint(error, sets_aside ? source::ReadStats() : result.read);
+    if (error.blames_row && !sets_aside)
+      error.hint = core::Trim(error.hint +
+                              " To sync the other rows meanwhile, set on_bad_row => 'set_aside'.");
     error.message = job.definition.Label() + ": " + error.message;
     throw;
   }
@@ -149,7 +155,13 @@ OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources&
       opened.push_back({running, std::move(readers[entry.first]), std::move(plan)});
     });
   }
-  if (!jobs.empty()) jobs.front().Phase("connecting", [&] { sources.CheckSnapshots(); });
+  if (jobs.empty()) return opened;
+  jobs.front().Phase("connecting", [&] {
+    sources.CheckSnapshots();
+    if (std::any_of(opened.begin(), opened.end(),
+                    [](const OpenJob& job) { return job.reader->IsDirect(); }))
+      sources.LimitWrapperWaits();
+  });
   return opened;
 }
 

@@ -4,6 +4,7 @@
 #include "catalog/progress.h"
 #include "job/job.h"
 #include "job/plan.h"
+#include "read/by_log.h"
 #include "run/options.h"
 #include "run/report.h"
 #include "source/reader.h"
@@ -40,6 +41,7 @@ RunningJobs StartJobs(const job::Jobs& jobs, const pg::Value& instance, const Ru
 struct OpenJob : RunningJob {
   std::unique_ptr<source::Reader> reader;
   job::Plan plan;
+  std::optional<read::Capture> capture;  // if its source has a log
 };
 
 using OpenJobs = std::vector<OpenJob>;

@@ -2,6 +2,7 @@
 
 #include "pg/session.h"
 #include "read/by_comparison.h"
+#include "run/bad_rows.h"
 #include "run/own_indexes.h"
 
 namespace tablesync::run {
@@ -58,10 +59,19 @@ void Scope::Prepare() {
     run::Prepare(leader(), sources_, stamp_);
     removal_.kept_rows_lost = guards_.CountKeptRows();
   }
-  if (plan.spec.cleanup == core::Cleanup::kDrop) {
+  const bool is_dropped = plan.spec.cleanup == core::Cleanup::kDrop;
+  if (is_dropped) {
+    for (Member& member : members_) {
+      if (!member.job.plan.spec.sets_aside || !OidIsValid(pg::FindRelation(plan.target))) continue;
+      run::Prepare(member.job, sources_, stamp_);
+      member.old_rows = CopyOldRows(member.job);
+    }
     leader().Phase("clearing", [&] { removal_.rows_before = target::DropTarget(plan); });
   }
   for (Member& member : members_) member.prepared = run::Prepare(member.job, sources_, stamp_);
+  for (Member& member : members_) {
+    if (is_reload && !is_dropped) member.old_rows = CopyOldRows(member.job);
+  }
   if (is_reload || guards_.HaveOwnLimit()) {
     leader().Phase("counting", [&] { removal_.rows_before += Target(plan).CountLive(); });
   }
@@ -86,12 +96,17 @@ void Scope::Read(std::size_t member) {
                          .awaits_replacement = awaits_replacement_};
   Member& reading = members_[member];
   reading.changes = run::Read(reading.job, state, reading.prepared, stamp_);
+  // Only its index shows that a key is too long.
+  const target::Rows& rows = reading.changes->reading.changes.rows;
+  if (reading.prepared.created && reading.job.plan.spec.sets_aside && rows && rows->size() > 0)
+    BuildIndexes(member);
 }
 
-void Scope::Write(std::size_t member, bool refers_to_itself) {
-  WriteAs how = refers_to_itself ? WriteAs::kOneStatement : WriteAs::kUsual;
-  if (awaits_replacement_) how = WriteAs::kReplacement;
-  run::Write(members_[member].job, *members_[member].changes, stamp_, how);
+void Scope::Write(std::size_t member, WriteAs how) {
+  Member& writing = members_[member];
+  how.replaces_rows = awaits_replacement_;
+  how.old_rows = writing.old_rows.get();
+  run::Write(writing.job, *writing.changes, stamp_, how);
   awaits_replacement_ = false;
 }
 

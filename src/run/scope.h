@@ -40,7 +40,8 @@ class Scope {
 
   // `member` is a position in jobs().
   void Read(std::size_t member);
-  void Write(std::size_t member, bool refers_to_itself);
+  // It fills in the parts of `how` that only it knows.
+  void Write(std::size_t member, WriteAs how);
   // Whether that write could meet a unique value that an absent row still holds.
   [[nodiscard]] bool MayNeedRoom(std::size_t member) const;
   // A new key must wait until absent rows are removed, so this is called once more after that.
@@ -68,6 +69,7 @@ class Scope {
     const OpenJob& job;
     Prepared prepared;
     bool has_indexes = false;
+    target::Rows old_rows;              // see CopyOldRows
     std::optional<JobChanges> changes;  // once it has read
   };
 

@@ -1,5 +1,6 @@
 #include "run/source_changes.h"
 
+#include "job/past.h"
 #include "job/plan.h"
 #include "job/scope_key.h"
 #include "run/column_follower.h"
@@ -20,9 +21,11 @@ bool WorksWithoutKey(const Definition& job, const core::JobSpec& spec) {
 
 void FollowKey(Definition& job, const KnownShape& known, const source::Shape& shape) {
   const core::JobSpec spec(job.effective);
-  const bool is_detected =
+  // The effective option has the key that was last detected, except while the job is being defined.
+  const bool has_stored_key =
       spec.key_choice == core::Choice::kNone || spec.key_choice == core::Choice::kNamed;
-  if (!DetectsKey(job) || !is_detected || spec.on_schema_change == OnSchemaChange::kIgnore) return;
+  if (!job::DetectsKey(job) || !has_stored_key || spec.on_schema_change == OnSchemaChange::kIgnore)
+    return;
   const core::Names key = job::UsableSourceKey(job.effective, shape);
   if (std::is_permutation(key.begin(), key.end(), spec.key.begin(), spec.key.end())) return;
   const bool is_primary = !key.empty() && shape.keys.front().primary;
@@ -40,11 +43,6 @@ void FollowKey(Definition& job, const KnownShape& known, const source::Shape& sh
 }
 
 }  // namespace
-
-bool DetectsKey(const Definition& job) {
-  const core::Choice choice = core::ChoiceOf(job.given, "key");
-  return choice == core::Choice::kDefault || choice == core::Choice::kAuto;
-}
 
 void FollowSource(Definition& job, KnownShape& known, const source::Reader& reader) {
   const core::SeenTable now = reader.shape().Seen();

@@ -15,7 +15,4 @@ namespace tablesync::run {
 void FollowSource(catalog::Definition& job, catalog::KnownShape& known,
                   const source::Reader& reader);
 
-// Whether the job takes its key from the source, and not from the option.
-bool DetectsKey(const catalog::Definition& job);
-
 }  // namespace tablesync::run

@@ -27,10 +27,19 @@ void HideValue(core::Error& error, const std::string& message) {
   error.context.clear();
 }
 
+bool IsAboutValue(const core::Error& error) {
+  // Some types call bad input a syntax error, and some casts call NaN unsupported.
+  const std::string& state = error.sqlstate;
+  return state.starts_with("22") || state.starts_with("23") || state.starts_with("54") ||
+         state == core::sqlstate::kSyntaxError || state == core::sqlstate::kNotSupported;
+}
+
 void NameValue(core::Error& error, const Columns& columns, std::size_t column,
                std::size_t key_width, const pg::Row& row) {
   // Data errors and domain violations leave the server able to print a key before the rollback.
-  if (!error.sqlstate.starts_with("22") && !error.sqlstate.starts_with("23")) return;
+  error.blames_row = IsAboutValue(error);
+  if (!error.blames_row) return;
+  error.column = columns[column].name;
   if (columns[column].is_private)
     HideValue(error, "the value cannot be read, transformed or stored");
   std::string place = "column " + core::Quoted(columns[column].name);

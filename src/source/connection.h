@@ -2,7 +2,9 @@
 #pragma once
 
 #include "core/keyset.h"
+#include "core/reject.h"
 #include "core/user_sql.h"
+#include "core/xid_snapshot.h"
 #include "pg/spi.h"
 #include "source/shape.h"
 
@@ -22,6 +24,7 @@ struct ReadStats {
   int64 values_changed = 0;
   std::string oversized, oversized_hint;  // of the row that is most likely too big to be stored
   int64 zero_dates = 0;                   // MySQL's zero and partial dates, which became NULL
+  core::Rejects rejects;
 };
 
 // The parts of a SELECT, which each connection puts together in its own SQL.
@@ -34,13 +37,30 @@ struct Select {
   int64 offset = 0;
 };
 
+// How a job keeps some of its source's values out of the warehouse, and so out of messages.
+enum class Privacy { kNone, kLeavesColumnsOut, kTransforms };
+
+struct BadRow {
+  const pg::Row& row;
+  const core::Error& error;  // the first one
+  std::map<std::size_t, std::string>
+      unreadable;  // columns that are NULL in `row`, with their text as far as it can be shown
+};
+using SetAside = std::function<void(const BadRow&)>;
+
 // A statement whose rows are wanted, and how to decode them.
 struct Fetch {
   std::string sql;
   Columns columns;
   std::size_t key_width = 0;  // leading columns that name a row in an error
   std::optional<std::string> invalid_char;
+  bool by_index = false;  // it is one of many lists of keys, so a scan for each would be dear
+  bool reads_only_table = false;  // see ReadOf::only_table
+  int64* table_rows = nullptr;    // PostgreSQL: by the stream's end, the result of `count_sql`
+  std::string count_sql;
+  Privacy privacy = Privacy::kNone;
   ReadStats* stats = nullptr;
+  SetAside set_aside;  // if set, it gets the rows that cannot be decoded, and the stream goes on
 };
 
 struct Clock {
@@ -58,6 +78,7 @@ class Connection : pg::NonCopyable {
   [[nodiscard]] virtual std::string Transport() const = 0;
 
   [[nodiscard]] virtual std::string Sql(const Select& select) const;
+  [[nodiscard]] virtual std::string CountSql() const { return "count(*)"; }
 
   // A column as SQL: in the select list, in comparisons, where letter case must count, and tested
   // for having no value.
@@ -68,10 +89,18 @@ class Connection : pg::NonCopyable {
     return column.not_null ? "" : Named(column) + " IS NULL";
   }
 
+  // For a cursor whose late commits the source can rule out: the rows behind which none can come.
+  [[nodiscard]] virtual std::string IsSettled(const Column& /*column*/) const { return ""; }
+
   // `text` is a value of the column's type, as the warehouse prints it.
   [[nodiscard]] virtual std::string Literal(const Column& /*column*/,
                                             const std::string& text) const {
     return core::Literal(text);
+  }
+
+  // For comparisons with Compared(column).
+  [[nodiscard]] virtual core::Span Literals(const Column& column, const std::string& text) const {
+    return core::Span::Of(Literal(column, text));
   }
 
   [[nodiscard]] std::string TextLiteral(const std::string& text) const {
@@ -103,11 +132,12 @@ class Connection : pg::NonCopyable {
 
 // Where a PostgreSQL source stands at its snapshot. read/by_xid.h says how this is used.
 struct Horizon {
-  std::string obstacle;      // why ids do not tell this source's changes; the rest is then unset
-  int64 oldest_running = 0;  // the snapshot's xmin
-  int64 next = 0;            // its xmax
-  std::string server, tables, columns;  // digests, which change once ids no longer tell all changes
+  std::string obstacle;  // why ids do not tell this source's changes; the rest is then unset
+  core::XidSnapshot snapshot;
+  std::string server, columns;  // digests, which change once ids no longer tell all changes
+  std::string tables;           // the same for each part, as core::AddedParts takes it
   bool hashes_like_warehouse = false;
+  bool may_read_ids = true;  // false with privileges only on columns
 };
 
 // Thrown by a driver that finds a server older than it can read.
@@ -126,9 +156,40 @@ struct WrappedTable {
   std::vector<pg::Attribute> attributes;  // as the foreign table declares them
 };
 
+// What a job reads.
+struct ReadOf {
+  std::string from;      // a FROM clause, with its WHERE
+  std::string user_sql;  // the job's query or filter
+  // Set if it reads nothing but this table and its partitions, so that locks on those are enough.
+  std::optional<core::QualifiedName> only_table;
+};
+
 // A read-only session on another server, within one snapshot.
 class RemoteConnection : public Connection {
  public:
+  // A new connection has begun. One that is kept ends its snapshot, and later begins another.
+  virtual void Begin() = 0;
+  virtual void End() = 0;
+  // See Shape::rows_may_move.
+  [[nodiscard]] virtual bool MayMissRows() const { return false; }
+  // For a stream that was destroyed before its end. The next statement first skips the rest.
+  virtual void AbandonStream() {}
+  // Whether a comparison of this column with this value is sure to hold there for each row for
+  // which it holds here. The value has the column's type, and is not an extreme one.
+  [[nodiscard]] virtual bool ComparesAlike(const Column& /*column*/,
+                                           const std::string& /*text*/) const {
+    return true;
+  }
+  // For a driver's own statements, with small results.
+  virtual std::vector<pg::Values> Ask(const std::string& sql) = 0;
+
+  // Says that this table will be asked about. See source/expected_tables.h.
+  virtual void Expect(const core::QualifiedName& /*table*/) {}
+  // The same, for one that will be read over this connection.
+  virtual void ExpectToRead(const core::QualifiedName& table, bool /*has_filter*/) {
+    Expect(table);
+  }
+
   virtual Horizon ReadHorizon(const core::QualifiedName& /*table*/) {
     return {.obstacle = "the source is not PostgreSQL"};
   }
@@ -144,9 +205,12 @@ class RemoteConnection : public Connection {
 
   virtual Columns DescribeQuery(const std::string& sql) = 0;
 
-  // Comes before any rows of `from` are read over this connection. Fails if some would be hidden,
-  // or differ from those that the foreign table shows. `user_sql` is the job's query or filter.
-  virtual void PrepareToRead(const std::string& from, const std::string& user_sql) = 0;
+  // Comes before any of those rows are read over this connection. Fails if some would be hidden, or
+  // differ from those that the foreign table shows.
+  virtual void PrepareToRead(const ReadOf& read) = 0;
+
+  // From now on a statement that waits longer for a lock fails, with Error::is_source_busy.
+  virtual void LimitLockWaits(int milliseconds) = 0;
 
   // See Sources::WatchWrapper. It is called only if the driver says that it can.
   virtual void WatchWrapper(const std::vector<WrappedTable>& /*tables*/) {}
@@ -160,7 +224,11 @@ class RemoteConnection : public Connection {
 // Replaces what an error says of a value, which may quote it.
 void HideValue(core::Error& error, const std::string& message);
 
-// Adds the column and the row's key to an error about one value. Other errors pass unchanged.
+// For an error from decoding or converting one value: whether that value is at fault.
+bool IsAboutValue(const core::Error& error);
+
+// Adds the column and the row's key to an error about one value, and blames the row. Other errors
+// pass unchanged.
 void NameValue(core::Error& error, const Columns& columns, std::size_t column,
                std::size_t key_width, const pg::Row& row);
 

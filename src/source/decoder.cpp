@@ -44,8 +44,10 @@ std::string_view Transcode(std::string_view utf8, std::string_view replacement, 
   hex_encode(bytes.data(), bytes.size(), hex.data());
   throw core::Error(core::sqlstate::kBadCharacter,
                     hex == "00" ? "text cannot hold a NUL character"
-                                : "encoding " + std::string(GetDatabaseEncodingName()) +
-                                      " cannot hold the character 0x" + hex,
+                    : bytes.front() == kNoCharacter
+                        ? "the text is not valid Unicode"
+                        : "encoding " + std::string(GetDatabaseEncodingName()) +
+                              " cannot hold the character 0x" + hex,
                     kInvalidCharHint);
 }
 
@@ -75,30 +77,70 @@ DecodingStream::DecodingStream(Fetch fetch)
   }
   const std::string quoted = pg::JsonString(fetch_.invalid_char.value_or(""));
   json_invalid_char_ = quoted.substr(1, quoted.size() - 2);
+  if (fetch_.set_aside) batch_.emplace(TypesOf(fetch_.columns));
 }
 
 const pg::Row* DecodingStream::Next() {
+  if (!batch_) return NextRow();
+  if (const pg::Row* row = batch_->Next()) return row;
+  if (!has_ended_) FillBatch();
+  return batch_->Next();
+}
+
+const pg::Row* DecodingStream::NextRow() {
   pg::CheckForInterrupts();
   if (!Receive(fields_)) return nullptr;
   row_memory_.Reset();
+  column_ = 0;
+  DecodeRest();
+  return row_.get();
+}
+
+void DecodingStream::DecodeRest() {
   const pg::UseMemory use(row_memory_.get());
-  std::size_t column = 0;
   try {
     pg::Guard([&] {
-      for (; column < fields_.size(); ++column) {
-        const Field& field = fields_[column];
-        row_->nulls[column] = !field || !Decode(column, *field, row_->values[column]);
+      for (; column_ < fields_.size(); ++column_) {
+        const Field& field = fields_[column_];
+        row_->nulls[column_] = !field || !Decode(column_, *field, row_->values[column_]);
       }
     });
   } catch (core::Error& error) {
-    NameValue(error, fetch_.columns, column, column < fetch_.key_width ? 0 : fetch_.key_width,
+    NameValue(error, fetch_.columns, column_, column_ < fetch_.key_width ? 0 : fetch_.key_width,
               *row_.get());
-    if (column < fetch_.key_width && error.detail.empty()) {
-      error.detail = "The key's value is " + core::Quoted(FromUtf8(*fields_[column])) + ".";
+    if (column_ < fetch_.key_width && error.detail.empty()) {
+      error.detail = "The key's value is " + core::Quoted(FromUtf8(*fields_[column_])) + ".";
     }
     throw;
   }
-  return row_.get();
+}
+
+void DecodingStream::FillBatch() {
+  batch_->Clear();
+  pg::RepeatPastBadRows(
+      [this] {
+        has_ended_ = NextRow() == nullptr;
+        if (!has_ended_) batch_->Add(*row_.get());
+        return !has_ended_ && !batch_->IsFull();
+      },
+      [this](const core::Error& error) { SetRowAside(error); });
+}
+
+// The other columns are still decoded, since they tell which row it is.
+void DecodingStream::SetRowAside(const core::Error& error) {
+  BadRow bad{.row = *row_.get(), .error = error};
+  const auto skip_column = [&](const core::Error& /*unused*/) {
+    bad.unreadable[column_] = FromUtf8(*fields_[column_]);
+    row_->nulls[column_++] = true;
+  };
+  skip_column(error);
+  pg::RepeatPastBadRows(
+      [this] {
+        DecodeRest();
+        return false;
+      },
+      skip_column);
+  fetch_.set_aside(bad);
 }
 
 std::string_view DecodingStream::Localize(std::string_view utf8, bool is_jsonb) {

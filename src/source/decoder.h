@@ -1,6 +1,7 @@
 // Turns the fields that a remote server sends into values.
 #pragma once
 
+#include "pg/row_batch.h"
 #include "source/connection.h"
 
 namespace tablesync::source {
@@ -8,6 +9,23 @@ namespace tablesync::source {
 // Remote servers are spoken to in UTF-8.
 std::string ToUtf8(const std::string& text);
 std::string FromUtf8(std::string_view text);  // for names and messages: never fails
+
+// Calls into a client library's session, whose errors are in UTF-8.
+template <typename Body>
+auto InLocalEncoding(Body body) {
+  try {
+    return body();
+  } catch (core::Error& error) {
+    if (error.sqlstate != core::sqlstate::kCanceled) {
+      error.message = FromUtf8(error.message);
+      error.detail = FromUtf8(error.detail);
+    }
+    throw;
+  }
+}
+
+// A byte that no UTF-8 has. A driver puts it where the source's text has no character.
+inline constexpr char kNoCharacter = '\xff';
 
 inline constexpr const char* kInvalidCharHint =
     "Set invalid_char => '?' to replace such characters, or '' to strip them.";
@@ -40,6 +58,10 @@ class DecodingStream : public pg::RowStream {
     bool is_text;
   };
 
+  const pg::Row* NextRow();
+  void DecodeRest();
+  void FillBatch();
+  void SetRowAside(const core::Error& error);
   std::string_view Localize(std::string_view utf8, bool is_jsonb);
 
   Fetch fetch_;
@@ -49,6 +71,9 @@ class DecodingStream : public pg::RowStream {
   std::string json_invalid_char_;
   pg::RowBuffer row_;
   pg::Arena row_memory_;
+  std::size_t column_ = 0;             // the next one to decode
+  std::optional<pg::RowBatch> batch_;  // where bad rows are set aside
+  bool has_ended_ = false;
 };
 
 }  // namespace tablesync::source

@@ -1,6 +1,7 @@
 #include "source/foreign_server.h"
 
 #include "pg/compat.h"
+#include "pg/foreign_scans.h"
 
 namespace tablesync::source {
 
@@ -18,10 +19,13 @@ core::Options OptionsOf(List* definitions) {
 
 Server DescribeServer(Oid oid) {
   const ForeignServer* found = pg::Call(GetForeignServer, oid);
+  const std::string wrapper = pg::WrapperOfServer(oid);
+  const core::Options options = OptionsOf(found->options);
   return {.oid = oid,
           .name = found->servername,
-          .driver = DriverOfServer(oid),
-          .options = OptionsOf(found->options)};
+          .wrapper = wrapper,
+          .driver = DriverOfWrapper(wrapper, options),
+          .options = options};
 }
 
 Server RequireServer(const std::string& name) {
@@ -44,6 +48,9 @@ core::Options LoginOptions(const Server& server) {
   try {
     core::Options options = OptionsOf(pg::Call(GetUserMapping, GetUserId(), server.oid)->options);
     options.insert(server.options.begin(), server.options.end());
+    for (const auto& [alias, name] : server.driver->login_aliases) {
+      if (auto given = options.extract(alias)) options.emplace(name, given.mapped());
+    }
     return options;
   } catch (Error& error) {
     if (error.sqlstate == sqlstate::kUndefinedObject) {
@@ -52,6 +59,22 @@ core::Options LoginOptions(const Server& server) {
     }
     throw;
   }
+}
+
+bool RequirePassword(const Server& server, const core::Options& login) {
+  bool is_required = true;
+  parse_bool(core::Find(login, "password_required").value_or("true").c_str(), &is_required);
+  if (!is_required || pg::Call(superuser)) return false;
+  if (core::Find(login, "password").value_or("").empty())
+    RefuseWithoutPassword(server.name, "Only superusers may connect without one.");
+  return true;
+}
+
+void RefuseWithoutPassword(const std::string& source, const char* why) {
+  throw Error(sqlstate::kPasswordRequired, "source " + core::Quoted(source) + " needs a password",
+              "Use a login with a password, or have a superuser set password_required 'false' on "
+              "the user mapping.",
+              why);
 }
 
 long LoginPatience(const core::Options& options) {

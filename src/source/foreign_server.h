@@ -8,6 +8,7 @@ namespace tablesync::source {
 struct Server {
   Oid oid;
   std::string name;
+  std::string wrapper;
   const Driver* driver;  // null for a wrapper whose protocol we do not speak
   core::Options options;
 };
@@ -18,8 +19,13 @@ void RequireUsage(const Server& server, const std::string& purpose);
 
 core::Options OptionsOf(List* definitions);
 
-// The server's options together with those of the current role's user mapping.
+// The server's options together with those of the current role's user mapping, under libpq's names.
 core::Options LoginOptions(const Server& server);
+
+// Without a password, a role could borrow the identity of the server's own account. Only a
+// superuser may do that, or allow it. Returns whether the role needs one.
+bool RequirePassword(const Server& server, const core::Options& login);
+[[noreturn]] void RefuseWithoutPassword(const std::string& source, const char* why);
 
 // How long a login may take, in milliseconds.
 long LoginPatience(const core::Options& options);

@@ -24,7 +24,7 @@ Columns WithLocalNames(const Columns& remote) {
 
 std::string Definition(const Column& column, const Server& server) {
   const bool is_renamed =
-      server.driver->renames_columns && column.name != LocalName(column.remote_name);
+      server.wrapper != "mysql_fdw" && column.name != LocalName(column.remote_name);
   return Identifier(column.name) + " " + column.declared.Sql() +
          (is_renamed ? " OPTIONS (column_name " + core::Literal(column.remote_name) + ")" : "");
 }
@@ -67,23 +67,26 @@ void Declare(Column& column, const pg::Attribute& attribute) {
   column.binary = false;
 }
 
+std::optional<core::QualifiedName> TableBehind(const pg::Table& table, const Server& server) {
+  return server.driver->find_table(
+      table.name, OptionsOf(pg::Call(GetForeignTable, table.oid)->options), server);
+}
+
 }  // namespace
 
 std::optional<Server> ServerOf(const pg::Table& table) {
   if (table.kind != RELKIND_FOREIGN_TABLE) return std::nullopt;
   Server server = DescribeServer(pg::Call(GetForeignTable, table.oid)->serverid);
-  return server.driver != nullptr ? std::optional(server) : std::nullopt;
+  return server.driver != nullptr && TableBehind(table, server) ? std::optional(server)
+                                                                : std::nullopt;
 }
 
 core::QualifiedName RemoteNameOf(const pg::Table& table, const Server& server) {
-  const core::Options options = OptionsOf(pg::Call(GetForeignTable, table.oid)->options);
-  return {.schema = core::Find(options, server.driver->schema_option).value_or(table.name.schema),
-          .name = core::Find(options, "table_name").value_or(table.name.name)};
+  return TableBehind(table, server).value();
 }
 
 std::string LocalName(const std::string& remote_name) {
-  return remote_name.substr(
-      0, pg_mbcliplen(remote_name.c_str(), static_cast<int>(remote_name.size()), NAMEDATALEN - 1));
+  return pg::Clip(remote_name, NAMEDATALEN - 1);
 }
 
 void RefuseClashingNames(const core::Names& remote_names) {
@@ -99,16 +102,33 @@ void RefuseClashingNames(const core::Names& remote_names) {
   }
 }
 
-void CreateForeignTable(const core::QualifiedName& name, const Server& server,
-                        const core::QualifiedName& remote_name, const Shape& remote) {
+std::optional<Shape> DescribeOrWarn(RemoteConnection& connection, const Server& server,
+                                    const core::QualifiedName& table) {
+  std::optional<Shape> described = connection.Describe(table);
+  const std::string name = core::Quoted(LocalName(table.name));
+  if (!described) {
+    pg::Warn("source " + core::Quoted(server.name) + " shows no columns for " + name +
+                 ", so it is left out",
+             "Repair it at the source, or grant SELECT on it.");
+  } else if (described->columns.size() > MaxHeapAttributeNumber) {
+    pg::Warn(
+        "table " + name + " has too many columns, so it is left out",
+        "Read " + std::to_string(MaxHeapAttributeNumber) + " at most, with a query on the server.");
+    described.reset();
+  }
+  return described;
+}
+
+std::string ForeignTableSql(const core::QualifiedName& name, const Server& server,
+                            const core::QualifiedName& remote_name, const Shape& remote) {
   core::Names columns;
   for (const Column& column : WithLocalNames(remote.columns)) {
     columns.push_back(Definition(column, server));
   }
-  pg::Execute("CREATE FOREIGN TABLE " + name.Sql() + " (" + core::Join(columns) + ") SERVER " +
-              Identifier(server.name) + " OPTIONS (" + server.driver->schema_option + " " +
-              core::Literal(remote_name.schema) + ", table_name " +
-              core::Literal(remote_name.name) + ")");
+  return "CREATE FOREIGN TABLE " + name.Sql() + " (" + core::Join(columns) + ") SERVER " +
+         Identifier(server.name) + " OPTIONS (" + server.driver->schema_option + " " +
+         core::Literal(remote_name.schema) + ", table_name " + core::Literal(remote_name.name) +
+         ")";
 }
 
 void FollowRemoteTable(Oid table, const Shape& remote) {

@@ -13,8 +13,13 @@ core::QualifiedName RemoteNameOf(const pg::Table& table, const Server& server);
 std::string LocalName(const std::string& remote_name);
 void RefuseClashingNames(const core::Names& remote_names);
 
-void CreateForeignTable(const core::QualifiedName& name, const Server& server,
-                        const core::QualifiedName& remote_name, const Shape& remote);
+// Nothing, after a warning, for a table that cannot have a foreign table.
+std::optional<Shape> DescribeOrWarn(RemoteConnection& connection, const Server& server,
+                                    const core::QualifiedName& table);
+
+// A CREATE FOREIGN TABLE.
+std::string ForeignTableSql(const core::QualifiedName& name, const Server& server,
+                            const core::QualifiedName& remote_name, const Shape& remote);
 
 // Brings the columns up to date, if the current role may alter the table. After an error the
 // transaction can go on.

@@ -6,14 +6,21 @@
 namespace tablesync::source {
 namespace {
 
+const Fetch* current_fetch = nullptr;
+
 // Rows that a policy hides must raise an error, and not look deleted. Functions plan their queries
 // as rows are fetched, so this is set for each row, for which a pg::Settings would be too slow.
 class ExactReading : pg::NonCopyable {
  public:
-  explicit ExactReading(std::set<pg::ForeignRead>& scans) : log_(scans) {}
-  ~ExactReading() { row_security = had_row_security_; }
+  ExactReading(const Fetch& fetch, std::set<pg::ForeignRead>& scans)
+      : outer_fetch_(std::exchange(current_fetch, &fetch)), log_(scans) {}
+  ~ExactReading() {
+    row_security = had_row_security_;
+    current_fetch = outer_fetch_;
+  }
 
  private:
+  const Fetch* outer_fetch_;
   bool had_row_security_ = std::exchange(row_security, false);
   pg::CheckedForeignScans checked_;
   pg::ForeignScanLog log_;
@@ -25,26 +32,43 @@ class MeasuredStream : public pg::RowStream {
       : rows_(std::move(rows)),
         foreign_scans_(scans),
         description_(pg::DescribeRows(TypesOf(fetch.columns))),
-        stats_(*fetch.stats) {}
+        fetch_(fetch) {}
 
   const pg::Row* Next() override {
-    const ExactReading exact(foreign_scans_);
-    const pg::Row* row = rows_->Next();
+    const ExactReading exact(fetch_, foreign_scans_);
+    const pg::Row* row = NextOfWrapper();
     if (row != nullptr) {
-      stats_.bytes_read +=
+      fetch_.stats->bytes_read +=
           static_cast<int64>(heap_compute_data_size(description_, row->values, row->nulls));
     }
     return row;
   }
 
  private:
+  const pg::Row* NextOfWrapper() {
+    try {
+      return rows_->Next();
+    } catch (core::Error& error) {
+      error.is_source_busy = error.sqlstate == core::sqlstate::kLockNotAvailable &&
+                             error.context.find("remote SQL command") != std::string::npos;
+      if (fetch_.privacy == Privacy::kNone || !error.sqlstate.starts_with("22")) throw;
+      // The context of a file's error goes on to quote the value, or its whole line.
+      const std::string place = error.context.substr(0, error.context.find(": \""));
+      if (fetch_.privacy == Privacy::kTransforms) HideValue(error, "a value cannot be read");
+      error.context = place;
+      throw;
+    }
+  }
+
   pg::Stream rows_;
   std::set<pg::ForeignRead>& foreign_scans_;
   TupleDesc description_;
-  ReadStats& stats_;
+  Fetch fetch_;
 };
 
 }  // namespace
+
+const Fetch* LocalConnection::CurrentFetch() { return current_fetch; }
 
 LocalConnection::~LocalConnection() {
   pg::Release([this] { UnregisterSnapshotFromOwner(snapshot_, owner_); });
@@ -62,7 +86,7 @@ pg::Stream LocalConnection::Stream(Fetch fetch) {
     snapshot_ =
         pg::Guard([this] { return RegisterSnapshotOnOwner(GetTransactionSnapshot(), owner_); });
   }
-  const ExactReading exact(foreign_scans_);
+  const ExactReading exact(fetch, foreign_scans_);
   return std::make_unique<MeasuredStream>(pg::Select(fetch.sql, {}, snapshot_), fetch,
                                           foreign_scans_);
 }

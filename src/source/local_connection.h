@@ -20,6 +20,9 @@ class LocalConnection : public Connection {
   // `user_sql` is the job's query or filter.
   pg::QueryShape Describe(const std::string& sql, const std::string& user_sql);
 
+  // The one for which the executor is getting a row just now, or null.
+  static const Fetch* CurrentFetch();
+
   // Those that the streams have started so far, also within functions.
   [[nodiscard]] const std::set<pg::ForeignRead>& foreign_scans() const { return foreign_scans_; }
 

@@ -36,6 +36,10 @@ Reader::Reader(const core::Options& options, Sources& sources, pg::Value instanc
     : sources_(sources), instance_(std::move(instance)) {
   const core::JobSpec spec(options);
   invalid_char_ = spec.invalid_char;
+  forward_ = spec.Descending() ? core::Side::kBelow : core::Side::kAbove;
+  includes_watermark_ = spec.IncludesWatermark();
+  if (!spec.columns.empty() || !spec.except_columns.empty()) privacy_ = Privacy::kLeavesColumnsOut;
+  if (spec.transform) privacy_ = Privacy::kTransforms;
   if (spec.source) {
     OpenRelation(spec);
   } else if (spec.server) {
@@ -47,11 +51,23 @@ Reader::Reader(const core::Options& options, Sources& sources, pg::Value instanc
     Use(sources.Local(), spec);
   }
   try {
-    Connected().LockBeforeSnapshot(From({}));
+    IsDirect() ? Connected().LockBeforeSnapshot(From({})) : LockWrappedTables();
   } catch (const Error& error) {
     if (error.sqlstate == sqlstate::kUndefinedTable && table_) DescribeRemoteTable();  // says more
     throw;
   }
+}
+
+// A foreign table is not locked here yet, since its columns may have to be brought up to date.
+void Reader::LockWrappedTables() {
+  const bool has_subquery =
+      filter_ && core::Contains(core::Tokens(core::Lower(UserSqlText()), dialect()), "select");
+  if (server_ && !has_subquery) {
+    sources_.LendToWrapper({{.table = table_->oid, .role = GetUserId()}});
+    return;
+  }
+  const std::string from = query_ || has_subquery ? From({}) : " FROM " + table_sql_;
+  sources_.LendToWrapper(pg::DescribeQuery("SELECT *" + from).foreign_tables);
 }
 
 void Reader::Use(Connection& connection, const core::JobSpec& spec) {
@@ -71,6 +87,9 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
   }
   table_ = pg::DescribeTable(pg::RequireRelation(name), NoLock);
   if (!table_->has_children) server_ = ServerOf(*table_);
+  // Its server may have a name that only freetds.conf knows.
+  if (server_ && server_->wrapper == "tds_fdw" && spec.transport == core::Transport::kFdw)
+    server_.reset();
   if (server_) {
     // Before connecting, so that a role without any right learns nothing about the source.
     if (pg::Call(pg_attribute_aclcheck_all, table_->oid, GetUserId(), ACL_SELECT, ACLMASK_ANY) !=
@@ -80,12 +99,15 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
     remote_ = &sources_.Remote(*server_);
   }
   if (!server_ || spec.transport == core::Transport::kFdw) {
+    if (server_) remote_->Expect(RemoteNameOf(*table_, *server_));
     table_sql_ = table_->name.Sql();
     Use(sources_.Local(), spec);
     return;
   }
   if (spec.filter) RequireUsage(*server_, "send it a filter");
-  table_sql_ = RemoteNameOf(*table_, *server_).Sql(remote_->dialect());
+  const core::QualifiedName remote_name = RemoteNameOf(*table_, *server_);
+  remote_->ExpectToRead(remote_name, spec.filter.has_value());
+  table_sql_ = remote_name.Sql(remote_->dialect());
   Use(*remote_, spec);
 }
 
@@ -101,8 +123,7 @@ bool Reader::Uses(core::Placeholder placeholder) const {
 bool Reader::ReadsThrough(const std::string& wrapper) const {
   return std::any_of(shape_.relations.begin(), shape_.relations.end(), [&](Oid relation) {
     return pg::Call(get_rel_relkind, relation) == RELKIND_FOREIGN_TABLE &&
-           pg::HandlerOfServer(pg::Call(GetForeignTable, relation)->serverid) ==
-               wrapper + "_handler";
+           pg::WrapperOfServer(pg::Call(GetForeignTable, relation)->serverid) == wrapper;
   });
 }
 
@@ -124,17 +145,21 @@ std::string Reader::Origin() const {
 }
 
 void Reader::SetIncrement(std::size_t cursor, const std::string& value) {
-  increment_ = connection_->Literal(columns()[cursor], value);
+  increment_ = IncrementLiteral(cursor, value);
+}
+
+std::string Reader::IncrementLiteral(std::size_t cursor, const std::string& value) const {
+  return connection_->Literals(columns()[cursor], value).Bound(forward_, includes_watermark_);
 }
 
 std::string Reader::Beyond(const Positions& columns, const core::Names& values, core::Side side,
                            bool inclusive) const {
   core::Names compared;
-  core::Names literals;
+  core::Spans literals;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const Column& column = shape_.columns[columns[i]];
     compared.push_back(connection_->Compared(column));
-    literals.push_back(connection_->Literal(column, values[i]));
+    literals.push_back(connection_->Literals(column, values[i]));
   }
   return core::Beyond(compared, literals, side, inclusive);
 }
@@ -143,15 +168,45 @@ std::string Reader::IsNull(std::size_t column) const {
   return connection_->IsNull(columns()[column]);
 }
 
+std::string Reader::IsSettled(std::size_t column) const {
+  return connection_->IsSettled(columns()[column]);
+}
+
+std::string Reader::Among(const Positions& columns, const std::vector<core::Names>& rows) const {
+  core::Names compared;
+  for (const std::size_t column : columns)
+    compared.push_back(connection_->Compared(shape_.columns[column]));
+  std::vector<core::Spans> literals;
+  for (const core::Names& row : rows) {
+    core::Spans& spans = literals.emplace_back();
+    for (std::size_t i = 0; i < columns.size(); ++i)
+      spans.push_back(connection_->Literals(shape_.columns[columns[i]], row[i]));
+  }
+  if (!IsDirect() || !shape_.is_partitioned) return core::Among(compared, literals);
+  // The first row finds nothing, and gives the others their types.
+  core::Names types;
+  for (const std::string& column : compared)
+    types.push_back("(NULL::" + table_sql_ + ")." + column);
+  return core::AmongValues(compared, types, literals);
+}
+
+bool Reader::CanFindBy(std::size_t column) const {
+  const Column& found = columns()[column];
+  return !found.names_objects && !found.sorts_otherwise &&
+         found.type.Category() != TYPCATEGORY_COMPOSITE &&
+         !(invalid_char_ && found.type.IsString());
+}
+
 std::string Reader::UserSqlText() const {
   if (!HasUserSql()) return "";
   return (query_ ? *query_ : *filter_).Render("", "") + " ";
 }
 
-std::string Reader::From(const std::string& condition) const {
+std::string Reader::From(const std::string& condition, const pg::Value& increment) const {
+  const std::string start = increment.value_or(increment_);
   const std::string instance = instance_ ? connection_->TextLiteral(*instance_) : "NULL";
-  const std::string filter = filter_ ? filter_->Render(increment_, instance) : "";
-  return " FROM " + (query_ ? "(" + query_->Render(increment_, instance) + ") q" : table_sql_) +
+  const std::string filter = filter_ ? filter_->Render(start, instance) : "";
+  return " FROM " + (query_ ? "(" + query_->Render(start, instance) + ") q" : table_sql_) +
          core::Where(core::AllOf({filter.empty() ? "" : "(" + filter + ")", condition}));
 }
 
@@ -168,7 +223,7 @@ void Reader::RequireSelect(const Positions& columns) const {
 
 pg::Stream Reader::Read(const Request& request, ReadStats& stats) {
   RequireSelect(request.columns);
-  Select select{.from = From(request.condition),
+  Select select{.from = From(request.condition, request.increment),
                 .direction = request.direction,
                 .limit = request.limit,
                 .offset = request.offset};
@@ -178,7 +233,13 @@ pg::Stream Reader::Read(const Request& request, ReadStats& stats) {
                              .columns = select.columns,
                              .key_width = request.key_width,
                              .invalid_char = invalid_char_,
-                             .stats = &stats});
+                             .by_index = request.by_index,
+                             .reads_only_table = reads_only_table_,
+                             .table_rows = request.table_rows,
+                             .count_sql = "SELECT count(*)" + From({}),
+                             .privacy = privacy_,
+                             .stats = &stats,
+                             .set_aside = request.set_aside});
 }
 
 std::optional<pg::Values> Reader::ReadOne(Request request) {
@@ -202,14 +263,16 @@ std::optional<pg::Values> Reader::ReadOne(Request request) {
 int64 Reader::Count(const std::string& condition, const Positions& distinct) {
   core::Names compared;
   for (const std::size_t column : distinct) {
-    compared.push_back(connection_->Exact(columns()[column]));
+    compared.push_back(connection_->Exact(columns()[column]) + " AS " + pg::StoreColumn(column));
   }
   const std::string from =
       distinct.empty() ? From(condition)
                        : " FROM (SELECT DISTINCT " + core::Join(compared) + From(condition) + ") d";
   ReadStats uncounted;
-  const pg::Stream rows = Connected().Stream(
-      {.sql = "SELECT count(*)" + from, .columns = {CountColumn()}, .stats = &uncounted});
+  const pg::Stream rows = Connected().Stream({.sql = "SELECT " + connection_->CountSql() + from,
+                                              .columns = {CountColumn()},
+                                              .reads_only_table = reads_only_table_,
+                                              .stats = &uncounted});
   std::optional<int64> number;
   while (const pg::Row* row = rows->Next()) number = DatumGetInt64(row->values[0]);
   if (!number) {
@@ -223,18 +286,63 @@ pg::Stream Reader::CountBy(const std::string& expression, ReadStats& stats) {
   return Connected().Stream(
       {.sql = "SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
        .columns = {CountColumn(), CountColumn()},
+       .reads_only_table = reads_only_table_,
        .stats = &stats});
 }
 
 Horizon Reader::ReadHorizon(const Positions& columns) {
   if (HasUserSql()) return {.obstacle = "a query or filter can change without a write"};
   if (connection_ != remote_) return {.obstacle = "the source is not read directly"};
+  if (std::string obstacle = UnsteadyColumn(columns); !obstacle.empty())
+    return {.obstacle = std::move(obstacle)};
+  return remote_->ReadHorizon(RemoteNameOf(*table_, *server_));
+}
+
+std::string Reader::UnsteadyColumn(const Positions& columns) const {
   for (const std::size_t position : columns) {
     const Column& column = shape_.columns[position];
     if (column.names_objects)
-      return {.obstacle = "column " + core::Quoted(column.name) + " can change without a write"};
+      return "column " + core::Quoted(column.name) + " can change without a write";
   }
-  return remote_->ReadHorizon(RemoteNameOf(*table_, *server_));
+  return "";
+}
+
+bool Reader::FilterDependsOnlyOnRow() const {
+  core::Names steady;
+  for (const Column& column : shape_.columns) {
+    if (!column.names_objects) steady.push_back(column.remote_name);
+  }
+  return !filter_ || core::DependsOnlyOnRow(UserSqlText(), steady, dialect(), quoting());
+}
+
+WatchedTable Reader::Watch(ChangeLog& log, const Positions& key, const Positions& columns) {
+  if (!FilterDependsOnlyOnRow()) {
+    return {
+        .obstacle = "its filter may change without a write",
+        .remedy =
+            "Use only the table's own columns and literals in it, and no subquery or time of day."};
+  }
+  if (std::string obstacle = UnsteadyColumn(columns); !obstacle.empty())
+    return {.obstacle = std::move(obstacle)};
+  Columns key_columns;
+  for (const std::size_t position : key) {
+    if (!CanFindBy(position))
+      return {.obstacle = "its rows cannot be looked up by column " +
+                          core::Quoted(shape_.columns[position].name)};
+    key_columns.push_back(shape_.columns[position]);
+  }
+  WatchedTable watched = log.Watch(*remote_, RemoteNameOf(*table_, *server_), key_columns);
+  watched.digest += shape_.identity + " " + shape_.storage;
+  return watched;
+}
+
+std::optional<Server> DirectServerOf(const core::JobSpec& spec) {
+  const Oid oid = spec.source && spec.transport != core::Transport::kFdw
+                      ? pg::FindRelation(pg::ResolveName(*spec.source))
+                      : InvalidOid;
+  if (!OidIsValid(oid)) return std::nullopt;
+  const pg::Table table = pg::DescribeTable(oid, NoLock);
+  return table.has_children ? std::nullopt : ServerOf(table);
 }
 
 }  // namespace tablesync::source

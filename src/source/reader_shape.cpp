@@ -8,6 +8,21 @@ namespace tablesync::source {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
+namespace {
+
+// A bad row is asked for again from start_value on, where a LIMIT would hide it.
+void RefuseLimit(const core::Names& tokens) {
+  for (const std::string& token : tokens) {
+    if (!core::Contains({"limit", "fetch"}, core::Lower(token))) continue;
+    throw core::OptionError(
+        sqlstate::kInvalidParameter,
+        "a query with {INCREMENTVALUE} and " + token + " cannot set bad rows aside",
+        "Take that clause out, and give the job max_rows instead.");
+  }
+}
+
+}  // namespace
+
 void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& is_managed) {
   Connected();
   if (table_ && server_) {
@@ -29,13 +44,24 @@ void Reader::Prepare(const core::Options& options) {
   const core::JobSpec spec(options);
   Use(Connected(), spec);
   if (connection_ == remote_) {
-    remote_->PrepareToRead(From({}), UserSqlText());
+    // A filter may leave out most partitions, which then need no lock.
+    reads_only_table_ =
+        shape_.is_partitioned ? !filter_ : shape_.is_one_heap && FilterDependsOnlyOnRow();
+    remote_->PrepareToRead({.from = From({}),
+                            .user_sql = UserSqlText(),
+                            .only_table = reads_only_table_
+                                              ? std::optional(RemoteNameOf(*table_, *server_))
+                                              : std::nullopt});
     DistrustLengths();
+    shape_.rows_may_move = remote_->MayMissRows();
   } else {
+    shape_.rows_may_move = sources_.LentMayMissRows(foreign_reads_);
     if (filter_) DescribeLocally(From({}));
     sources_.WatchWrapper(foreign_reads_);
   }
   shape_.uses_increment = Uses(core::Placeholder::kIncrementValue);
+  if (shape_.uses_increment && spec.sets_aside)
+    RefuseLimit(core::Tokens(UserSqlText(), dialect(), quoting()));
   shape_.uses_instance = Uses(core::Placeholder::kInstance);
   const core::Names names = NamesOf(shape_.columns);
   for (const auto& [name, expression] :
@@ -75,13 +101,14 @@ void Reader::DescribeLocally(const std::string& from) {
   const Columns remote = std::exchange(shape_.columns, {});
   for (std::size_t i = 0; i < query.names.size(); ++i) {
     const Column known = i < remote.size() ? remote[i] : Column();
-    shape_.columns.push_back({.name = query.names[i],
-                              .remote_name = query.names[i],
-                              .declared = query.types[i].Base(),
-                              .type = query.types[i],
-                              .stamps_updates = known.stamps_updates,
-                              .number = known.number,
-                              .revision = known.revision});
+    shape_.columns.push_back(
+        {.name = query.names[i],
+         .remote_name = query.names[i],
+         .declared = query.types[i].Base(),
+         .type = query.types[i],
+         .stamps_updates = known.stamps_updates && known.type.IsDateOrTimestamp(),
+         .number = known.number,
+         .revision = known.revision});
   }
   shape_.relations = query.relations;
   foreign_reads_ = query.foreign_tables;
@@ -96,7 +123,11 @@ void Reader::DescribeLocally(const std::string& from) {
 
 AskAbout Reader::AskWarehouse() const {
   return [this](const std::string& sql) {
-    return pg::ExecutePrepared(sql, {table_->name.schema, table_->name.name}).rows;
+    return pg::ExecutePrepared(
+               "SELECT answer.* FROM (VALUES ($1, $2)) given (schema_name, table_name), LATERAL (" +
+                   sql + ") answer",
+               {table_->name.schema, table_->name.name})
+        .rows;
   };
 }
 

@@ -5,7 +5,8 @@ namespace {
 
 constexpr const char* kRelation =
     " FROM (SELECT r.oid, r.reltype, r.relkind, r.relfilenode FROM pg_class r"
-    " JOIN pg_namespace n ON n.oid = r.relnamespace WHERE nspname = $1 AND relname = $2) c";
+    " JOIN pg_namespace n ON n.oid = r.relnamespace "
+    " WHERE nspname = given.schema_name::name AND relname = given.table_name::name) c";
 
 }  // namespace
 

@@ -6,7 +6,7 @@
 
 namespace tablesync::source {
 
-// Runs a statement whose parameters are the relation's schema and name.
+// Runs a query, in which given.schema_name and given.table_name name the relation.
 using AskAbout = std::function<std::vector<pg::Values>(const std::string& sql)>;
 
 // Select items for the identity and the storage of the pg_class row `c`.

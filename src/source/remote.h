@@ -1,12 +1,22 @@
-// What the sessions on both kinds of remote server have in common. It needs no server header.
+// What the sessions on all kinds of remote server have in common. It needs no server header.
 #pragma once
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tablesync::source {
 
 // Systems wait two hours by default, for which a run would hold its target after a source vanished.
 inline constexpr int kKeepaliveSeconds = 30;
+
+enum class TlsMode { kPrefer, kDisable, kAllow, kRequire, kVerifyCa, kVerifyFull };
+
+// An empty text is the default.
+inline TlsMode ParseTlsMode(const std::string& sslmode) {
+  if (sslmode.empty()) return TlsMode::kPrefer;
+  return static_cast<TlsMode>(core::ParseKeyword(
+      sslmode, {"prefer", "disable", "allow", "require", "verify-ca", "verify-full"}, "sslmode"));
+}
 
 inline constexpr const char* kPasswordHint =
     "Check the user and password. For an existing source, sync_add_source with replace => true "

@@ -16,6 +16,13 @@ pg::Types TypesOf(const Columns& columns) {
   return types;
 }
 
+bool Shape::IsUnique(core::Names names) const {
+  for (const Column& column : columns) {
+    if (column.sqlserver_type.has_seventh_digit) std::erase(names, column.name);
+  }
+  return keys_hold && HasKeyWithin(names);
+}
+
 bool Shape::HasKeyWithin(const core::Names& names) const {
   const auto is_covered = [&](const pg::UniqueKey& key) {
     return key.predicate.empty() &&

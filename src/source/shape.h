@@ -4,6 +4,7 @@
 
 #include "core/column_changes.h"
 #include "core/mysql_types.h"
+#include "core/sqlserver_types.h"
 #include "pg/relation.h"
 
 namespace tablesync::source {
@@ -16,12 +17,13 @@ struct Column {
   bool not_null = false;
   bool binary = false;  // PostgreSQL: both sides have this very type, and its binary form is safe
   core::MySqlType mysql_type{{}, core::MySqlKind::kPlain};
+  core::SqlServerType sqlserver_type;
   bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
   bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
   bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
   core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them
-  bool stamps_updates = false;  // MySQL: the server sets it whenever the row changes
-  bool is_readable = true;      // PostgreSQL: the login may select it
+  bool stamps_updates = false;  // the server sets it whenever the row changes
+  bool is_readable = true;      // the login may select it
   bool is_private = false;      // the job transforms it, so no message may show its values
   int number = 0;               // see core::SeenColumn for these two
   std::string revision;
@@ -46,18 +48,19 @@ using Indexes = std::vector<core::Names>;
 struct Shape {
   [[nodiscard]] core::SeenTable Seen() const;
 
-  // Whether no two rows can agree in all of these columns.
-  [[nodiscard]] bool IsUnique(const core::Names& names) const {
-    return keys_hold && HasKeyWithin(names);
-  }
+  // Whether no two rows can agree in all of these columns, as they arrive here.
+  [[nodiscard]] bool IsUnique(core::Names names) const;
   [[nodiscard]] bool HasKeyWithin(const core::Names& names) const;
 
   std::string identity, storage;  // see core::SeenTable
   Columns columns;
   std::vector<pg::UniqueKey> keys;
-  bool keys_hold = true;     // false for an inheritance parent, whose children may repeat a key
-  bool is_one_heap = false;  // PostgreSQL: an ordinary table without inheritance children
-  bool lengths_hold = true;  // false for a MySQL view, whose column lengths are estimates
+  bool keys_hold = true;        // false for an inheritance parent, whose children may repeat a key
+  bool is_one_heap = false;     // PostgreSQL: an ordinary table without inheritance children
+  bool is_partitioned = false;  // PostgreSQL
+  bool lengths_hold = true;     // false for a view, whose column lengths are estimates
+  // There is no snapshot, so a scan may miss a row that moves meanwhile, or meet it twice.
+  bool rows_may_move = false;
   double row_estimate = -1;
 
   std::set<Oid> relations;      // those of the warehouse that reading involves

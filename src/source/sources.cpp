@@ -1,25 +1,28 @@
 #include "source/sources.h"
 
+#include "pg/foreign_scans.h"
 #include "pg/session.h"
 #include "source/foreign_table.h"
 
 namespace tablesync::source {
 
+namespace {
+
+std::vector<const Sources*> lenders;  // a run within a run comes last
+
+}  // namespace
+
+Sources::~Sources() { std::erase(lenders, this); }
+
 RemoteConnection& Sources::Remote(const Server& server) {
   if (server.driver == nullptr) {
     core::Names products;
     for (const Driver* driver : Drivers()) products.push_back(driver->product);
-    throw core::Error(
-        core::sqlstate::kNotSupported,
-        "server " + core::Quoted(server.name) + " is neither " + core::Join(products, " nor "),
-        "Leave out server, and write the query over its foreign tables.");
+    throw core::Error(core::sqlstate::kNotSupported,
+                      "server " + core::Quoted(server.name) + " is none of " + core::Join(products),
+                      "Leave out server, and write the query over its foreign tables.");
   }
-  const ServerNotes& notes = NotesOf(server);
-  core::Options login = LoginOptions(server);
-  login.emplace("sslmode", notes.sslmode);
-  const std::tuple key(server.driver->product, GetUserId(), login);
-  if (!remote_.contains(key)) remote_.emplace(key, server.driver->connect(server, notes));
-  return *remote_.at(key);
+  return pool_.InSnapshot(server, NotesOf(server), lock_patience_ms_);
 }
 
 const ServerNotes& Sources::NotesOf(const Server& server) {
@@ -27,10 +30,43 @@ const ServerNotes& Sources::NotesOf(const Server& server) {
   return notes_.at(server.oid);
 }
 
+void Sources::LendToWrapper(const std::set<pg::ForeignRead>& reads) {
+  for (const pg::ForeignRead& read : reads) {
+    if (pg::WrapperOfServer(pg::Call(GetForeignTable, read.table)->serverid) != kOwnWrapper)
+      continue;
+    const pg::Table table = pg::DescribeTable(read.table, NoLock);
+    const Server server = ServerOf(table).value();
+    const pg::RoleSwitch role(read.role);
+    RemoteConnection& connection = Remote(server);
+    connection.LockBeforeSnapshot(" FROM " + RemoteNameOf(table, server).Sql(connection.dialect()));
+    if (lent_.empty()) lenders.push_back(this);
+    lent_[read] = &connection;
+  }
+}
+
+bool Sources::LentMayMissRows(const std::set<pg::ForeignRead>& reads) const {
+  return std::any_of(lent_.begin(), lent_.end(), [&](const auto& lent) {
+    return reads.contains(lent.first) && lent.second->MayMissRows();
+  });
+}
+
+RemoteConnection* Sources::LentFor(const pg::ForeignRead& read) {
+  if (lenders.empty() || LocalConnection::CurrentFetch() == nullptr) return nullptr;
+  const auto found = lenders.back()->lent_.find(read);
+  return found == lenders.back()->lent_.end() ? nullptr : found->second;
+}
+
+bool Sources::IsLent(const RemoteConnection* connection) {
+  return std::any_of(lenders.begin(), lenders.end(), [&](const Sources* lender) {
+    return std::any_of(lender->lent_.begin(), lender->lent_.end(),
+                       [&](const auto& lent) { return lent.second == connection; });
+  });
+}
+
 void Sources::WatchWrapper(const std::set<pg::ForeignRead>& reads) {
   std::map<std::pair<Oid, Oid>, std::vector<WrappedTable>> by_login;
   for (const pg::ForeignRead& read : reads) {
-    watched_.insert(read.table);
+    watched_.emplace(read.table, read.role);
     const pg::Table table = pg::DescribeTable(read.table, NoLock);
     const std::optional<Server> server = ServerOf(table);
     if (!server || server->driver->can_watch_wrapper == nullptr) continue;
@@ -46,6 +82,19 @@ void Sources::WatchWrapper(const std::set<pg::ForeignRead>& reads) {
     } catch (const ServerTooOld&) {
       continue;  // the wrapper is the only way to read such a server
     }
+  }
+}
+
+void Sources::LimitWrapperWaits() {
+  if (!lock_patience_ms_) return;
+  std::set<std::pair<Oid, Oid>> limited;  // servers and roles
+  for (const auto& [table, reader] : watched_) {
+    const std::optional<Server> server = ServerOf(pg::DescribeTable(table, NoLock));
+    if (!server || server->driver->limit_wrapper_waits == nullptr ||
+        !limited.emplace(server->oid, reader).second)
+      continue;
+    const pg::RoleSwitch role(reader);
+    server->driver->limit_wrapper_waits(table, *lock_patience_ms_);
   }
 }
 
@@ -66,7 +115,7 @@ void Sources::CheckSnapshots() {
     server->driver->check_wrapper_snapshot(*server, scan.table);
   }
   local_.CheckSnapshot();
-  for (const auto& [login, connection] : remote_) connection->CheckSnapshot();
+  pool_.CheckSnapshots();
 }
 
 }  // namespace tablesync::source

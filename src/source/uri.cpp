@@ -2,6 +2,8 @@
 
 #include <libpq-fe.h>
 
+#include "source/remote.h"
+
 namespace tablesync::source {
 namespace {
 
@@ -30,8 +32,9 @@ core::Options ParseWithLibpq(const std::string& after_scheme) {
 
 void RefuseUri(const std::string& why) {
   throw core::Error(core::sqlstate::kInvalidParameter, "invalid source URI",
-                    "Write postgresql://user:password@host:5432/database or "
-                    "mysql://user:password@host:3306/database. In a password, write @ as %40, "
+                    "Write postgresql://user:password@host:5432/database, "
+                    "mysql://user:password@host:3306/database or "
+                    "sqlserver://user:password@host:1433/database. In a password, write @ as %40, "
                     "/ as %2F and % as %25.",
                     why);
 }
@@ -39,13 +42,17 @@ void RefuseUri(const std::string& why) {
 Uri ParseUri(const std::string& uri) {
   const std::string trimmed = core::Trim(uri);
   const std::size_t scheme_end = trimmed.find("://");
-  const std::string scheme = core::Lower(trimmed.substr(0, scheme_end));
+  if (const Driver* driver = DriverOfScheme(trimmed.substr(0, scheme_end));
+      driver != nullptr && scheme_end != std::string::npos) {
+    Address address = driver->make_address(ParseWithLibpq(trimmed.substr(scheme_end + 3)));
+    if (driver->wrapper == kOwnWrapper) {
+      ParseTlsMode(core::Find(address.server_options, "sslmode").value_or(""));
+      address.server_options["driver"] = driver->schemes.front();
+    }
+    return {.driver = driver, .address = std::move(address)};
+  }
   core::Names starts;
   for (const Driver* driver : Drivers()) {
-    if (scheme_end != std::string::npos && core::Contains(driver->schemes, scheme)) {
-      return {.driver = driver,
-              .address = driver->make_address(ParseWithLibpq(trimmed.substr(scheme_end + 3)))};
-    }
     for (const std::string& known : driver->schemes) starts.push_back(known + "://");
   }
   const std::string last = starts.back();

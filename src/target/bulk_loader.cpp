@@ -1,6 +1,11 @@
 #include "target/bulk_loader.h"
 
 #include "pg/compat.h"
+#include "pg/row_batch.h"
+#include "pg/session.h"
+#include "target/row_size.h"
+#include "target/sieve.h"
+#include "target/write_watch.h"
 
 namespace tablesync::target {
 namespace {
@@ -29,7 +34,8 @@ class Loader : pg::NonCopyable {
 
   void Add(const pg::Row& row) {
     if (used_ == slots_.size()) {
-      slots_.push_back(pg::Call(table_slot_create, relation_, &state_->es_tupleTable));
+      slots_.push_back(pg::Call(ExecAllocTableSlot, &state_->es_tupleTable, descriptor_,
+                                &TTSOpsBufferHeapTuple));
     }
     for (std::size_t i = 0; i < places_.size(); ++i) {
       row_->values[places_[i]] = row.values[i];
@@ -45,7 +51,8 @@ class Loader : pg::NonCopyable {
       FreeBulkInsertState(bulk_state_);
       table_finish_bulk_insert(relation_, Options());
       ExecCloseIndices(result_);
-      ExecResetTupleTable(state_->es_tupleTable, false);
+      ExecResetTupleTable(state_->es_tupleTable, true);
+      FreeTupleDesc(descriptor_);
       FreeExecutorState(state_);
       const Oid table = RelationGetRelid(relation_);
       const bool rebuilds = is_fresh_ && relation_->rd_rel->relhasindex;
@@ -66,6 +73,8 @@ class Loader : pg::NonCopyable {
     result_ = makeNode(ResultRelInfo);
     pg::compat::InitInsert(state_, result_, relation_);
     if (!is_fresh_) ExecOpenIndices(result_, false);
+    // Each slot would pin the table's own descriptor, and pinning is quadratic in their number.
+    descriptor_ = CreateTupleDescCopy(relation_->rd_att);
     bulk_state_ = GetBulkInsertState();
     command_ = GetCurrentCommandId(true);
   }
@@ -103,6 +112,7 @@ class Loader : pg::NonCopyable {
   pg::RowBuffer row_;
   bool is_fresh_;
   std::vector<int> places_;
+  TupleDesc descriptor_ = nullptr;
   EState* state_ = nullptr;
   ResultRelInfo* result_ = nullptr;
   BulkInsertState bulk_state_ = nullptr;
@@ -122,7 +132,7 @@ bool CanBulkLoad(const Target& target) {
     return false;
   }
   Relation relation = pg::Call(table_open, target.table.oid, RowExclusiveLock);
-  bool is_plain = relation->trigdesc == nullptr && relation->rd_rules == nullptr &&
+  bool is_plain = !HasOtherTriggers(relation) && relation->rd_rules == nullptr &&
                   !relation->rd_rel->relispartition &&
                   relation->rd_tableam == GetHeapamTableAmRoutine();
   for (const pg::Attribute& column : target.table.attributes) {
@@ -140,8 +150,37 @@ bool CanBulkLoad(const Target& target) {
 Written BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp) {
   const pg::ScratchMemory memory;
   Loader loader(target, stamp);
-  while (const pg::Row* row = rows.Next()) loader.Add(*row);
-  return loader.Finish();
+  while (const pg::Row* row = rows.Next()) BlamingRows([&] { loader.Add(*row); });
+  return BlamingRows([&] { return loader.Finish(); });
+}
+
+Written BulkLoadGoodRows(const Target& target, pg::RowStream& rows, TimestampTz stamp, bool is_new,
+                         pg::RowStore& doubtful) {
+  const pg::ScratchMemory memory;
+  if (is_new) {
+    // Frozen rows cannot be rolled back in part. But here only its size can make a row bad.
+    const RowSizes sizes(target);
+    Loader loader(target, stamp);
+    while (const pg::Row* row = rows.Next())
+      sizes.Of(*row).MayBeTooBig() ? doubtful.Add(*row) : loader.Add(*row);
+    return loader.Finish();
+  }
+  Written written;
+  pg::RowBatch batch(target.Types());
+  for (bool has_more = true; has_more;) {
+    has_more = batch.Refill(rows);
+    try {
+      pg::Subtransaction([&] {
+        Loader loader(target, stamp);
+        while (const pg::Row* row = batch.Next()) loader.Add(*row);
+        written += loader.Finish();
+      });
+    } catch (const core::Error& error) {
+      if (!RefusesRow(error)) throw;
+      for (batch.Rewind(); const pg::Row* row = batch.Next();) doubtful.Add(*row);
+    }
+  }
+  return written;
 }
 
 }  // namespace tablesync::target

@@ -15,4 +15,9 @@ bool CanBulkLoad(const Target& target);
 // `stamp` is the run's time, for the columns that get it.
 Written BulkLoad(const Target& target, pg::RowStream& rows, TimestampTz stamp);
 
+// The same, but it adds to `doubtful` the rows that the target may refuse, which target/sieve.h
+// must then write. A table that `is_new` has neither indexes nor constraints yet.
+Written BulkLoadGoodRows(const Target& target, pg::RowStream& rows, TimestampTz stamp, bool is_new,
+                         pg::RowStore& doubtful);
+
 }  // namespace tablesync::target

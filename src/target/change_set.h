@@ -2,6 +2,7 @@
 // write that fails can be tried again.
 #pragma once
 
+#include "core/reject.h"
 #include "pg/rows.h"
 #include "source/shape.h"
 
@@ -13,6 +14,7 @@ using Rows = std::unique_ptr<pg::RowStore>;
 struct Backfill {
   source::Positions columns;  // in the target's layout
   Rows rows;                  // in that layout too
+  core::Rejects rejects;      // rows whose values could not be read
 };
 
 struct ChangeSet {

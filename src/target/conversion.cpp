@@ -92,9 +92,7 @@ bool Conversion::Survived(Datum original, Datum converted) const {
 void Conversion::RefuseLoss(Datum original, Datum converted) const {
   const auto shown = [](pg::Type type, Datum value) {
     constexpr int kShownBytes = 100;
-    const std::string text = type.ToText(value);
-    const int length = pg_mbcliplen(text.c_str(), static_cast<int>(text.size()), kShownBytes);
-    return core::Quoted(text.substr(0, length) + (text.size() > kShownBytes ? "..." : ""));
+    return core::Quoted(pg::Abridge(type.ToText(value), kShownBytes));
   };
   throw Error(sqlstate::kDataException, "the value does not fit type " + to_.Sql(),
               "Change the target column's type, or convert the value in a query.",

@@ -72,9 +72,7 @@ class Planner {
   // For a column that is no longer filled, and whose name another needs.
   [[nodiscard]] std::string NameAside(const std::string& name) const {
     constexpr int kLongestStem = NAMEDATALEN - 16;
-    const std::string stem =
-        name.substr(0, pg_mbcliplen(name.c_str(), static_cast<int>(name.size()), kLongestStem)) +
-        "_dropped";
+    const std::string stem = pg::Clip(name, kLongestStem) + "_dropped";
     std::string aside = stem;
     for (int number = 2; job::FindColumn(before_, aside) != nullptr; ++number)
       aside = stem + std::to_string(number);
@@ -277,7 +275,7 @@ class Planner {
       if (!IsConvertible(wanted.incoming_type, present.type)) {
         throw Error(sqlstate::kTypeMismatch,
                     result_.put_off[wanted.name] + ", and cannot take the new values",
-                    obstacle->ends_with(" uses it")
+                    ObstacleToRetyping(before_, present)
                         ? "Drop that object, run the job, and create the object again."
                         : "Change the column's type to text. Or rename it, and the next run adds a "
                           "new one.");

@@ -8,15 +8,12 @@
 #pragma once
 
 #include "catalog/known_shape.h"
+#include "job/past.h"
 #include "target/target.h"
 
 namespace tablesync::target {
 
-struct Past {
-  catalog::StoredShape shape;
-  bool is_shared = false;         // other jobs fill the table too
-  bool shares_transforms = true;  // with the same transforms
-};
+using job::Past;
 
 struct Evolution {
   [[nodiscard]] bool AltersTable() const { return !table_renames.empty() || !actions.empty(); }
@@ -28,8 +25,9 @@ struct Evolution {
   core::Options transformed;    // SQL that gives stored rows a new transform's value, by column
   bool transforms_in_actions = false;  // for all rows of the table; otherwise it takes an UPDATE
 
-  core::Names added, to_fill;  // by the map's names. The job's own rows need values for the second.
-  core::Options put_off;       // why a column does not get its type yet
+  core::Names added;      // by the map's names. All stored rows need values for these,
+  core::Names to_fill;    // and the job's own rows for these.
+  core::Options put_off;  // why a column does not get its type yet
 
   pg::Table table;       // as it will be
   core::Options values;  // SQL over the renamed table, for each column whose values will be others

@@ -5,10 +5,9 @@
 namespace tablesync::target {
 namespace {
 
-// A partition that was detached, altered and attached again is a new row of pg_inherits.
-constexpr const char* kLabelsFieldsAndPartitions = R"(
+constexpr const char* kLabelsAndFields = R"(
   WITH RECURSIVE used (type) AS (
-    SELECT unnest($2::oid[])
+    SELECT unnest($1::oid[])
     UNION
     SELECT part FROM used JOIN pg_type t ON t.oid = type, LATERAL (
       VALUES (typelem), (typbasetype)
@@ -18,10 +17,7 @@ constexpr const char* kLabelsFieldsAndPartitions = R"(
     SELECT e.oid || ':' || enumlabel FROM used JOIN pg_enum e ON enumtypid = type
     UNION ALL
     SELECT concat_ws(':', type, attnum, atttypid)
-    FROM used JOIN pg_type t ON t.oid = type JOIN pg_attribute ON attrelid = typrelid AND attnum > 0
-    UNION ALL
-    SELECT concat_ws(':', inhrelid, i.xmin)
-    FROM pg_partition_tree($1::oid::regclass) JOIN pg_inherits i ON inhrelid = relid) facts (fact))";
+    FROM used JOIN pg_type t ON t.oid = type JOIN pg_attribute ON attrelid = typrelid AND attnum > 0) facts (fact))";
 
 }  // namespace
 
@@ -44,7 +40,8 @@ std::string FingerprintObstacle(const Target& target) {
                      WHERE relkind <> 'p' AND (relkind <> 'r' OR amname <> 'heap' OR relhassubclass))
           THEN 'the target is not an ordinary table'
         WHEN EXISTS (SELECT FROM part JOIN pg_trigger t ON tgrelid = part.oid
-                     WHERE NOT tgisinternal OR tgconstraint = 0 OR tgconstrrelid = part.oid)
+                     WHERE (NOT tgisinternal OR tgconstraint = 0 OR tgconstrrelid = part.oid)
+                       AND tgfoid <> 'tablesync.note_write()'::regprocedure)
           OR EXISTS (SELECT FROM part WHERE relhasrules)
           THEN 'the target has triggers, rules or a foreign key to itself'
         ELSE '' END)",
@@ -55,7 +52,7 @@ std::string FingerprintObstacle(const Target& target) {
 
 Fingerprint::Fingerprint(const Target& target)
     : target_(target),
-      layout_(ReadLayout()),
+      layout_(LayoutDigest(target)),
       snapshot_(pg::Guard([] { return RegisterSnapshot(GetTransactionSnapshot()); })) {}
 
 Fingerprint::~Fingerprint() {
@@ -84,29 +81,40 @@ Fingerprint::Scanned Fingerprint::Read(const pg::RowStore* keys) const {
       "SELECT count(*)" + live +
           ", coalesce(bit_xor(tablesync.row_version(t.tableoid, t.ctid, t.xmin)), 0) FROM " +
           target_.Sql() + core::Where(among),
-      keys == nullptr ? pg::Stores() : pg::Stores{{"_sync_rows", keys}}, snapshot_);
+      keys == nullptr ? pg::Stores() : pg::Stores{{"_sync_rows", keys}}, snapshot_,
+      // This also reads closed versions, which the key's index may leave out.
+      target_.policy.KeepsVersions() ? pg::Joins::kAnyLinear : target_.ByKey());
   const pg::Row* row = rows->Next();
   return {.digest = DatumGetUInt64(row->values[1]), .live_rows = DatumGetInt64(row->values[0])};
 }
 
-uint64 Fingerprint::ReadLayout() const {
-  std::string layout = PG_MAJORVERSION " " + std::to_string(target_.table.oid) + " " +
+uint64 LayoutDigest(const Target& target) {
+  std::string layout = PG_MAJORVERSION " " + std::to_string(target.table.oid) + " " +
                        pg::Call(GetConfigOption, "lc_monetary", false, false);
   core::Names own_types;
-  for (const pg::Attribute& column : target_.columns) {
+  for (const pg::Attribute& column : target.columns) {
     layout += " " + std::to_string(column.number) + ":" + std::to_string(column.type.oid) + ":" +
               std::to_string(column.type.typmod);
     if (column.type.oid >= FirstNormalObjectId)
       own_types.push_back(std::to_string(column.type.oid));
   }
-  if (!own_types.empty() || target_.table.has_children) {
-    layout += catalog::Query(kLabelsFieldsAndPartitions,
-                             {std::to_string(target_.table.oid), "{" + core::Join(own_types) + "}"})
-                  .Single()
-                  .value_or("");
+  if (!own_types.empty()) {
+    layout +=
+        catalog::Query(kLabelsAndFields, {"{" + core::Join(own_types) + "}"}).Single().value_or("");
   }
   return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()),
                              static_cast<int>(layout.size()), 0);
+}
+
+// A partition that was detached, altered and attached again is a new row of pg_inherits.
+std::string PartitionsOf(const Target& target) {
+  if (!target.table.has_children) return "";
+  return catalog::Query(R"(
+      SELECT string_agg(concat_ws(':', inhrelid, i.xmin), ' ' ORDER BY inhrelid)
+      FROM pg_partition_tree($1::oid::regclass) JOIN pg_inherits i ON inhrelid = relid)",
+                        {std::to_string(target.table.oid)})
+      .Single()
+      .value_or("");
 }
 
 }  // namespace tablesync::target

@@ -20,6 +20,13 @@ namespace tablesync::target {
 
 uint64 RowVersionDigest(Oid table, const ItemPointerData& place, TransactionId writer);
 
+// Values can change without a write to any row, as when a column is dropped and added again, or an
+// enum's label is renamed. This then changes.
+uint64 LayoutDigest(const Target& target);
+
+// The same for its partitions, as core::AddedParts takes them. A new one shows in its rows.
+std::string PartitionsOf(const Target& target);
+
 // Why a write of ours could change more rows than we know of. Empty if it cannot.
 std::string FingerprintObstacle(const Target& target);
 
@@ -35,8 +42,7 @@ class Fingerprint : pg::NonCopyable {
   };
   [[nodiscard]] Scanned Scan() const;
 
-  // What Scan would give for a target without rows. Values can change without a write to any row,
-  // as when a column is dropped and added again, or an enum's label is renamed. This then changes.
+  // What Scan would give for a target without rows.
   [[nodiscard]] uint64 OfEmptyTarget() const { return layout_; }
 
   // Runs a write that touches only rows with these keys. Returns what to XOR the digest with.
@@ -44,7 +50,6 @@ class Fingerprint : pg::NonCopyable {
 
  private:
   [[nodiscard]] Scanned Read(const pg::RowStore* keys) const;
-  [[nodiscard]] uint64 ReadLayout() const;
 
   const Target& target_;
   uint64 layout_;

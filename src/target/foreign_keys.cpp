@@ -15,12 +15,28 @@ void RefuseReferringRows(const Reference& reference, const std::string& referrin
                          const pg::RowStore* rows) {
   const std::string sql = "SELECT FROM " + referring + " c, " + target.Sql() + " WHERE " +
                           core::AllOf({reference.join, doomed}) + " LIMIT 1";
-  if ((rows == nullptr ? pg::Execute(sql) : target.Execute(sql, *rows)).processed == 0) return;
+  const pg::Result found = rows != nullptr       ? target.Execute(sql, *rows)
+                           : target.distribution ? pg::Execute(sql)
+                                                 : pg::ExecuteJoin(sql, {});
+  if (found.processed == 0) return;
   throw core::Error(
       core::sqlstate::kForeignKeyViolation,
       "deleting from " + pg::DisplayName(target.table.name) + " would change rows of " +
           reference.from_name + " that must stay",
       "Make that foreign key ON DELETE NO ACTION DEFERRABLE INITIALLY DEFERRED, or drop it.");
+}
+
+// `condition` may use an array of tables as $3.
+core::Names DeferredOn(Oid table, const std::string& condition, const std::set<Oid>& tables = {}) {
+  core::Names oids;
+  for (const Oid oid : tables) oids.push_back(std::to_string(oid));
+  return catalog::Query(
+             std::string("SELECT DISTINCT format('%s.%I', connamespace::regnamespace, conname)") +
+                 kTriggersOfTable +
+                 "WHERE condeferred AND has_schema_privilege($2::oid, connamespace, 'USAGE')" +
+                 condition,
+             {std::to_string(table), std::to_string(GetUserId()), "{" + core::Join(oids) + "}"})
+      .Column();
 }
 
 }  // namespace
@@ -69,21 +85,23 @@ void RefuseCascadeOfReinsertion(const Target& target, const std::string& conditi
 
 DeferredConstraints::DeferredConstraints(const std::set<Oid>& tables) {
   for (const Oid table : tables) {
-    for (const std::string& name :
-         catalog::Query(
-             std::string("SELECT DISTINCT format('%s.%I', connamespace::regnamespace, conname)") +
-                 kTriggersOfTable +
-                 "WHERE condeferred AND has_schema_privilege($2::oid, connamespace, 'USAGE')",
-             {std::to_string(table), std::to_string(GetUserId())})
-             .Column()) {
-      names_.push_back(name);
-    }
+    for (const std::string& name : DeferredOn(table, "")) names_.push_back(name);
   }
   // Another role started this run. A trigger that stayed deferred would fire at that role's COMMIT,
   // with its rights and not the job owner's.
   if (!names_.empty() && InSecurityRestrictedOperation()) {
     pg::Execute("SET CONSTRAINTS " + core::Join(names_) + " IMMEDIATE");
   }
+}
+
+DeferredConstraints DeferredConstraints::OwnedBy(Oid table, const std::set<Oid>& excepted) {
+  DeferredConstraints own({});
+  if (InSecurityRestrictedOperation()) return own;  // nothing is deferred then
+  own.names_ = DeferredOn(table,
+                          " AND conrelid = part.relid AND coalesce(pg_partition_root(confrelid), "
+                          "confrelid) <> ALL ($3::oid[])",
+                          excepted);
+  return own;
 }
 
 void DeferredConstraints::CheckNow() const {

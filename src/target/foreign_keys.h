@@ -31,6 +31,9 @@ class DeferredConstraints {
  public:
   explicit DeferredConstraints(const std::set<Oid>& tables);
 
+  // Only those that a table's own rows must meet, without foreign keys to the `excepted` tables.
+  static DeferredConstraints OwnedBy(Oid table, const std::set<Oid>& excepted);
+
   void CheckNow() const;
 
  private:

@@ -1,6 +1,7 @@
 #include "target/schema.h"
 
 #include "pg/compat.h"
+#include "pg/named_locks.h"
 #include "pg/session.h"
 #include "target/indexes.h"
 
@@ -96,7 +97,7 @@ void RenameColumns(const Plan& plan, const core::Options& renames) {
   for (const auto& [from, to] : remaining) rename(from, to);
 }
 
-void Alter(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
+void Evolve(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
   const std::string alter = "ALTER TABLE " + plan.target.Sql();
   RenameColumns(plan, evolution.table_renames);
   // As a default, the time reaches the stored rows without a rewrite.
@@ -138,7 +139,7 @@ int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const st
 int64 Evolve(const Plan& plan, const Evolution& evolution, TimestampTz stamp) {
   const std::string time = core::Literal(pg::TimeText(stamp)) + "::timestamptz";
   try {
-    Alter(plan, evolution, time);
+    Evolve(plan, evolution, time);
     return evolution.transformed.empty() ? 0 : TransformStoredRows(plan, evolution, time);
   } catch (Error& error) {
     if (!evolution.transformed.empty()) throw WithoutStoredValue(error, plan);
@@ -186,9 +187,10 @@ int64 DropTarget(const Plan& plan) {
   return rows;
 }
 
-SchemaChange PrepareTarget(const Plan& plan, const Past& past, TimestampTz stamp) {
+Preparation PrepareTarget(const Plan& plan, const Past& past, TimestampTz stamp) {
   // Instances of one target run side by side.
-  if (!OidIsValid(pg::FindRelation(plan.target))) {
+  if (!OidIsValid(pg::FindRelation(plan.target)) &&
+      !pg::HoldsExclusively(pg::LockSpace::kTarget, plan.spec.target)) {
     pg::LockUntilCommit(pg::LockSpace::kCreation, plan.target.Sql(), ExclusiveLock);
   }
   const Oid existing = pg::FindRelation(plan.target);
@@ -199,7 +201,7 @@ SchemaChange PrepareTarget(const Plan& plan, const Past& past, TimestampTz stamp
   }
   const pg::Table table = pg::DescribeTable(existing, NoLock);
   CheckUsable(plan, table);
-  SchemaChange change{.evolution = PlanEvolution(plan, table, past)};
+  Preparation change{.evolution = PlanEvolution(plan, table, past)};
   if (change.evolution.AltersTable()) {
     if (!pg::ActsFor(table.owner)) {
       throw Error(
@@ -236,6 +238,12 @@ void CompleteNewTarget(const Target& target) {
   } else if (!constants.empty()) {
     pg::Execute("CREATE INDEX ON " + name + " (" + core::IdentifierList(constants) + ")");
   }
+  // A full sample would take a tenth of a load's time, and autovacuum soon takes one anyway.
+  constexpr int kQuickTarget = 10;
+  const pg::Settings sample(core::Options{
+      {"default_statistics_target",
+       std::to_string(AutoVacuumingActive() ? std::min(kQuickTarget, default_statistics_target)
+                                            : default_statistics_target)}});
   pg::Execute("ANALYZE " + name);
 }
 

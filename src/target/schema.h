@@ -5,7 +5,7 @@
 
 namespace tablesync::target {
 
-struct SchemaChange {
+struct Preparation {
   bool created = false;
   Evolution evolution;         // of a table that was there
   int64 transformed_rows = 0;  // that a new transform has changed
@@ -18,7 +18,7 @@ void CheckTarget(const Plan& plan, const Past& past);
 int64 DropTarget(const Plan& plan);
 
 // Creates the table without its indexes, or carries out its evolution. `stamp` is the run's time.
-SchemaChange PrepareTarget(const Plan& plan, const Past& past, TimestampTz stamp);
+Preparation PrepareTarget(const Plan& plan, const Past& past, TimestampTz stamp);
 
 // For a table that a run has created: the source's comments, and what it needs once it is loaded.
 void SetComments(const Plan& plan, const source::Comments& comments);

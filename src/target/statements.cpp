@@ -1,7 +1,5 @@
 #include "target/statements.h"
 
-#include "pg/session.h"
-
 namespace tablesync::target {
 namespace {
 
@@ -27,19 +25,10 @@ int64 Apply(const Target& target, const Update& update, const pg::RowStore& rows
   const int64 moved = MoveRows(target, update, rows);
   const std::string sql = UpdateSql(target, update);
   if (sql.empty()) return moved;
-  // A hash join that spills visits the target's pages once for each of its batches. Index lookups
-  // follow the source's order, which is close to the target's.
-  const pg::Settings joins(tuplestore_in_memory(rows.store()) ? core::Options()
-                                                              : LookupSettings(target));
-  return moved + target.Execute(sql, rows).processed;
+  return moved + target.Execute(sql, rows, target.ByKey()).processed;
 }
 
 }  // namespace
-
-core::Options LookupSettings(const Target& target) {
-  if (!target.enforces_key || target.table.has_user_triggers) return {};
-  return {{"enable_hashjoin", "off"}, {"enable_mergejoin", "off"}};
-}
 
 Statements::Statements(const Target& target, TimestampTz stamp)
     : target_(target), stamp_(core::Literal(pg::TimeText(stamp)) + "::timestamptz") {}
@@ -102,7 +91,7 @@ void Statements::RefuseIdentityChange(const pg::RowStore& rows) const {
             .Execute("SELECT ROW(" + Join(key) + ") FROM " + target_.Sql() +
                          ", _sync_rows s WHERE " + AllOf({Current(), target_.Differs({position})}) +
                          " LIMIT 1",
-                     rows)
+                     rows, target_.ByKey())
             .Single();
     if (!found) continue;
     throw core::Error(core::sqlstate::kDataException,
@@ -136,13 +125,13 @@ Written Statements::Upsert(const pg::RowStore& rows, bool may_update, bool at_on
     const std::string both =
         "WITH changed AS (" + in_place + " RETURNING 1), added AS (" + insert +
         " RETURNING 1) SELECT (SELECT count(*) FROM changed), (SELECT count(*) FROM added)";
-    const pg::Values counts = target_.Execute(both, rows).rows[0];
+    const pg::Values counts = target_.Execute(both, rows, target_.ByKey()).rows[0];
     return {.inserted = std::stoll(*counts[1]), .updated = moved + std::stoll(*counts[0])};
   }
   Written written;
   if (may_update) written.updated = Apply(target_, update, rows);
   if (written.updated < rows.size() || !target_.enforces_key) {
-    written.inserted = target_.Execute(insert, rows).processed;
+    written.inserted = target_.Execute(insert, rows, target_.ByKey()).processed;
   }
   return written;
 }
@@ -212,7 +201,8 @@ int64 Statements::Remove(const pg::RowStore& absent) const {
   }
   const std::string is_absent = target_.IsAbsentRow(absent);
   if (target_.ended_at) return Apply(target_, Ending(is_absent), absent);
-  return target_.Execute(deletion + " _sync_rows s WHERE " + is_absent, absent).processed;
+  return target_.Execute(deletion + " _sync_rows s WHERE " + is_absent, absent, target_.ByKey())
+      .processed;
 }
 
 }  // namespace tablesync::target

@@ -7,10 +7,6 @@
 
 namespace tablesync::target {
 
-// Settings that make the planner find the target's rows by index. None if the target has triggers,
-// whose own queries would be planned under them too.
-core::Options LookupSettings(const Target& target);
-
 class Statements {
  public:
   // `stamp` is when versions open and close, and rows are marked.

@@ -143,6 +143,12 @@ bool Target::HasKeyIndex() const {
   });
 }
 
+pg::Types Target::KeyTypes() const {
+  pg::Types types = Types();
+  types.resize(match_width);
+  return types;
+}
+
 pg::Types Target::Types() const {
   pg::Types types;
   for (const pg::Attribute& column : columns) types.push_back(column.type);

@@ -41,6 +41,7 @@ class Target {
   static Target AsIfCreated(const Plan& plan);
 
   [[nodiscard]] pg::Types Types() const;
+  [[nodiscard]] pg::Types KeyTypes() const;  // with those of the constants
   [[nodiscard]] std::string Sql() const { return from_ + " t"; }
   [[nodiscard]] std::string Column(std::size_t position) const;
 
@@ -81,9 +82,17 @@ class Target {
   [[nodiscard]] bool FindsRowsByContent() const { return distribution && !enforces_key; }
 
   // For statements on the target that also read `rows` as _sync_rows.
-  pg::Result Execute(const std::string& sql, const pg::RowStore& rows) const;
+  pg::Result Execute(const std::string& sql, const pg::RowStore& rows,
+                     pg::Joins joins = pg::Joins::kAnyLinear) const;
   void ForEach(const std::string& sql, const pg::RowStore& rows,
-               const std::function<void(const pg::Row&)>& visit) const;
+               const std::function<void(const pg::Row&)>& visit,
+               pg::Joins joins = pg::Joins::kAnyLinear) const;
+  // For a join on KeysMatch, which in a history must be limited to open versions. Look-ups follow
+  // the source's order, which is close to the target's; a hash join that spills would visit the
+  // target's pages once for each of its batches.
+  [[nodiscard]] pg::Joins ByKey() const {
+    return enforces_key ? pg::Joins::kByIndex : pg::Joins::kAnyLinear;
+  }
 
   // Whether looking these rows up by key takes less than a scan of the target.
   [[nodiscard]] bool IsLookupCheaper(const pg::RowStore& rows) const;
@@ -114,6 +123,7 @@ class Target {
   void ChooseUpdated(const Plan& plan);
   void FindTimeColumns(const Plan& plan);
   [[nodiscard]] bool HasKeyIndex() const;
+  [[nodiscard]] bool HasRowsWhere(const std::string& condition) const;
 
   std::string from_;
 };

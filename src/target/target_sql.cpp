@@ -1,4 +1,5 @@
 // The SQL fragments of a Target, and how statements made of them are run.
+#include "pg/session.h"
 #include "target/target.h"
 
 namespace tablesync::target {
@@ -72,11 +73,29 @@ std::string Target::StagedKeysMatch() const {
   return core::AllOf(terms);
 }
 
-// By stored image, which works for every type and tells 1.0 from 1.00.
+// By stored image, which works for every type and tells 1.0 from 1.00. That builds two rows, so
+// the columns whose equality says as much are tried first.
 std::string Target::Differs(const Positions& positions) const {
-  if (positions.empty()) return "false";
-  return "pg_catalog.record_image_ne(ROW(" + core::Join(Columns(positions)) + "), ROW(" +
-         core::Join(StagedColumns(positions)) + "))";
+  constexpr std::array<Oid, 8> kEqualByImage{BOOLOID, INT2OID,      INT4OID,        INT8OID,
+                                             DATEOID, TIMESTAMPOID, TIMESTAMPTZOID, UUIDOID};
+  core::Names tests;
+  Positions others;
+  for (const std::size_t position : positions) {
+    const Oid type = columns[position].type.oid;
+    const bool is_text = type == TEXTOID || type == VARCHAROID;
+    if (is_text || std::count(kEqualByImage.begin(), kEqualByImage.end(), type) > 0) {
+      // The server has no equality for varchar itself, so a user's would be found.
+      const std::string cast = is_text ? "::pg_catalog.text COLLATE pg_catalog.\"C\"" : "";
+      tests.push_back(Column(position) + cast + " IS DISTINCT FROM " + Staged(position) + cast);
+    } else {
+      others.push_back(position);
+    }
+  }
+  if (!others.empty()) {
+    tests.push_back("pg_catalog.record_image_ne(ROW(" + core::Join(Columns(others)) + "), ROW(" +
+                    core::Join(StagedColumns(others)) + "))");
+  }
+  return tests.empty() ? "false" : "(" + core::Join(tests, " OR ") + ")";
 }
 
 std::string Target::Lacks(const std::string& condition) const {
@@ -109,16 +128,17 @@ std::string Target::IsAbsentRow(const pg::RowStore& absent) const {
   return "t.tableoid = " + Staged(match_width) + " AND t.ctid = " + Staged(match_width + 1);
 }
 
-pg::Result Target::Execute(const std::string& sql, const pg::RowStore& rows) const {
-  if (!distribution) return pg::Execute(sql, {}, {{"_sync_rows", &rows}});
+pg::Result Target::Execute(const std::string& sql, const pg::RowStore& rows,
+                           pg::Joins joins) const {
+  if (!distribution) return pg::ExecuteJoin(sql, {{"_sync_rows", &rows}}, joins);
   return pg::Execute(pg::LentRows(rows).Into(sql, "_sync_rows"));
 }
 
 void Target::ForEach(const std::string& sql, const pg::RowStore& rows,
-                     const std::function<void(const pg::Row&)>& visit) const {
+                     const std::function<void(const pg::Row&)>& visit, pg::Joins joins) const {
   std::optional<pg::LentRows> lent;
   const pg::Stream found = distribution ? pg::Select(lent.emplace(rows).Into(sql, "_sync_rows"))
-                                        : pg::Select(sql, {{"_sync_rows", &rows}});
+                                        : pg::Select(sql, {{"_sync_rows", &rows}}, nullptr, joins);
   while (const pg::Row* row = found->Next()) visit(*row);
 }
 
@@ -128,12 +148,17 @@ bool Target::IsLookupCheaper(const pg::RowStore& rows) const {
          static_cast<double>(rows.size() * kRowsScannedPerLookup) < table.row_estimate;
 }
 
-bool Target::HasRows() const {
-  return pg::Execute("SELECT FROM " + Sql() + core::Where(InScope()) + " LIMIT 1").processed > 0;
-}
+bool Target::HasRows() const { return HasRowsWhere(InScope()); }
 
-bool Target::HasLiveRows() const {
-  return pg::Execute("SELECT FROM " + Sql() + core::Where(Live()) + " LIMIT 1").processed > 0;
+bool Target::HasLiveRows() const { return HasRowsWhere(Live()); }
+
+bool Target::HasRowsWhere(const std::string& condition) const {
+  // For the sake of the LIMIT the planner would start a scan, which may not meet such a row for
+  // long.
+  const pg::Settings by_index(enforces_key && !policy.KeepsVersions()
+                                  ? core::Options{{"enable_seqscan", "off"}}
+                                  : core::Options());
+  return pg::Execute("SELECT FROM " + Sql() + core::Where(condition) + " LIMIT 1").processed > 0;
 }
 
 int64 Target::CountLive() const {

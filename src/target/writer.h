@@ -17,11 +17,16 @@ struct Written {
   uint64 fingerprint_change = 0;  // to XOR the target's fingerprint with
 };
 
+struct Sieve;
+
 // A write changes nothing but the target, so after a rollback it can be made again.
 struct Writer {
   // Inserts and updates the changed rows, and then backfills. It leaves the absent rows to Remove.
   // Rows that `refer_to_each_other` are written in one statement, so that foreign keys hold.
   [[nodiscard]] Written Write(const ChangeSet& changes, bool refer_to_each_other) const;
+  // The first half of that, for `rows` in place of those of `known`.
+  [[nodiscard]] Written WriteRows(const pg::RowStore& rows, const ChangeSet& known,
+                                  bool refer_to_each_other) const;
 
   // Deletes the scope's rows in the same statement that inserts the new ones. That is for a reload
   // of a table that others refer to, which must not be empty when foreign keys are checked.
@@ -40,6 +45,8 @@ struct Writer {
   const Target& target;
   TimestampTz stamp = 0;                     // when versions open and close, and rows are marked
   const Fingerprint* fingerprint = nullptr;  // to follow, if the next run will want it
+  const Sieve* sieve =
+      nullptr;  // if Write and Fill are to leave out the rows that the target refuses
 };
 
 void Truncate(const std::vector<core::QualifiedName>& tables);

@@ -3,6 +3,7 @@
 #include "catalog/version.h"
 #include "define/new_tables.h"
 #include "pg/session.h"
+#include "worker/continuous.h"
 #include "worker/shared.h"
 #include "worker/spawn.h"
 
@@ -83,21 +84,47 @@ std::vector<Work> Begin(const core::Options& task) {
   return work;
 }
 
+// The job stays due, and the scheduler soon starts it again.
+void PutOff(Work& work) {
+  work.report.Retry();
+  for (catalog::RunRecord& record : work.report.records) {
+    record.status = "skipped";
+    record.was_fresh = true;
+    record.strategy = catalog::kPutOff;
+    catalog::ForgetPutOffRuns(record.job);
+  }
+  run::Log(work.report.records);
+}
+
 // Returns what made it fail, if anything did.
-std::optional<Error> RunToEnd(Work& work, const core::Options& task) {
+std::optional<Error> RunToEnd(Work& work, const core::Options& task, source::Pool* connections) {
   run::RunOptions options{.allow_deletes = core::Flag(task, "allow_deletes", false),
                           .is_of_group = core::Flag(task, "is_of_group", false),
+                          .keeps_others_waiting = core::Flag(task, "is_scheduled", false),
                           .started_at = std::stoll(task.at("started_at")),
                           .sync_mode = "on",
-                          .in_chunks = true};
+                          .in_chunks = true,
+                          .kept_connections = connections};
+  run::Waiting waiting;
   for (;;) {
     run::Outcome outcome;
     try {
       pg::Transaction([&] { outcome = run::RunAtomically(work.atomic_run, options, work.report); });
+      if (outcome.blocked && core::Flag(task, "is_scheduled", false) &&
+          !BecomeLasting(/*insists=*/false)) {
+        pg::Transaction([&] { PutOff(work); });
+        return std::nullopt;
+      }
+      // In a transaction of its own, which ends those that wrappers have at their sources.
+      if (outcome.blocked)
+        pg::Transaction([&] {
+          outcome.error = waiting.Await(*outcome.blocked, work.atomic_run, options, work.report);
+        });
     } catch (const Error& error) {
       return error;
     }
     if (outcome.error) return outcome.error;
+    if (outcome.blocked) continue;
     work.report.Commit();
     if (!outcome.chunk_rows) return std::nullopt;
     options.rows_of_earlier_chunks =
@@ -128,6 +155,8 @@ void StartTask(const Task& task, const std::string& owner,
                                    {"jobs", core::FormatList(task.jobs)},
                                    {"started_by", task.started_by},
                                    {"is_scheduled", task.is_scheduled ? "true" : "false"},
+                                   {"is_continuous", task.is_continuous ? "true" : "false"},
+                                   {"is_lasting", task.is_lasting ? "true" : "false"},
                                    {"allow_deletes", task.allow_deletes ? "true" : "false"},
                                    {"is_of_group", task.is_of_group ? "true" : "false"},
                                    {"started_at", std::to_string(task.started_at)},
@@ -144,9 +173,14 @@ extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
       pg::Transaction([&] {
         task = pg::FromJson(request.task());
         NoticeExit(core::Flag(task, "is_scheduled", false));
+        if (core::Flag(task, "is_lasting", false)) BecomeLasting(/*insists=*/true);
         work = Begin(task);
       });
     });
+    if (has_begun && core::Flag(task, "is_continuous", false)) {
+      RunContinuously(work.front().atomic_run, work.front().report);
+      return;
+    }
     std::optional<Error> error;
     try {
       if (has_begun && !work.empty() && core::Flag(task, "is_of_group", false))
@@ -154,10 +188,12 @@ extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
     } catch (const Error& caught) {
       error = caught;
     }
+    source::Pool connections(/*is_kept=*/false);
     for (std::size_t i = 0; has_begun && i < work.size(); ++i) {
       const TimestampTz now = GetCurrentTimestamp();
       for (catalog::RunRecord& record : work[i].report.records) record.started_at = now;
-      if (!error || !error->IsCancel()) error = RunToEnd(work[i], task);
+      if (!error || !error->IsCancel())
+        error = RunToEnd(work[i], task, work.size() > 1 ? &connections : nullptr);
       if (error) Fail(work[i], *error);
     }
   });

@@ -9,7 +9,9 @@ struct Task {
   int64 run_id;
   core::Names jobs;  // of one owner and group, or sharing a table's schedule
   std::string started_by;
-  bool is_scheduled = false;
+  bool is_scheduled = false;  // it takes one of tablesync.max_workers
+  bool is_continuous = false;
+  bool is_lasting = false;  // see worker/shared.h
   int retry = 0;
   bool allow_deletes = false;
   bool is_of_group = false;  // it starts a run of the jobs' group, which first follows new tables

@@ -8,7 +8,7 @@ namespace tablesync::worker {
 namespace {
 
 constexpr int kRestartSeconds = 2;
-constexpr int64 kPause = USECS_PER_SEC;
+constexpr int64 kRetryPause = USECS_PER_SEC;
 constexpr int64 kListingPeriod = USECS_PER_MINUTE;  // finds databases copied from a template
 constexpr int64 kCleaningPeriod = USECS_PER_HOUR;
 
@@ -50,7 +50,7 @@ class Launcher {
 
  private:
   struct Database {
-    TimestampTz due = 0;
+    Due due;
     TimestampTz cleaned_at = 0;
   };
 
@@ -60,24 +60,34 @@ class Launcher {
       return;
     pfree(std::exchange(scheduler_, nullptr));
     const TimestampTz now = GetCurrentTimestamp();
-    const TimestampTz reported = TakeReport().value_or(now + 2 * kPause);
+    const Due reported = TakeReport().value_or(
+        Due{.any = now + 2 * kRetryPause, .continuous = now + 2 * kRetryPause});
     const auto found = databases_.find(scheduled_);
     if (found == databases_.end()) return;
-    found->second.due = std::min({found->second.due, reported, now + kCleaningPeriod});
+    Due& due = found->second.due;
+    due = {.any = std::min({due.any, reported.any, now + kCleaningPeriod}),
+           .continuous = std::min(due.continuous, reported.continuous)};
   }
 
   void Refresh(TimestampTz now) {
     const Notices notices = TakeNotices();
-    for (const Oid changed : notices.changed)
-      databases_[changed].due = std::min(databases_[changed].due, now);
+    for (const Oid changed : notices.changed) {
+      Due& due = databases_[changed].due;
+      due = {.any = std::min(due.any, now), .continuous = std::min(due.continuous, now)};
+    }
     if (notices.all_changed) databases_.clear();
-    const bool any_due = std::any_of(databases_.begin(), databases_.end(),
-                                     [&](const auto& entry) { return entry.second.due <= now; });
+    const bool any_due = std::any_of(databases_.begin(), databases_.end(), [&](const auto& entry) {
+      return entry.second.due.any <= now;
+    });
     if (!notices.all_changed && now - listed_at_ < kListingPeriod &&
         (!any_due || scheduler_ != nullptr))
       return;
     const std::set<Oid> existing = ListDatabases();
-    std::erase_if(databases_, [&](const auto& entry) { return !existing.contains(entry.first); });
+    std::erase_if(databases_, [&](const auto& entry) {
+      const bool is_gone = !existing.contains(entry.first);
+      if (is_gone) NoteFrequentJobs(entry.first, false);
+      return is_gone;
+    });
     for (const Oid database : existing) databases_.try_emplace(database);
     listed_at_ = now;
   }
@@ -86,18 +96,24 @@ class Launcher {
   TimestampTz Step() {
     const TimestampTz now = GetCurrentTimestamp();
     Refresh(now);
+    const bool has_free_worker = HasFreeWorker();
+    const auto due_of = [&](const Database& database) {
+      return has_free_worker ? database.due.any : database.due.continuous;
+    };
     auto earliest = databases_.end();
+    TimestampTz others_due = kNever;
     for (auto entry = databases_.begin(); entry != databases_.end(); ++entry) {
       if (scheduler_ != nullptr && entry->first == scheduled_) continue;
-      if (earliest == databases_.end() || entry->second.due < earliest->second.due)
+      others_due = std::min(others_due, entry->second.due.any);
+      if (earliest == databases_.end() || due_of(entry->second) < due_of(earliest->second))
         earliest = entry;
     }
-    const TimestampTz due = earliest == databases_.end() ? kNever : earliest->second.due;
-    SetOthersDue(due);
-    if (scheduler_ != nullptr || !HasFreeWorker()) return kNever;
-    if (due > now) return due;
-    earliest->second.due =
-        StartScheduler(earliest->first, earliest->second) ? kNever : now + kPause;
+    SetOthersDue(others_due);
+    if (scheduler_ != nullptr || earliest == databases_.end()) return kNever;
+    if (due_of(earliest->second) > now) return due_of(earliest->second);
+    const TimestampTz next =
+        StartScheduler(earliest->first, earliest->second) ? kNever : now + kRetryPause;
+    earliest->second.due = {.any = next, .continuous = next};
     return now;
   }
 

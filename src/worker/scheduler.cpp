@@ -1,6 +1,7 @@
 // Starts the due jobs of one database, reports when the next one is due, and exits. It does not
 // stay, because an idle connection would block DROP DATABASE and CREATE DATABASE ... TEMPLATE.
 
+#include "catalog/outside_writes.h"
 #include "catalog/restore.h"
 #include "catalog/version.h"
 #include "pg/session.h"
@@ -19,13 +20,31 @@ namespace sqlstate = core::sqlstate;
 constexpr int kLingerMilliseconds = 500;
 constexpr int64 kPause = USECS_PER_SEC;
 
+constexpr int64 kPutOffFor = 5 * USECS_PER_SEC;
+constexpr int64 kLongestQuickRun = 10 * USECS_PER_SEC;
+
 struct Entry {
+  // Whether its next run may take the worker that is kept free for frequent jobs.
+  [[nodiscard]] bool IsQuick() const {
+    return is_frequent &&
+           history.last_finish.value_or(0) - history.last_attempt.value_or(0) < kLongestQuickRun;
+  }
+
+  // When it is due, or worth another look if there is no room for it now.
+  [[nodiscard]] TimestampTz StartsAt() const {
+    return is_continuous || IsQuick() || HasRoomForLastingRun()
+               ? due
+               : std::max(due, GetCurrentTimestamp() + kPause);
+  }
+
   job::Job job;
   catalog::History history;
   TimestampTz due = kNever;
+  bool is_frequent = false;
+  bool is_continuous = false;
 };
 
-// The targets of a group that is not atomic start one by one, and share a run id.
+// The scopes of a group that is not atomic start one by one, and share a run id.
 struct GroupRun {
   int64 run_id = 0;
   TimestampTz started_at = 0;
@@ -34,23 +53,25 @@ struct GroupRun {
 
 class Scheduler {
  public:
-  TimestampTz Run() {
+  Due Run() {
     pg::Transaction([this] { Load(); });
     TimestampTz active_at = GetCurrentTimestamp();
     for (;;) {
       try {
-        while (HasFreeWorker() && NextDue() <= GetCurrentTimestamp()) {
+        while (NextStart() <= GetCurrentTimestamp()) {
           pg::Transaction([this] { StartLongestDue(); });
           active_at = GetCurrentTimestamp();
         }
       } catch (const Error& error) {
         pg::Warn("scheduled jobs are put off: " + error.message, error.hint);
-        return GetCurrentTimestamp() + kPause;
+        return {.any = GetCurrentTimestamp() + kPause,
+                .continuous = GetCurrentTimestamp() + kPause};
       }
       const TimestampTz leave_at = TimestampTzPlusMilliseconds(active_at, kLingerMilliseconds);
-      if (!MayStay() || GetCurrentTimestamp() >= leave_at || NextDue() > leave_at) return NextDue();
-      pg::WaitForLatch(TimestampDifferenceMilliseconds(GetCurrentTimestamp(),
-                                                       HasFreeWorker() ? NextDue() : leave_at));
+      if (!MayStay() || GetCurrentTimestamp() >= leave_at || NextDue().any > leave_at)
+        return NextDue();
+      pg::WaitForLatch(
+          TimestampDifferenceMilliseconds(GetCurrentTimestamp(), std::min(NextStart(), leave_at)));
       pg::Transaction([this] { TakeDefinitionsChanged() ? Load() : UpdateRunning(); });
     }
   }
@@ -65,29 +86,40 @@ class Scheduler {
   void Load() {
     TakeDefinitionsChanged();
     entries_.clear();
-    if (!catalog::IsCurrent()) return;  // the update script wakes us
+    if (!catalog::IsCurrent()) {  // the update script wakes us
+      NoteFrequentJobs(MyDatabaseId, false);
+      return;
+    }
     is_restoring_ = catalog::IsBeingRestored();
     if (is_restoring_) return;
     catalog::MarkInterruptedRuns();
-    if (MyBgworkerEntry->bgw_extra[0] != 0) catalog::ExpireRuns();
-    const catalog::Definitions definitions = catalog::AllDefinitions();
-    std::map<pg::Value, std::optional<catalog::Definition>> groups;
-    for (const catalog::Definition& definition : definitions) {
-      if (definition.is_group) groups[definition.name] = definition;
+    if (MyBgworkerEntry->bgw_extra[0] != 0) {
+      catalog::ExpireRuns();
+      catalog::ForgetWritesOfDroppedTables();
     }
-    for (const catalog::Definition& definition : definitions) {
-      if (definition.is_group) continue;
-      Update(entries_.emplace_back(Entry{{definition, groups[definition.group_name()]}}));
+    std::map<pg::Value, std::optional<catalog::Definition>> groups{{std::nullopt, std::nullopt}};
+    for (const catalog::Definition& job : catalog::JobsToSchedule()) {
+      const pg::Value group = job.group_name();
+      if (!groups.contains(group)) groups[group] = catalog::FindDefinition(*group);
+      Update(entries_.emplace_back(Entry{{job, groups[group]}}));
     }
+    NoteFrequentJobs(MyDatabaseId,
+                     std::any_of(entries_.begin(), entries_.end(),
+                                 [](const Entry& entry) { return entry.is_frequent; }));
   }
 
   static void Update(Entry& entry) {
     entry.history = catalog::LoadHistory(entry.job.definition);
     entry.due = kNever;
-    if (entry.history.is_running) return;
     try {
-      pg::Subtransaction(
-          [&] { entry.due = run::NextRun(entry.job, entry.history).value_or(kNever); });
+      pg::Subtransaction([&] {
+        entry.is_frequent = run::IsFrequent(entry.job);
+        entry.is_continuous = run::IsContinuous(entry.job);
+        if (entry.history.is_running) return;
+        entry.due = run::NextRun(entry.job, entry.history).value_or(kNever);
+        if (entry.history.put_off_at)
+          entry.due = std::max(entry.due, *entry.history.put_off_at + kPutOffFor);
+      });
     } catch (const Error& error) {
       pg::Warn(entry.job.definition.Label() + " cannot be scheduled: " + error.message, error.hint);
     }
@@ -101,11 +133,26 @@ class Scheduler {
     }
   }
 
-  [[nodiscard]] TimestampTz NextDue() const {
-    if (is_restoring_) return GetCurrentTimestamp() + kPause;
-    TimestampTz next = kNever;
-    for (const Entry& entry : entries_) next = std::min(next, entry.due);
+  [[nodiscard]] Due NextDue() const {
+    Due next{.any = is_restoring_ ? GetCurrentTimestamp() + kPause : kNever, .continuous = kNever};
+    for (const Entry& entry : entries_) {
+      next.any = std::min(next.any, entry.StartsAt());
+      if (entry.is_continuous) next.continuous = std::min(next.continuous, entry.StartsAt());
+    }
     return next;
+  }
+
+  [[nodiscard]] TimestampTz NextStart() const {
+    return HasFreeWorker() ? NextDue().any : NextDue().continuous;
+  }
+
+  // A worker with only some of the jobs will see that it lacks one, and end.
+  [[nodiscard]] bool AwaitsWorker(const Entry& first) const {
+    return first.is_continuous &&
+           std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+             return entry.is_continuous && entry.history.is_running &&
+                    first.job.IsInAtomicGroup() && run::MayRunTogether(first.job, entry.job);
+           });
   }
 
   [[nodiscard]] run::AtomicRun AtomicRunOf(const Entry& first) const {
@@ -114,10 +161,10 @@ class Scheduler {
     for (const Entry& entry : entries_) {
       const catalog::Definition& job = entry.job.definition;
       if (!run::MayRunTogether(first.job, entry.job) || entry.history.is_running ||
-          !job.is_enabled())
+          !job.is_enabled() || entry.is_continuous != first.is_continuous)
         continue;
       related.push_back(entry.job);
-      if (entry.due <= GetCurrentTimestamp()) due.insert(job.name);
+      if (entry.is_continuous || entry.due <= GetCurrentTimestamp()) due.insert(job.name);
     }
     return run::ScheduledRunOf(first.job, std::move(related), due);
   }
@@ -132,19 +179,28 @@ class Scheduler {
   }
 
   void StartLongestDue() {
-    Entry& first = *std::min_element(entries_.begin(), entries_.end(),
-                                     [](const Entry& a, const Entry& b) { return a.due < b.due; });
+    const bool has_free_worker = HasFreeWorker();
+    const auto start_of = [&](const Entry& entry) {
+      return has_free_worker || entry.is_continuous ? entry.StartsAt() : kNever;
+    };
+    Entry& first = *std::min_element(
+        entries_.begin(), entries_.end(),
+        [&](const Entry& a, const Entry& b) { return start_of(a) < start_of(b); });
     Update(first);  // someone may have run it meanwhile
-    if (first.due > GetCurrentTimestamp()) return;
+    if (AwaitsWorker(first)) first.due = GetCurrentTimestamp() + kPause;
+    if (start_of(first) > GetCurrentTimestamp()) return;
     const run::AtomicRun atomic_run = AtomicRunOf(first);
     const int tries = first.history.failed_tries;
     const GroupRun& group_run = JoinGroupRun(first.job);
     Task task{.run_id = group_run.run_id,
               .started_by = "scheduler",
-              .is_scheduled = true,
+              .is_scheduled = !first.is_continuous,
+              .is_continuous = first.is_continuous,
+              .is_lasting = !first.is_continuous && !first.IsQuick(),
               .retry = tries <= first.job.definition.retries() ? tries : 0,
-              .is_of_group =
-                  first.job.LevelOf("schedule") == job::Level::kGroup && group_run.jobs.size() == 1,
+              .is_of_group = !first.is_continuous &&
+                             first.job.LevelOf("schedule") == job::Level::kGroup &&
+                             group_run.jobs.size() == 1,
               .started_at = std::max(group_run.started_at, first.due)};
     for (const job::Job& job : atomic_run.jobs) task.jobs.push_back(job.name());
     try {

@@ -15,16 +15,20 @@ struct Shared {
   Latch* scheduler;
   Oid scheduled_database;
   bool definitions_changed;  // in that database
+  uint64 generation;
   int busy_workers;
+  int lasting_workers;    // among those
+  Oid frequent_database;  // the last one that was seen to have jobs with short intervals
   TimestampTz others_due;
   bool has_report;
-  TimestampTz report;
+  Due report;
   std::size_t changed_count;  // may exceed the array
   std::array<Oid, 64> changed;
 };
 
 Shared* shared = nullptr;
 bool notices_at_commit = false;
+bool is_lasting = false;
 
 // `body` only reads and writes fields.
 template <typename Body>
@@ -42,6 +46,7 @@ Value Exchange(Value& field, Value value) {
 
 void NoticeChange(bool of_definitions) {
   const auto latches = Locked([&] {
+    shared->generation += static_cast<uint64>(of_definitions);
     if (shared->scheduled_database == MyDatabaseId) shared->definitions_changed |= of_definitions;
     auto* end = shared->changed.begin() + std::min(shared->changed_count, shared->changed.size());
     if (std::find(shared->changed.begin(), end, MyDatabaseId) == end) {
@@ -55,13 +60,21 @@ void NoticeChange(bool of_definitions) {
   }
 }
 
+// Under the lock.
+bool LeavesWorkerFree() {
+  return !OidIsValid(shared->frequent_database) || shared->lasting_workers + 1 < max_workers;
+}
+
 void OnTransactionEnd(XactEvent event, void* /*argument*/) {
   if (event == XACT_EVENT_COMMIT && notices_at_commit) NoticeChange(true);
   if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT) notices_at_commit = false;
 }
 
 void OnWorkerExit(int /*code*/, Datum was_counted) {
-  Locked([&] { return shared->busy_workers -= DatumGetInt32(was_counted); });
+  Locked([&] {
+    shared->lasting_workers -= static_cast<int>(is_lasting);
+    return shared->busy_workers -= DatumGetInt32(was_counted);
+  });
   NoticeChange(false);
 }
 
@@ -81,6 +94,10 @@ void NoticeChangeAtCommit() {
   notices_at_commit = true;
 }
 
+uint64 DefinitionsGeneration() {
+  return Locked([] { return shared->generation; });
+}
+
 void NoticeExit(bool counts_as_busy) {
   if (!IsPreloaded()) return;
   // Runs after the process has given up its locks, so the scheduler sees that the run is over.
@@ -90,6 +107,16 @@ void NoticeExit(bool counts_as_busy) {
 
 bool HasFreeWorker() {
   return Locked([] { return shared->busy_workers; }) < max_workers;
+}
+
+bool HasRoomForLastingRun() { return max_workers == 1 || Locked(LeavesWorkerFree); }
+
+bool BecomeLasting(bool insists) {
+  return is_lasting || Locked([&] {
+           is_lasting = insists || LeavesWorkerFree();
+           shared->lasting_workers += static_cast<int>(is_lasting);
+           return is_lasting;
+         });
 }
 
 void BecomeLauncher() { Exchange(shared->launcher, MyLatch); }
@@ -103,7 +130,7 @@ Notices TakeNotices() {
 
 void SetOthersDue(TimestampTz time) { Exchange(shared->others_due, time); }
 
-std::optional<TimestampTz> TakeReport() {
+std::optional<Due> TakeReport() {
   return Locked([] {
     return std::exchange(shared->has_report, false) ? std::optional(shared->report) : std::nullopt;
   });
@@ -126,11 +153,19 @@ bool BecomeScheduler() {
 
 bool TakeDefinitionsChanged() { return Exchange(shared->definitions_changed, false); }
 
+void NoteFrequentJobs(Oid database, bool has_any) {
+  Locked([&] {
+    if (has_any || shared->frequent_database == database)
+      shared->frequent_database = has_any ? database : InvalidOid;
+    return shared->frequent_database;
+  });
+}
+
 bool AreOthersWaiting() {
   return Locked([] { return shared->others_due; }) <= GetCurrentTimestamp();
 }
 
-void Report(TimestampTz next_due) {
+void Report(Due next_due) {
   Locked([&] {
     shared->report = next_due;
     return shared->has_report = true;

@@ -1,6 +1,7 @@
 #include "worker/spawn.h"
 
 #include "pg/session.h"
+#include "pg/type.h"
 
 namespace tablesync::worker {
 namespace {
@@ -108,9 +109,8 @@ bool ReceivedRequest::Reply(const std::function<void()>& first_step) {
     first_step();
   } catch (const Error& error) {
     strlcpy(envelope.sqlstate.data(), error.sqlstate.c_str(), envelope.sqlstate.size());
-    const int length = pg_mbcliplen(error.message.c_str(), static_cast<int>(error.message.size()),
-                                    static_cast<int>(envelope.message.size()) - 1);
-    strlcpy(envelope.message.data(), error.message.c_str(), length + 1);
+    strlcpy(envelope.message.data(), pg::Clip(error.message, envelope.message.size() - 1).c_str(),
+            envelope.message.size());
   }
   const bool succeeded = envelope.sqlstate[0] == '\0';
   pg_write_barrier();

@@ -8,6 +8,7 @@ declare -A labels=(
   [client_pipe]='client pipe'
   [wrapper]='INSERT over the wrapper'
   [pgloader]='pgloader'
+  [pgcopydb]='pgcopydb'
   [mimeo_copy]='mimeo'
   [by_hand]='stage, MERGE and DELETE'
 )
@@ -39,6 +40,19 @@ run_pipe() {
   add_key pipe
 }
 
+# Only its step that copies rows, in two parts at once. It needs the same name on both sides.
+run_pgcopydb() {
+  printf '[include-only-table]\npublic.%s\n' "$table" >"$sandbox/filters"
+  in_warehouse -c "ALTER TABLE pgcopydb RENAME TO $table"
+  rm -rf "$sandbox/pgcopydb"
+  pgcopydb copy table-data --dir "$sandbox/pgcopydb" --source "$source_uri" --table-jobs 2 \
+    --target "host=$sandbox/warehouse port=$warehouse_port user=postgres dbname=postgres" \
+    --split-tables-larger-than 64MB --filters "$sandbox/filters" 2>"$sandbox/pgcopydb.log" ||
+    cat "$sandbox/pgcopydb.log" >&2
+  in_warehouse -c "ALTER TABLE $table RENAME TO pgcopydb"
+  add_key pgcopydb
+}
+
 run_client_pipe() {
   mariadb --no-defaults --host 127.0.0.1 --port "$mysql_port" --user reader --password=secret \
     --quick --batch --skip-column-names --execute "SELECT * FROM shop.$table" |
@@ -47,7 +61,7 @@ run_client_pipe() {
 }
 
 run_wrapper() {
-  in_warehouse -c "INSERT INTO wrapper SELECT * FROM $schema.$table"
+  in_warehouse -c "INSERT INTO wrapper SELECT * FROM $wrapped"
   add_key wrapper
 }
 
@@ -84,7 +98,7 @@ run_by_hand() {
     WHERE attrelid = 'by_hand'::regclass AND attnum > 0")
   in_warehouse <<SQL
 BEGIN;
-CREATE TEMP TABLE stage AS SELECT * FROM $schema.$table;
+CREATE TEMP TABLE stage AS SELECT * FROM $wrapped;
 ANALYZE stage;
 MERGE INTO by_hand t USING stage s ON t.id = s.id
 WHEN MATCHED AND (${columns//@/t}) IS DISTINCT FROM (${columns//@/s})

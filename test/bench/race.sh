@@ -25,19 +25,23 @@ digest_sql() {
   echo "SELECT count(*), sum(hashtext(whole::text)) FROM $1 whole"
 }
 
-# What the target must hold. For MySQL it is read through the wrapper, and not by our reader.
+# What the target must hold. MySQL's rows come through its own client, and not by our reader.
 source_digest() {
   if [[ $schema == pg ]]; then
     in_source -c "$(digest_sql "$table")"
   else
-    in_warehouse -c "$(digest_sql "$schema.$table")"
+    mysql_client mysql shop --quick --batch --skip-column-names --execute "SELECT * FROM $table" |
+      in_warehouse -c "CREATE TEMP TABLE copied (LIKE $schema.$table)" -c 'COPY copied FROM STDIN' \
+        -c "$(digest_sql copied)"
   fi
 }
 
 # check_target RELATION DIGEST
 check_target() {
-  [[ $(in_warehouse -c "$(digest_sql "$1")") != "$2" ]] || return 0
-  echo "$1 differs from the source $schema.$table" >&2
+  local found
+  found=$(in_warehouse -c "$(digest_sql "$1")")
+  [[ $found != "$2" ]] || return 0
+  echo "$1 has the count and digest $found, and the source $schema.$table has $2" >&2
   return 1
 }
 

@@ -1,4 +1,4 @@
-CREATE ROLE reader LOGIN PASSWORD 'secret' IN ROLE pg_read_all_data;
+CREATE ROLE reader LOGIN REPLICATION PASSWORD 'secret' IN ROLE pg_read_all_data;
 
 -- Eight mixed columns, about 130 bytes a row.
 CREATE PROCEDURE make_narrow(name text, count bigint) LANGUAGE plpgsql AS $$

@@ -12,6 +12,10 @@ case $1 in
       --ssl-key="$sandbox/server.key")
     ;;
   plain-mysql) options=(${TABLESYNC_MYSQLD:+--tls-version=}) ;;
+  logged-*)
+    options=(--log-bin=binlog --binlog-format=ROW --server-id=1 --sync-binlog=0
+      --default-time-zone=+05:30 ${TABLESYNC_MYSQLD:+--gtid-mode=ON --enforce-gtid-consistency=ON})
+    ;;
   *) options=() ;;
 esac
 start_mysql "$1" "$(free_port)" "${options[@]}"

@@ -58,7 +58,7 @@ distribution_postgres() {
 
 # Sets PG_CONFIG, unless the caller chose a server.
 install_build_packages() {
-  install_packages g++ make libmariadb-dev libpq-dev
+  install_packages g++ make libmariadb-dev libpq-dev freetds-dev
   [[ -z ${PG_CONFIG:-} ]] || return 0
   packaged_major=$(distribution_postgres)
   if ((packaged_major < 15)); then
@@ -67,11 +67,26 @@ install_build_packages() {
     return 1
   fi
   install_packages "postgresql-$packaged_major" "postgresql-server-dev-$packaged_major"
-  install_if_available "postgresql-$packaged_major-mysql-fdw"
   export PG_CONFIG=/usr/lib/postgresql/$packaged_major/bin/pg_config
 }
 
 # The -core packages have the programs, and no service.
 install_mariadb() {
   [[ -n ${TABLESYNC_MYSQLD:-} ]] || install_packages mariadb-server-core mariadb-client-core openssl
+}
+
+# unpack_if_available DIRECTORY PACKAGE...: for packages that would start a service if installed.
+unpack_if_available() {
+  local root=$1 cache=build/packages package
+  shift
+  command -v apt-get >/dev/null || return 0
+  mkdir -p "$cache" "$root"
+  for package in "$@"; do
+    if ! compgen -G "$cache/${package}_*.deb" >/dev/null; then
+      update_package_lists
+      apt-cache show "$package" >/dev/null 2>&1 || continue
+      (cd "$cache" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package")
+    fi
+    dpkg-deb --extract "$cache/${package}_"*.deb "$root"
+  done
 }

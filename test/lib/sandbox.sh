@@ -101,18 +101,21 @@ start_postgres() {
 start_mysql() {
   local data=$sandbox/$1 port=$2 server
   shift 2
+  # A server that starts deletes all temporary tables in its directory for them, those of others too.
+  unprivileged mkdir -p "$data.tmp"
   if [[ -n ${TABLESYNC_MYSQLD:-} ]]; then
-    server=("$TABLESYNC_MYSQLD" --no-defaults --mysqlx=OFF --skip-log-bin)
+    server=("$TABLESYNC_MYSQLD" --no-defaults --tmpdir="$data.tmp" --mysqlx=OFF --skip-log-bin)
     unprivileged "${server[@]}" --initialize-insecure --datadir="$data" >"$data.log" 2>&1
   else
-    server=("$(PATH=$PATH:/usr/sbin command -v mariadbd)" --no-defaults)
+    server=("$(PATH=$PATH:/usr/sbin command -v mariadbd)" --no-defaults --tmpdir="$data.tmp")
     unprivileged mariadb-install-db --no-defaults --datadir="$data" --skip-test-db \
-      --auth-root-authentication-method=normal >"$data.log" 2>&1
+      --tmpdir="$data.tmp" --auth-root-authentication-method=normal >"$data.log" 2>&1
   fi
   # As a script, with which a test can start it again.
   printf '%q ' exec "${server[@]}" --datadir="$data" --port="$port" --bind-address=127.0.0.1 \
     --socket="$data/socket" --pid-file="$data/mysqld.pid" --max-allowed-packet=256M \
     --innodb-flush-log-at-trx-commit=2 "$@" >"$data.start"
+  echo '"$@"' >>"$data.start"
   unprivileged bash "$data.start" >>"$data.log" 2>&1 &
   disown
   for _ in {1..600}; do

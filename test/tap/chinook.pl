@@ -17,23 +17,28 @@ sub load {
           . ( $source->is_mysql ? 'MySql' : 'PostgreSql' )
           . '.sql' );
     $dump =~ s/\A.*?^(?:\\c|USE)\s[^\n]*//msx;
-    $source->sql($dump);
+    $dump =~ s{/[*].*?[*]/}{}gsx if $source->is_sqlserver;
+    $source->sql( $source->is_sqlserver ? $dump =~ s/\bVARCHAR/NVARCHAR/grx : $dump );
     return;
 }
 
 sub is_mirrored {
     my ( $rig, $name ) = @_;
     my ( @ours, @theirs );
+
+    my $as_unicode = $rig->source->is_sqlserver ? 'CAST(%s AS nvarchar(max))' : '%s';
+
+    # MySQL's client would double it.
+    my $backslash = $rig->source->is_mysql ? q{'\\\\'} : q{'\\'};
     for my $table ( split q{ }, $rig->rows( 'pg_tables WHERE schemaname = \'dw\'', 'tablename' ) ) {
-        my $columns = $rig->sql(
-            qq{SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHERE attrelid = 'dw."$table"'::regclass AND attnum > 0}
+        my $column = $rig->source->is_sqlserver
+          ? q{CASE atttypid WHEN 'timestamp'::regtype THEN format('CONVERT(varchar(19), %I, 120)', attname) ELSE quote_ident(attname) END}
+          : 'quote_ident(attname)';
+        my ( $here, $there ) = split /[|]/x, $rig->sql(
+            qq{SELECT string_agg(quote_ident(attname), ', '), string_agg($column, ', ') FROM pg_attribute WHERE attrelid = 'dw."$table"'::regclass AND attnum > 0}
         );
-        my $query = qq{SELECT md5(concat_ws('|', $columns)) FROM };
-        push @ours, sort split /\n/x, $rig->sql(qq{$query dw."$table"});
-        push @theirs, sort split /\n/x,
-          $rig->source->sql( qq{$query "$table"} =~
-              s/md5[(](.*)[)]\sFROM/$rig->source->is_mysql ? "md5(convert($1 USING utf8mb4)) FROM" : "md5($1) FROM"/erx
-          );
+        push @ours, sort split /\n/x, $rig->sql( qq{SELECT replace(concat_ws('|', $here), '\\', '/') FROM dw."$table"} );
+        push @theirs, sort split /\n/x, $rig->source->sql( sprintf qq{SELECT $as_unicode FROM "$table"}, "replace(concat_ws('|', $there), $backslash, '/')" );
     }
     return ok( @ours == 15_607 && "@ours" eq "@theirs", $rig->reader . ": $name" );
 }
@@ -41,7 +46,10 @@ sub is_mirrored {
 sub add_foreign_keys {
     my ($rig) = @_;
     my $keys = $rig->source->sql(
-        $rig->source->is_mysql
+        $rig->source->is_sqlserver
+        ? q{SELECT concat('ALTER TABLE ', OBJECT_NAME(parent_object_id), ' ADD FOREIGN KEY (', COL_NAME(parent_object_id, parent_column_id),
+              ') REFERENCES ', OBJECT_NAME(referenced_object_id), ';') FROM sys.foreign_key_columns}
+        : $rig->source->is_mysql
         ? q{SELECT concat('ALTER TABLE "', table_name, '" ADD FOREIGN KEY ("', column_name, '") REFERENCES "', referenced_table_name, '";')
             FROM information_schema.key_column_usage WHERE table_schema = database() AND referenced_table_name IS NOT NULL}
         : q{SELECT format('ALTER TABLE %s ADD %s;', conrelid::regclass, pg_get_constraintdef(oid)) FROM pg_constraint WHERE contype = 'f'}

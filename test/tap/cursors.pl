@@ -82,7 +82,7 @@ sub late_rows {
 
     $rig->alter( 'late', lookback => '5 days' );
     $source->sql( q{INSERT INTO late SELECT 100 + n, 'x', }
-          . ( $source->is_mysql ? q{'2024-01-01' + INTERVAL n DAY} : q{date '2024-01-01' + n} )
+          . $source->choose( mysql => q{'2024-01-01' + INTERVAL n DAY}, postgres => q{date '2024-01-01' + n}, sqlserver => q{DATEADD(day, n, CAST('2024-01-01' AS date))} )
           . ' FROM '
           . $source->series(40) );
     $rig->is( $rig->run('late'), '+40 ~0 -0', 'an outage longer than the lookback leaves no gap' );
@@ -124,7 +124,7 @@ sub odd_times {
     );
     $rig->is( $rig->run('boundless'), '+2 ~0 -0', 'a start_value can be infinite' );
 
-    my $far = $source->is_mysql ? '9999-12-31' : 'infinity';
+    my $far = $source->is_postgres ? 'infinity' : '9999-12-31';
     $source->sql(
         "CREATE TABLE future (id int PRIMARY KEY, m timestamp); INSERT INTO future VALUES (1, '2099-01-01'), (2, '$far'), (3, '2020-01-01')"
     );
@@ -156,17 +156,21 @@ sub odd_times {
 sub collations {
     my ($rig) = @_;
     my $source = $rig->source;
-    if ( !$source->is_mysql && !$source->sql(q{SELECT to_regcollation('"und-x-icu"')}) ) {
+    if ( $source->is_postgres && !$source->sql(q{SELECT to_regcollation('"und-x-icu"')}) ) {
         Test::More->builder->skip('this PostgreSQL has no ICU, for a case-insensitive collation');
         return;
     }
-    my ( $text, $binary, @ids ) =
-      $source->is_mysql
-      ? ( 'varchar(9) COLLATE utf8mb4_general_ci', 'binary(16)', map { "unhex(md5('$_'))" } 1 .. 9 )
-      : ( 'text COLLATE blind', 'bytea', map { "decode(md5('$_'), 'hex')" } 1 .. 9 );
+    my ( $text, $binary, $hash ) = @{
+        $source->choose(
+            mysql => [ 'varchar(9) COLLATE utf8mb4_general_ci', 'binary(16)', q{unhex(md5('%d'))} ],
+            postgres => [ 'text COLLATE blind', 'bytea', q{decode(md5('%d'), 'hex')} ],
+            sqlserver => [ 'varchar(9) COLLATE Latin1_General_CI_AS', 'binary(16)', q{HASHBYTES('MD5', '%d')} ]
+        )
+    };
+    my @ids = map { sprintf $hash, $_ } 1 .. 9;
     $source->sql(
         q{CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false)}
-    ) if !$source->is_mysql;
+    ) if $source->is_postgres;
     $source->sql(
         "CREATE TABLE words (k $text PRIMARY KEY); INSERT INTO words VALUES ('a'), ('B'), ('c'), ('_x');"
           . "CREATE TABLE bins (k $binary PRIMARY KEY); INSERT INTO bins VALUES "

@@ -22,6 +22,9 @@ $rig->sql(<<~'SQL');
     SELECT sync_create_job('new rows', 'src.t', 'appended', 'append', lookback => '0');
     SELECT sync_create_group('one', root => 'one.t');
     SELECT sync_create_job('one.t', 'src.t', 'one_t', filter => 'id = {INSTANCE}', job_group => 'one');
+    SELECT sync_create_job('picky', 'src.t', 'picky', filter => 'id < 3', on_bad_row => 'set_aside',
+        key => 'none', transform => '{"id": "1 / (id - 1)"}');
+    SELECT sync_run('picky');
     SELECT sync_set_table('appended', timeout => '1 hour');
     SELECT sync_run('new rows'), sync_get('one', 5);
     SQL
@@ -30,8 +33,8 @@ $source->sql(q{INSERT INTO t VALUES (20001, 'newer')});
 sub check_copy {
     my ( $copy, $database, $name ) = @_;
     my $state = join q{},
-      map { "SELECT v::text FROM $_ v ORDER BY 1;" }
-      qw(sync_jobs sync_groups sync_tables sync_runs sync_status);
+      map { "SELECT to_jsonb(v) - 'age' FROM $_ v ORDER BY 1;" }
+      qw(sync_jobs sync_groups sync_tables sync_runs sync_status sync_rejects);
     is( $copy->safe_psql( $database, $state ),
         $rig->sql($state), "jobs, groups and the log survive $name" );
     is(

@@ -65,7 +65,7 @@ sub one_snapshot {
     my ($rig) = @_;
     $rig->sql(q{SELECT sync_add_tables('src', 'loose')});
     my $script = join q{}, map {
-        "BEGIN; INSERT INTO z_invoice (id) VALUES ($_); INSERT INTO a_line VALUES ($_, $_); COMMIT;\n"
+        "BEGIN; INSERT INTO z_invoice (id, code) VALUES ($_, $_); INSERT INTO a_line VALUES ($_, $_); COMMIT;\n"
     } 100 .. 4000;
     my $writer = $rig->source->in_background($script);
     my $check = <<~'SQL';

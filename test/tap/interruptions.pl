@@ -85,6 +85,7 @@ sub broken_reads {
 
 sub silent_sources {
     my ($rig) = @_;
+    $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY)') if $rig->source->is_sqlserver;
     $rig->job( 't', timeout => '300 ms' );
     my $lock = $rig->source->lock_table('t');
     $rig->run_fails(
@@ -140,8 +141,10 @@ sub cancelled_at_source {
 each_reader(
     sub {
         my ($rig) = @_;
-        reloaded_source($rig) if !$rig->source->is_mysql;
-        broken_reads($rig);
+        reloaded_source($rig) if $rig->source->is_postgres;
+
+        # Nothing makes a snapshot's read wait there, so sqlserver_faults.pl breaks those.
+        broken_reads($rig) if !$rig->source->is_sqlserver;
         cancelled_at_source($rig) if $rig->reader eq 'copy';
         silent_sources($rig);
     }

@@ -155,6 +155,7 @@ sub mends {
 sub keys_that_cannot_serve {
     my ($rig) = @_;
     my $source = $rig->source;
+    return if $source->is_sqlserver;    # its keys have 1,700 bytes at most, and no zero dates
     if ( $source->is_mysql ) {
         $source->sql(
             q{CREATE TABLE zero (id int, day date, PRIMARY KEY (id, day)); INSERT INTO zero VALUES (1, '0000-00-00')}

@@ -74,9 +74,10 @@ sub fine_differences {
     my ($rig) = @_;
     my $source = $rig->source;
     my @changes = ( q{t = 'A'}, q{t = 'A '} );
-    if ( $source->is_mysql ) {
+    if ( !$source->is_postgres ) {
+        my $json = $source->is_mysql ? 'json' : 'text';
         $source->sql(
-            q{CREATE TABLE odd (id int PRIMARY KEY, j json, t varchar(9)); INSERT INTO odd VALUES (1, '{"a": 1}', 'a')}
+            qq{CREATE TABLE odd (id int PRIMARY KEY, j $json, t varchar(9)); INSERT INTO odd VALUES (1, '{"a": 1}', 'a')}
         );
     }
     else {
@@ -103,5 +104,19 @@ sub fine_differences {
     return;
 }
 
-each_reader( sub { keys_compare(@_); unique_values(@_); fine_differences(@_) } );
+sub own_operator {
+    my ($rig) = @_;
+    $rig->source->sql(q{CREATE TABLE cased (id int PRIMARY KEY, v varchar(9)); INSERT INTO cased VALUES (1, 'a')});
+    $rig->sql( <<~'SQL' );
+        CREATE TABLE cased (id int PRIMARY KEY, v varchar(9));
+        CREATE FUNCTION alike(varchar, varchar) RETURNS boolean IMMUTABLE RETURN lower($1) = lower($2);
+        CREATE OPERATOR = (leftarg = varchar, rightarg = varchar, function = alike);
+        SQL
+    $rig->job( 'cased', filter => 'id > 0' );
+    $rig->run('cased');
+    $rig->source->sql(q{UPDATE cased SET v = 'A'});
+    return $rig->is( $rig->run('cased'), '+0 ~1 -0', q{a user's own equality hides no change} );
+}
+
+each_reader( sub { keys_compare(@_); unique_values(@_); fine_differences(@_); own_operator(@_) } );
 done_testing();

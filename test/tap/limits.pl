@@ -64,8 +64,7 @@ SKIP: {
     $node->safe_psql( 'postgres', "ALTER $database RESET transaction_timeout" );
 }
 
-SKIP: {
-    skip 'mysql_fdw is not installed for this PostgreSQL', 2 if !Source::mysql_is_available();
+{
     my $mysql = Rig->new( reader => 'mysql', warehouse => $node );
     my $user = 'reader_' . $mysql->database . q{@'127.0.0.1'};
     $mysql->query_job( 'limits',

@@ -47,7 +47,7 @@ sub renames {
     $rig->is(
         $rig->rows(
             q{sync_jobs WHERE job = 'sale'},
-            q{key, cursor, except_columns, translate(transform::text || filter, '"`\', '')}
+            q{key, cursor, except_columns, translate(transform::text || filter, '"`[]\', '')}
         ),
         'no|n|tax_id|{email: upper(email)}n > 0',
         'the options follow'
@@ -112,7 +112,7 @@ sub replaced_values {
     $rig->is(
         $after->('ALTER TABLE price DROP price; ALTER TABLE price ADD price bigint DEFAULT 7'),
         '7 7', 'so is one that is dropped and added' );
-    return if $source->is_mysql;
+    return if !$source->is_postgres;
     $rig->is( $after->('ALTER TABLE price ALTER price TYPE bigint USING price + id'),
         '8 9', 'or rewritten with the same type' );
     $after->('ALTER TABLE price ADD price2 real; UPDATE price SET price2 = id * 1.5');
@@ -164,7 +164,7 @@ sub types {
         '{"id": 1}|different|{extra}',
         'and a new column'
     );
-    return if $source->is_mysql;
+    return if !$source->is_postgres;
     $source->sql(
         q{CREATE TABLE zoned (id int PRIMARY KEY, at timestamp); INSERT INTO zoned VALUES (1, '2024-06-01 12:00'), (2, '2024-11-03 06:30'), (3, '2024-03-10 02:30')}
     );
@@ -261,7 +261,7 @@ sub names_and_labels {
     $rig->run('reuse');
     $rig->is( $rig->rows( 'of_b, reuse', 'b, a, a_dropped' ),
         '601|601|1', 'a dropped column makes way for a renamed one' );
-    return if $source->is_mysql;
+    return if !$source->is_postgres;
     $source->sql(
         q{CREATE TYPE state AS ENUM ('a'); CREATE TABLE labelled (id int PRIMARY KEY, s state, m int, t text); CREATE INDEX long ON labelled (t);}
           . q{INSERT INTO labelled VALUES (1, 'a', 1), (2, 'a', 2)} );

@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Logged qw(each_log);
 use Model
   qw(change counts_sql create_jobs expect_run expected_rows job_names log_in_quickly pick rows_sql);
 use Rig qw(each_reader);
@@ -64,7 +65,7 @@ sub commit_in_mid_run {
     my $name = pick(@NAMES);
     my @expected = ( expect_run( $model, $name ), expected_rows( $model, $name ) );
     my $lock = $rig->hold(qq{BEGIN; LOCK "$name"});
-    my $run = $rig->in_background( counts_sql($name) );
+    my $run = $rig->in_background( 'SET client_min_messages = error;' . counts_sql($name) );
     $rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
     $rig->source->sql( join "\n", map { change($model) } 1 .. 3 );
     $lock->('COMMIT');
@@ -74,7 +75,7 @@ sub commit_in_mid_run {
 sub round_holds {
     my ( $rig, $model, $round ) = @_;
     $rig->source->sql( join "\n", 'SELECT 1;', map { change($model) } 1 .. rand 5 );
-    my $adds_column = $round % 40 == 0 && ( $round < 400 || $round % 400 == 0 );
+    my $adds_column = !$model->{bad} && $round % 40 == 0 && ( $round < 400 || $round % 400 == 0 );
     my ( $sql, @expected ) = (q{});
     for my $name ( grep { $round == 1 || $adds_column || rand() < 0.7 } @NAMES ) {
         if ( $round > 1 && rand() < 0.05 ) {
@@ -92,35 +93,63 @@ sub round_holds {
         join "\n", @expected
     );
 
-    # A wrapper takes its snapshot only when it reads.
+    # A wrapper takes its snapshot only when it reads, and so does SQL Server.
     @outcome = commit_in_mid_run( $rig, $model )
-      if $round % 5 == 3 && $rig->reader ne 'fdw' && $outcome[0] eq $outcome[1];
+      if $round % 5 == 3 && $rig->reader !~ /fdw|sqlserver/x && $outcome[0] eq $outcome[1];
     @outcome = add_column( $rig, $model, $round ) if $adds_column && $outcome[0] eq $outcome[1];
     return 1 if $outcome[0] eq $outcome[1];
     diag("seed $SEED, round $round:\n$sql\ngot:\n$outcome[0]\nexpected:\n$outcome[1]");
     return 0;
 }
 
-each_reader(
-    sub {
-        my ($rig) = @_;
-        srand $SEED;
-        log_in_quickly($rig);
-        $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY, v varchar(5), m int NOT NULL)');
-        my $may_fail =
-          q{SELECT 1 / (current_setting('test.fail', true) IS DISTINCT FROM 'on')::int};
-        create_jobs( $rig, after_sql => $may_fail );
-        my $model = { source => {}, clock => 1, steps => 0 };
-        my ( $round, $holds ) = ( 0, 1 );
-        $holds = round_holds( $rig, $model, ++$round ) while $holds && $model->{steps} < $STEPS;
-        $rig->is( $holds, 1, "the model holds for $STEPS steps" );
-        return if $rig->reader ne 'copy';
-        cmp_ok(
-            $rig->sql(q{SELECT count(*) FROM sync_runs WHERE strategy LIKE '%new transactions%'}),
-            '>',
-            $STEPS / 10,
-            'with the xid method in use'
-        );
-    }
-);
+sub start {
+    my ( $rig, @options ) = @_;
+    srand $SEED;
+    log_in_quickly($rig);
+    $rig->never_give_way;
+    $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY, v varchar(5), m int NOT NULL)');
+
+    # Making the slot would wait for a writer that waits for the run.
+    if ( $rig->isa('Logged') ) { $rig->loaded('first'); $rig->sql(q{SELECT sync_drop_job('first')}) }
+    my $may_fail = q{SELECT 1 / (current_setting('test.fail', true) IS DISTINCT FROM 'on')::int};
+    return create_jobs( $rig, after_sql => $may_fail, @options );
+}
+
+sub check {
+    my ( $rig, $bad, $steps ) = @_;
+    my $model = { source => {}, clock => 1, steps => 0, bad => $bad };
+    my ( $round, $holds ) = ( 0, 1 );
+    $holds = round_holds( $rig, $model, ++$round ) while $holds && $model->{steps} < $steps;
+    $rig->is( $holds, 1, "the model holds for $steps steps" . ( $bad ? ' with bad rows' : q{} ) );
+    return if $rig->reader ne 'copy' && !$rig->isa('Logged');
+    my $method = $rig->isa('Logged') ? 'log' : 'new transactions';
+    return cmp_ok( $rig->sql("SELECT count(*) FROM sync_runs WHERE strategy LIKE '%$method%'"),
+        '>', $steps / 10, "often by the source's $method" );
+}
+
+sub good_rows {
+    my ($rig) = @_;
+    start($rig);
+    return check( $rig, undef, $STEPS / ( $rig->isa('Logged') ? 2 : 1 ) );
+}
+
+# A transform fails for one value, and a constraint for another. MySQL can also hold a NUL.
+sub bad_rows {
+    my ($rig) = @_;
+    my %bad = ( q{'r'} => 'reading', q{'w'} => 'writing' );
+    $bad{q{'\0'}} = 'reading' if $rig->source->is_mysql;
+    start(
+        $rig,
+        on_bad_row => 'set_aside',
+        transform => q{{"v": "CASE v WHEN 'r' THEN v::int::text ELSE v END"}}
+    );
+    $rig->sql( join q{},
+        map { qq{SELECT sync_run('$_'); ALTER TABLE "$_" ADD CHECK (v <> 'w');} } @NAMES );
+    return check( $rig, \%bad, $STEPS / ( $rig->isa('Logged') ? 4 : 2 ) );
+}
+
+each_reader( \&good_rows );
+each_reader( \&bad_rows );
+each_log( \&good_rows );
+each_log( \&bad_rows );
 done_testing();

@@ -36,7 +36,7 @@ sub low_rows {
 }
 
 # Each way of giving `t` the rows $new returns its SQL, and the states that readers may see in
-# between. An empty table `spare` is there for it. On PostgreSQL, the SQL is one transaction.
+# between. An empty table `spare` is there for it. Except on MySQL, the SQL is one transaction.
 sub swap {
     my ( $is_mysql, $new ) = @_;
     return fill( 'spare', $new )
@@ -160,8 +160,10 @@ sub round_holds {
     my $new = $model->{source};
     my @ways = @{ $WAYS{$kind} };
     my ( $ddl, @between ) = $ways[ $round % @ways ]->( $source->is_mysql, $new, $old, $round );
+
+    # Unlike SQL Server, Babelfish does not tell of DDL that commits between a snapshot and its read.
     my @timings = (
-        \&between_runs, \&racing, \&while_runs_wait,
+        \&between_runs, $source->is_sqlserver && $source->is_babelfish ? \&before_its_commit : \&racing, \&while_runs_wait,
         $source->is_mysql ? \&racing : \&before_its_commit
     );
     my $timing = $timings[ $round % @timings ];
@@ -187,6 +189,7 @@ for my $kind ( sort keys %WAYS ) {
             my $source = $rig->source;
             my $model = { source => {}, clock => 1, steps => 0, successes => 0 };
             log_in_quickly($rig);
+        $rig->never_give_way;
             $source->sql(
                 join q{;},
                 $source->is_mysql && $CREATE{"mysql_$kind"} || $CREATE{$kind},
@@ -201,7 +204,8 @@ for my $kind ( sort keys %WAYS ) {
               while $holds && $model->{steps} < $STEPS;
             $rig->is( $holds, 1, "$kind: each run leaves a state that the source had" );
             cmp_ok( $model->{successes}, '>', $model->{steps} / 2, "$kind: and most runs succeed" );
-        }
+        },
+        only => [ qw(copy fdw mysql), $kind eq 'partitioned' ? () : 'sqlserver' ]
     );
 }
 

@@ -7,8 +7,6 @@ use Rig qw(source_sql);
 use Source;
 use Test::More;
 
-plan skip_all => 'mysql_fdw is not installed for this PostgreSQL' if !Source::mysql_is_available();
-
 my $rig = Rig->new( reader => 'mysql' );
 my $uri = $rig->source->uri;
 my $named = $uri =~ s/127[.]0[.]0[.]1/localhost/rx;

@@ -7,8 +7,6 @@ use Rig qw(literal);
 use Source;
 use Test::More;
 
-plan skip_all => 'mysql_fdw is not installed for this PostgreSQL' if !Source::mysql_is_available();
-
 my $rig = Rig->new( reader => 'mysql' );
 my $source = $rig->source;
 $rig->sql( 'ALTER DATABASE ' . $rig->database . q{ SET timezone = 'America/Chicago'} );
@@ -226,14 +224,6 @@ $rig->fails(
     'so does an instance that is only partly a number'
 );
 
-for my $option ( q{SET character_set 'latin1'}, q{ADD init_command 'SET @a = 1'} ) {
-    $rig->fails(
-        "BEGIN; ALTER SERVER src OPTIONS ($option); SELECT sync_run('flags')",
-        [ '0A000', q{transport => 'fdw'} ],
-        "a direct read is refused after $option"
-    );
-}
-
 # On a server of its own, since these settings are global.
 my $odd = Rig->new( reader => 'mysql', source => Source->mysql( "odd$$", 'plain-mysql' ) );
 $odd->source->sql( <<~'SQL' );
@@ -256,14 +246,5 @@ for my $setting ( sort keys %SETTINGS ) {
     $odd->source->sql('SET GLOBAL sql_mode = DEFAULT, GLOBAL sql_select_limit = DEFAULT');
     is( $odd->rows('paths'), '1|C:\temp|2024-01-02|a', "a filter is read as under $setting" );
 }
-
-$rig->job( 'wrapped', source => 'src.flags', transport => 'fdw' );
-$rig->has(
-    $rig->messages,
-    [ 'WARNING', 'reads through mysql_fdw' ],
-    'reading through the wrapper gives a warning'
-);
-is( $rig->run('wrapped') . $rig->sql(q{SELECT verify_count FROM sync_jobs WHERE job = 'wrapped'}),
-    '+1 ~0 -0t', 'and verifies counts' );
 
 done_testing();

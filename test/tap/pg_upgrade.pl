@@ -30,8 +30,10 @@ $old->safe_psql( 'postgres',
     SELECT sync_create_job('one.t', 'src.t', 'one_t', filter => 'id = {INSTANCE}', job_group => 'one');
     SELECT sync_run('src'), sync_run('new rows'), sync_get('one', 1);
     SQL
+
+# A job's age goes on growing.
 my $state = join q{}, 'SET timezone = UTC;',
-  map { "SELECT v::text FROM sync_$_ v ORDER BY 1;" } qw(jobs groups runs status);
+  map { "SELECT to_jsonb(v) - 'age' FROM sync_$_ v ORDER BY 1;" } qw(jobs groups runs status);
 my $before = $old->safe_psql( 'postgres', $state );
 
 # PostgreSQL 15.20 gives every column an option that the pg_upgrade of 18.6 cannot restore.

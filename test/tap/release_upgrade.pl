@@ -6,7 +6,8 @@ use warnings FATAL => 'all';
 use Extension qw(objects_sql);
 use PostgreSQL::Test::Cluster;
 use PostgreSQL::Test::Utils qw(run_command slurp_file system_or_bail);
-use Rig qw(start_node);
+use Rig qw(has_extension source_sql start_node);
+use Source;
 use Test::More;
 
 my $RELEASE = $ENV{TABLESYNC_RELEASE_INSTALL}
@@ -45,6 +46,21 @@ $rig->sql(<<~'SQL');
     SELECT sync_get('one', 2);
     CREATE ROLE operator; REVOKE EXECUTE ON FUNCTION sync_run FROM PUBLIC; GRANT EXECUTE ON FUNCTION sync_run TO operator;
     SQL
+
+# The release reads MySQL only with mysql_fdw.
+my $mysql = has_extension('mysql_fdw') && Source->mysql("released$$");
+if ($mysql) {
+    $mysql->sql(q{CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')});
+    $rig->sql( <<~"SQL" );
+        CREATE EXTENSION mysql_fdw; CREATE ROLE engineer;
+        GRANT USAGE ON FOREIGN DATA WRAPPER mysql_fdw TO engineer;
+        ${\ source_sql( 'my', $mysql->uri ) };
+        SELECT sync_create_job('my_new', 'my.t', 'my_new', 'append', cursor => 'id', lookback => '0');
+        SELECT sync_run('my_new');
+        ALTER FOREIGN TABLE my.t OPTIONS (fetch_size '5');
+        CREATE VIEW on_mysql AS TABLE my.t;
+        SQL
+}
 $rig->attempt(q{SELECT sync_run('fails')});
 $source->sql('DELETE FROM t WHERE id = 5');
 $rig->run($_) for qw(marked history);
@@ -101,7 +117,7 @@ is( $rig->sql($STORED), $before,
     q{jobs, targets and the log are whole, under the user's own views} );
 is(
     $rig->rows(
-        q{sync_jobs WHERE cursor <> 'none' OR mode = 'full'},
+        q{sync_jobs WHERE (cursor <> 'none' OR mode = 'full') AND job <> 'my_new'},
         'job, cursor, watermark, cleanup'
     ),
     'append|id|5| chosen|updated_at|2024-01-06 00:00:00| found|order_updated_at|2024-01-06 00:00:00| full|none||delete truncated|none||truncate',
@@ -157,6 +173,19 @@ like(
 );
 $rig->alter( 'marked', reset => 'on_delete' );
 $rig->run_fails( 'marked', ['was keeping'], 'rows that the release was keeping are guarded' );
+
+SKIP: {
+    skip 'mysql_fdw is not installed for this PostgreSQL', 4 if !$mysql;
+    my $run_sql = q{SELECT rows_read FROM sync_run('my_new')};
+    $mysql->sql(q{INSERT INTO t VALUES (3, 'c')});
+    is( $rig->sql($run_sql), 1, 'a source of mysql_fdw carries on' );
+    $rig->sql( source_sql( 'my', $mysql->uri ) . '; DROP EXTENSION mysql_fdw' );
+    $mysql->sql(q{INSERT INTO t VALUES (4, 'd')});
+    is( $rig->sql($run_sql), 1, 'replacing it moves it to our wrapper, with its watermarks' );
+    is( $rig->rows('on_mysql'), '1|a 2|b 3|c 4|d', 'and the views on its tables' );
+    is( $rig->sql(q{SELECT has_foreign_data_wrapper_privilege('engineer', 'tablesync_fdw', 'USAGE')}),
+        't', 'who could use the one wrapper can use the other' );
+}
 
 $rig->sql(
     'GRANT EXECUTE ON FUNCTION sync_run TO PUBLIC; REVOKE ALL ON FUNCTION sync_run FROM operator');

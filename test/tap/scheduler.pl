@@ -60,6 +60,7 @@ $rig->await("SELECT pid <> $old_pid FROM $launcher");
 $source->sql('INSERT INTO t VALUES (3)');
 ok( $rig->await('SELECT count(*) = 3 FROM often'), 'a terminated launcher comes back' );
 
+$rig->never_give_way;
 my $lock = $source->lock_table('t');
 $rig->await(
     q{SELECT now() - started_at > '1 s' FROM sync_runs WHERE job = 'often' AND status = 'running'});

@@ -24,14 +24,18 @@ sub widening {
     $rig->job('grow');
     $rig->job( "grow_$_", source => 'src.grow', on_schema_change => $_ ) for qw(fail ignore);
     $rig->run($_) for qw(grow grow_fail grow_ignore);
-    $rig->sql('CREATE VIEW in_the_way AS SELECT s FROM grow');
+
+    # All of SQL Server's character types are text here.
+    my ( $viewed, $old, $new ) = $source->is_sqlserver ? qw(n integer bigint) : ( 's', 'character varying(3)', 'character varying(9)' );
+    my $widened = ( $source->is_sqlserver ? 'text' : $new ) . ', bigint, numeric(6,3)';
+    $rig->sql("CREATE VIEW in_the_way AS SELECT $viewed FROM grow");
     $source->alter_type( 'grow', @{$_} )
       for [ s => 'varchar(9)' ], [ n => 'bigint' ], [ d => 'decimal(5,3)' ];
     $source->sql(q{UPDATE grow SET d = 1.239});
     $rig->run('grow');
     $rig->is(
         $rig->rows( 'sync_schema_changes WHERE pending', 'detail' ),
-        'column "s" stays character varying(3) instead of character varying(9), since view public.in_the_way uses it',
+        qq{column "$viewed" stays $old instead of $new, since view public.in_the_way uses it},
         'a view that blocks a change is named'
     );
     $rig->sql('DROP VIEW in_the_way');
@@ -39,7 +43,7 @@ sub widening {
     my $types = sub {
         join q{, }, map { type_of( $rig, 'grow', $_ ) } qw(s n d);
     };
-    $rig->is( $types->(), 'character varying(9), bigint, numeric(6,3)', 'types widen' );
+    $rig->is( $types->(), $widened, 'types widen' );
     $rig->run_fails( 'grow_fail', ['on_schema_change'], 'or the run fails' );
     $rig->run_fails(
         'grow_ignore',
@@ -57,7 +61,7 @@ sub widening {
     $source->sql(q{UPDATE grow SET s = 'abc'});
     $source->alter_type( 'grow', @{$_} ) for [ s => 'varchar(3)' ], [ n => 'int' ];
     $rig->run('grow');
-    $rig->is( $types->(), 'character varying(9), bigint, numeric(6,3)', 'and never narrow' );
+    $rig->is( $types->(), $widened, 'and never narrow' );
     return;
 }
 

@@ -183,9 +183,12 @@ sub indexes_and_comments {
         'CREATE TABLE item (id int PRIMARY KEY, "Code" varchar(9) UNIQUE, a int, b int, secret int);'
           . 'CREATE INDEX ab ON item (a, b); CREATE INDEX of_secret ON item (secret); INSERT INTO item VALUES (1, NULL, 1, 1, 1);'
           . (
-            $source->is_mysql
-            ? q{ALTER TABLE item COMMENT 'For sale', MODIFY a int COMMENT 'It''s a'}
-            : q{COMMENT ON TABLE item IS 'For sale'; COMMENT ON COLUMN item.a IS 'It''s a'}
+            $source->choose(
+                mysql => q{ALTER TABLE item COMMENT 'For sale', MODIFY a int COMMENT 'It''s a'},
+                postgres => q{COMMENT ON TABLE item IS 'For sale'; COMMENT ON COLUMN item.a IS 'It''s a'},
+                sqlserver => q{EXEC sp_addextendedproperty 'MS_Description', 'For sale', 'SCHEMA', 'dbo', 'TABLE', 'item';}
+                  . q{EXEC sp_addextendedproperty 'MS_Description', 'It''s a', 'SCHEMA', 'dbo', 'TABLE', 'item', 'COLUMN', 'a'}
+            )
           )
     );
     $rig->job( 'item', indexes => ' All', naming => 'lower', except_columns => 'secret' );
@@ -209,7 +212,7 @@ sub indexes_and_comments {
     $rig->sql('DROP INDEX item_code_idx');
     $source->sql(
         'ALTER TABLE item RENAME COLUMN "Code" TO sku; CREATE INDEX of_b ON item (b); DROP INDEX ab'
-          . ( $source->is_mysql ? ' ON item' : q{} ) );
+          . ( $source->is_postgres ? q{} : ' ON item' ) );
     $rig->is(
         $indexes->(),
         '(b) UNIQUE (id)',

@@ -159,16 +159,34 @@ sub mysql_swaps {
     return;
 }
 
+sub sqlserver_swaps {
+    my ($rig) = @_;
+    create( $rig->source, $_ ) for qw(t t_next spare);
+    $rig->job('t');
+    $rig->run('t');
+    my %changes = (
+        'a swap of names' => 'DELETE FROM t_next; INSERT INTO t_next SELECT * FROM t;'
+          . 'ALTER TABLE t RENAME TO t_old; ALTER TABLE t_next RENAME TO t',
+        'a reload' => 'TRUNCATE t; INSERT INTO t SELECT * FROM spare',
+    );
+    $rig->is( run_across( $rig, 't', $changes{$_} ) . q{ } . $rig->rows('t'), "+0 ~0 -0 $FIVE", "a mirror is unchanged by $_" )
+      for sort keys %changes;
+    return;
+}
+
 each_reader(
     sub {
         my ($rig) = @_;
+        $rig->never_give_way;
         return mysql_swaps($rig) if $rig->source->is_mysql;
+        return sqlserver_swaps($rig) if $rig->source->is_sqlserver;
         postgres_swaps($rig);
         return postgres_indirect($rig);
     }
 );
 
 my $rig = Rig->new;
+$rig->never_give_way;
 create( $rig->source, $_ ) for qw(far spare);
 $rig->sql( <<~'SQL' );
     SELECT sync_refresh_source('src');

@@ -177,12 +177,18 @@ sub tenants {
         [ 'have tables too', $schema->(1) ],
         'sync_add_source names the other schemas'
     );
-    $rig->sql(
-        "SELECT sync_create_job('q$_', server => 's$_', query => 'SELECT v FROM t', target => 'q$_', job_group => 'all')"
-    ) for 1, 2;
+    my $job_sql = sub {
+        "SELECT sync_create_job('q$_[0]', server => 's$_[0]', query => 'SELECT v FROM $_[1]', target => 'q$_[0]', job_group => 'all')";
+    };
+    if ( $source->is_sqlserver ) {
+        $source->sql('CREATE TABLE t (v int)');
+        $rig->fails( $job_sql->( 1, 't' ), [ '42P09', $schema->(1) ], 'a name that the default schema has too is refused' );
+    }
+    $rig->sql( $job_sql->( $_, $source->is_sqlserver ? $schema->($_) . '.t' : 't' ) ) for 1, 2;
     $rig->run('all');
     $rig->is( $rig->rows( 'shared.t WHERE v = tenant', 'count(*)' ) . $rig->rows('q1, q2'),
         '101|2', 'ten tenants share a table, and each finds its own names' );
+    $rig->never_give_way;
     my $report = $rig->hold('BEGIN; LOCK shared.t');
     my $run = $rig->run_in_background('all');
     $rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
@@ -222,7 +228,7 @@ each_reader(
         my ($rig) = @_;
         return if $rig->reader eq 'fdw';
         $_->($rig) for \&selection, \&job_options, \&new_tables, \&tenants;
-        odd_tables($rig) if !$rig->source->is_mysql;
+        odd_tables($rig) if $rig->source->is_postgres;
     },
     warehouse => $node
 );

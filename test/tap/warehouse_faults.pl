@@ -23,7 +23,7 @@ $rig->run('t');
 $source->sql(q{UPDATE t SET v = 'new'});
 
 $rig->fails(
-    q{SET work_mem = 64; SET temp_file_limit = 100; SELECT sync_run('t')},
+    q{SET work_mem = 64; SET temp_file_limit = 100; SELECT sync_run('t', recheck => true)},
     [ '53400', 'job "t"' ],
     'temp_file_limit fails the run'
 );
@@ -36,11 +36,12 @@ $rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
 $user->('LOCK pg_description IN ROW EXCLUSIVE MODE; COMMIT');
 $rig->has( $run->(), [ '40P01', 'job "t"' ], 'so does a deadlock' );
 is(
-    $rig->rows( 't', 'DISTINCT v' ) . $rig->rows( 'sync_runs', 'sqlstate' ),
-    'old 40P01 53400',
+    $rig->rows( 't', 'DISTINCT v' ) . q{ } . $rig->rows( 'sync_runs', q{coalesce(sqlstate, 'none')} ),
+    'old 40P01 53400 none',
     'both change nothing, and are logged'
 );
 
+$rig->never_give_way;
 my $blocker = $rig->hold(q{BEGIN; SELECT FROM t WHERE id = 1 FOR UPDATE});
 my $started = $rig->sql(q{SELECT sync_start('t')});
 $rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');

@@ -59,6 +59,29 @@ for my $type ( sort keys %keys ) {
     );
 }
 
+my %integers = (
+    negative => 'n - 2000',
+    highest => '9223372036854775807 - n',
+    lowest => '-9223372036854775807 + n',
+    sparse => 'n::int8 * n * n',
+);
+for my $kind ( sort keys %integers ) {
+    fresh( $kind, 'id int8 PRIMARY KEY, n int', "$integers{$kind}, n" );
+    my $all = $rig->last_run( $kind, 'bytes_read' );
+    $source->sql("DELETE FROM $kind WHERE n IN (1, 2, 1999, 3000); INSERT INTO $kind VALUES (100000, 0), (-100000, 0)");
+    is_exact( $kind, $BY_XID, "deletes among $kind integer keys" );
+    cmp_ok( $rig->last_run( $kind, 'bytes_read' ), '<', $all / 4, "$kind: few keys are read" );
+}
+
+fresh( 'mass', 'id int PRIMARY KEY, v int', 'generate_series(n * 6, n * 6 + 5), 0' );
+$source->sql('DELETE FROM mass WHERE id % 1000 = 0; UPDATE mass SET v = 1; INSERT INTO mass SELECT -generate_series(1, 18)');
+is( $rig->run('mass'), '+18 ~17982 -18', 'many changed rows are written in parts' );
+is_exact( 'mass', $BY_XID, 'and the next run builds on that' );
+$rig->sql('CREATE TABLE narrower (id int PRIMARY KEY, day int, v int)');
+fresh( 'narrower', 'id int, day int, v int, PRIMARY KEY (id, day)', 'generate_series(n * 2, n * 2 + 1), 0, 0' );
+$source->sql('UPDATE narrower SET v = 1, day = (id = 2)::int');
+is( $rig->run('narrower'), '+1 ~5999 -1', 'but not if an absent row can be in the way' );
+
 fresh( 't', 'id int PRIMARY KEY, v int', 'n, 0' );
 is_exact( 't', $BY_XID, 'no change' );
 is( $rig->last_run( 't', 'rows_read' ), 0, 'and no row is read' );
@@ -68,6 +91,18 @@ $rig->run('t');
 $slow->('COMMIT');
 $source->sql('VACUUM FREEZE t');
 is_exact( 't', $BY_XID, 'a late commit of a subtransaction, frozen since' );
+
+$slow = $source->hold('BEGIN; UPDATE t SET v = 3 WHERE id = 1; SAVEPOINT s; UPDATE t SET v = 3 WHERE id = 2');
+$source->sql('UPDATE t SET v = 3 WHERE id > 2000');
+$rig->run('t');
+my $quick = $source->hold('BEGIN; SAVEPOINT s; UPDATE t SET v = 4 WHERE id = 3');
+$source->sql('UPDATE t SET v = 4 WHERE id = 4');
+is_exact( 't', $BY_XID, 'while a transaction stays open' );
+is( $rig->last_run( 't', 'rows_read' ), 1, 'the rows of earlier runs are not read again' );
+$quick->('COMMIT');
+is_exact( 't', $BY_XID, 'a later one commits' );
+$slow->('COMMIT');
+is_exact( 't', $BY_XID, 'and then that one' );
 
 my $writer = $source->in_background(
     join q{},
@@ -171,7 +206,17 @@ $rig->run('parted');
 $source->sql('UPDATE parted SET id = 3 WHERE id = 1');
 is_exact( 'parted', $BY_XID, 'a partitioned table' );
 $source->sql('ALTER TABLE parted ATTACH PARTITION high DEFAULT');
-is_exact( 'parted', 'rewritten or replaced', 'an attached partition with old rows' );
+is_exact( 'parted', $BY_XID, 'an attached partition with old rows' );
+is( $rig->last_run( 'parted', 'rows_read' ), 1, 'only its rows are read' );
+$source->sql( <<~'SQL' );
+    CREATE TABLE middle PARTITION OF parted FOR VALUES FROM (200) TO (300) PARTITION BY RANGE (id);
+    CREATE TABLE spare (id int PRIMARY KEY); INSERT INTO spare VALUES (200)
+    SQL
+is_exact( 'parted', $BY_XID, 'an empty partition' );
+$source->sql('ALTER TABLE middle ATTACH PARTITION spare DEFAULT; DELETE FROM parted WHERE id = 2');
+is_exact( 'parted', $BY_XID, 'a partition of a partition, whose old row offsets a delete' );
+$source->sql('DROP TABLE spare');
+is_exact( 'parted', 'rewritten or replaced', 'a dropped partition' );
 
 $source->sql(<<~'SQL');
     CREATE TABLE sliced (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
@@ -189,6 +234,11 @@ $source->sql( sprintf $REFILL, 7 );
 is_exact( 'sliced', 'rewritten or replaced', 'a partition that was altered while detached' );
 $rig->sql( sprintf $REFILL, 8 );
 is_exact( 'sliced', $OTHERS, 'the same in the target' );
+$rig->sql('CREATE TABLE next_slice PARTITION OF sliced FOR VALUES FROM (100) TO (200)');
+is_exact( 'sliced', $BY_XID, 'an empty partition in the target' );
+$rig->sql( 'CREATE TABLE stray (LIKE sliced); INSERT INTO stray VALUES (200);'
+      . 'ALTER TABLE sliced ATTACH PARTITION stray FOR VALUES FROM (200) TO (300)' );
+is_exact( 'sliced', $OTHERS, 'one with a row' );
 
 $source->sql(
     q{CREATE TABLE labelled (id int PRIMARY KEY, e text); INSERT INTO labelled VALUES (1, 'a')});

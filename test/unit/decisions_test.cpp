@@ -39,11 +39,12 @@ TEST(WritePolicy, ImpliesADeleteMode) {
   EXPECT_EQ(Policy("append").ImpliedDeleteMode(), DeleteMode::kOff);
 }
 
-// One letter for each mode: Load, by Xid, by Comparison, or by cursor (Window).
-std::string Methods(const ReadFacts& facts, bool xids_are_valid) {
+// One letter for each mode: Load, by loG, by Xid, by Comparison, or by cursor (Window).
+std::string Methods(const ReadFacts& facts, bool xids_are_valid, bool log_is_valid = false) {
   std::string letters;
   for (const char* mode : {"mirror", "full", "append", "upsert", "history"}) {
-    letters += "LXCW"[static_cast<int>(ChooseReadMethod(Policy(mode), facts, xids_are_valid))];
+    letters += "LGXCW"[static_cast<int>(
+        ChooseReadMethod(Policy(mode), facts, {.log = log_is_valid, .xids = xids_are_valid}))];
   }
   return letters;
 }
@@ -51,6 +52,10 @@ std::string Methods(const ReadFacts& facts, bool xids_are_valid) {
 TEST(ReadMethod, FollowsItsTruthTable) {
   EXPECT_EQ(Methods({.has_key = true}, true), "XCXXX");
   EXPECT_EQ(Methods({.has_key = true}, false), "CCCCC");
+  EXPECT_EQ(Methods({.has_key = true}, true, true), "GCGGG");
+  EXPECT_EQ(Methods({.has_key = true, .target_is_empty = true}, false, true), "LLLLL");
+  EXPECT_EQ(Methods({.has_key = true, .is_alone = false}, false, true), "CCCCC");
+  EXPECT_EQ(Methods({}, false, true), "CLLCC");
   EXPECT_EQ(Methods({.has_key = true, .target_is_empty = true}, true), "LLLLL");
   EXPECT_EQ(Methods({.has_key = true, .is_alone = false}, true), "CCCCC");
   EXPECT_EQ(Methods({.has_key = true, .delete_mode = DeleteMode::kAll}, true), "CCCCC");

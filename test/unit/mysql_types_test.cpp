@@ -35,10 +35,9 @@ TEST(MySqlTypes, MapToTypesThatHoldEveryValue) {
 TEST(MySqlTypes, DatesThatDoNotExistAreNothing) {
   for (const char* text :
        {"0000-00-00", "2021-05-00", "2021-00-05 10:00:00", "2023-02-29", "0000-01-01", ""}) {
-    EXPECT_EQ(ParseMySqlDateTime(text), std::nullopt) << text;
+    EXPECT_EQ(ParseDateTime(text), std::nullopt) << text;
   }
-  EXPECT_EQ(ParseMySqlDateTime("1970-01-02 00:00:01.5")->time_since_epoch().count(),
-            86'401'500'000);
+  EXPECT_EQ(ParseDateTime("1970-01-02 00:00:01.5")->time_since_epoch().count(), 86'401'500'000);
 }
 
 TEST(MySqlTypes, BitsKeepTheirWidth) {

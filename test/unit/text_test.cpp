@@ -56,14 +56,25 @@ TEST(Dialect, QuotesNamesAndValues) {
   EXPECT_EQ(Literal("it's"), "'it''s'");
   EXPECT_EQ(Literal("\\'"), "E'\\\\'''");
   EXPECT_EQ(Literal("\\'", Dialect::kMySql), "_utf8mb4 X'5c27'");
-  EXPECT_EQ(MySqlNumberLiteral("-1.5"), "-1.5");
-  EXPECT_EQ(MySqlNumberLiteral("1 OR 1"), "'1 OR 1'");
+  EXPECT_EQ(NumberLiteral("-1.5", Dialect::kMySql), "-1.5");
+  EXPECT_EQ(NumberLiteral("1 OR 1", Dialect::kMySql), "'1 OR 1'");
 }
 
 TEST(Keyset, ComparesTuples) {
-  EXPECT_EQ(Beyond({"a", "b"}, {"1"}, Side::kBelow, true), "a <= 1");
-  EXPECT_EQ(Beyond({"a", "b"}, {"1", "2"}, Side::kAbove, false),
+  EXPECT_EQ(Beyond({"a", "b"}, {Span::Of("1")}, Side::kBelow, true), "a <= 1");
+  EXPECT_EQ(Beyond({"a", "b"}, {Span::Of("1"), Span::Of("2")}, Side::kAbove, false),
             "(a >= 1) AND ((a > 1) OR (b > 2))");
+}
+
+TEST(Keyset, TakesTheEndOfASpanThatKeepsItWhole) {
+  const Span span{.least = "10", .greatest = "19"};
+  EXPECT_EQ(Beyond({"a"}, {span}, Side::kAbove, false), "a > 19");
+  EXPECT_EQ(Beyond({"a"}, {span}, Side::kAbove, true), "a >= 10");
+  EXPECT_EQ(Beyond({"a"}, {span}, Side::kBelow, false), "a < 10");
+  EXPECT_EQ(Beyond({"a"}, {span}, Side::kBelow, true), "a <= 19");
+  EXPECT_EQ(Among({"a"}, {{span}, {Span::Of("3")}}), "(a BETWEEN 10 AND 19) OR (a = 3)");
+  EXPECT_EQ(Among({"a", "b"}, {{Span::Of("1"), span}}),
+            "(a IN (1)) AND ((a = 1) AND (b BETWEEN 10 AND 19))");
 }
 
 std::string Rendered(const char* text, Dialect dialect = Dialect::kPostgres) {

@@ -3,7 +3,7 @@
 #include "core/mysql_session_rules.h"
 #include "pg/session.h"
 #include "source/decoder.h"
-#include "source/mysql/login_watch.h"
+#include "source/mysql/login.h"
 #include "source/relation_facts.h"
 
 namespace tablesync::source {
@@ -12,12 +12,12 @@ namespace {
 using core::Error;
 using core::MySqlKind;
 
-// The long timeouts cover the pauses in which we write. Each kind of server skips the other's
-// comment.
+// The long timeouts cover the pauses in which we write. Each kind of server skips the others'
+// comments. Without its setting, TiDB refuses a READ ONLY transaction.
 constexpr const char* kSessionSetup = R"(
   SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = 18446744073709551615,
       net_write_timeout = 86400, wait_timeout = 86400, sql_big_selects = 1, sql_notes = 0,
-      /*!50708 max_execution_time = 0, */
+      /*!50708 max_execution_time = 0, */ /*T! tidb_enable_noop_functions = 1, */
       /*M!100300 max_statement_time = 0, idle_transaction_timeout = 0,
                  idle_readonly_transaction_timeout = 0, */
       sql_mode = )";
@@ -51,14 +51,6 @@ bool IsDate(const Column& column) {
          column.mysql_type.kind == MySqlKind::kTimestamp;
 }
 
-Readiness Wait(int socket, Readiness wanted) {
-  LoginWatch::Watch(socket);
-  const int events = pg::WaitForSocket(socket, (wanted.readable ? WL_SOCKET_READABLE : 0) |
-                                                   (wanted.writable ? WL_SOCKET_WRITEABLE : 0));
-  return {.readable = (events & WL_SOCKET_READABLE) != 0,
-          .writable = (events & WL_SOCKET_WRITEABLE) != 0};
-}
-
 std::string UtcDigits(const std::string& instant) {
   // A timestamptz is stored as the timestamp that it is in UTC.
   return pg::Type{TIMESTAMPOID}.ToText(pg::Type{TIMESTAMPTZOID}.FromText(instant));
@@ -70,8 +62,8 @@ MySqlConnection::MySqlConnection(const Server& server, const ServerNotes& notes)
     : name_(server.name),
       schema_(notes.remote_schema),
       foreign_option_(OptionThatChangesRows(server)),
-      session_(ToUtf8(name_), Wait) {
-  LogIn(server, notes);
+      session_(ToUtf8(name_), WaitForMySql) {
+  LogIn(session_, server, notes);
   // LIMIT overrides the server's sql_select_limit.
   const pg::Values found = Query("SELECT UTC_TIMESTAMP(6), NOW(6), @@sql_mode LIMIT 1").at(0);
   const pg::Type timestamp{TIMESTAMPOID};
@@ -82,8 +74,17 @@ MySqlConnection::MySqlConnection(const Server& server, const ServerNotes& notes)
   quoting_ = core::QuotingOf(sql_mode);
   Query(kSessionSetup + TextLiteral(sql_mode));
   Query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
-  Query("START TRANSACTION READ ONLY");  // its first read takes the snapshot
+  MySqlConnection::Begin();
 }
+
+void MySqlConnection::Begin() {
+  Query("START TRANSACTION READ ONLY");  // its first read takes the snapshot
+  has_snapshot_ = false;
+  innodb_table_.reset();
+  tables_ = {};
+}
+
+void MySqlConnection::End() { Query("COMMIT"); }
 
 // InnoDB does not notice that RENAME TABLE has put other rows behind a name, and nothing tells a
 // plain login that it happened. So the metadata locks, which last until our transaction ends, are
@@ -101,7 +102,7 @@ void MySqlConnection::LockBeforeSnapshot(const std::string& from) {
   locked_at_ = GetCurrentTimestamp();
 }
 
-void MySqlConnection::PrepareToRead(const std::string& /*from*/, const std::string& /*user_sql*/) {
+void MySqlConnection::PrepareToRead(const ReadOf& /*read*/) {
   if (foreign_option_) {
     throw Error(core::sqlstate::kNotSupported,
                 "server " + core::Quoted(name_) + " has the option " + *foreign_option_ +
@@ -113,25 +114,14 @@ void MySqlConnection::PrepareToRead(const std::string& /*from*/, const std::stri
   Query("SELECT 1 FROM " + innodb_table_->Sql(dialect()) + " LIMIT 1");
 }
 
+void MySqlConnection::LimitLockWaits(int milliseconds) {
+  Query("SET lock_wait_timeout = " + std::to_string(std::max(1, milliseconds / 1000)));
+  session_.NoteLockLimit();
+}
+
 Clock MySqlConnection::Now() {
   const int64 waited = locked_at_ - connected_at_;
   return {.instant = clock_.instant + waited, .wall_time = clock_.wall_time + waited};
-}
-
-void MySqlConnection::LogIn(const Server& server, const ServerNotes& notes) {
-  core::Options login = LoginOptions(server);
-  for (auto& [name, value] : login) value = ToUtf8(value);
-  login["dbname"] = ToUtf8(notes.remote_schema);
-  const LoginWatch watch(LoginPatience(login));
-  try {
-    InLocalEncoding([&] {
-      session_.LogIn(login, notes.sslmode.empty() ? TlsMode::kPrefer : ParseTlsMode(notes.sslmode));
-    });
-  } catch (Error& error) {
-    pg::CheckForInterrupts();
-    if (LoginWatch::IsOverdue()) error.detail = "The server did not answer in time.";
-    throw;
-  }
 }
 
 std::string MySqlConnection::Fetched(const Column& column) const {
@@ -181,8 +171,15 @@ std::string MySqlConnection::Literal(const Column& column, const std::string& te
     return core::Literal(timestamp.ToText(timestamp.FromText(text)), dialect());
   }
   // Compared with a string, a number would pass through floating point.
-  if (kind == MySqlKind::kNumber || kind == MySqlKind::kBit) return core::MySqlNumberLiteral(text);
+  if (kind == MySqlKind::kNumber || kind == MySqlKind::kBit)
+    return core::NumberLiteral(text, dialect());
   return FromUtf8(core::Literal(ToUtf8(text), dialect()));  // a hex literal must spell UTF-8
+}
+
+bool MySqlConnection::ComparesAlike(const Column& column, const std::string& text) const {
+  // A YEAR takes 5 for 2005, and an index on a TIMESTAMP may take a time beyond its range for zero.
+  if (column.mysql_type.kind == MySqlKind::kTimestamp) return text > "1971" && text < "2038";
+  return !column.mysql_type.is_year && !column.mysql_type.is_escaped && column.type.oid != UUIDOID;
 }
 
 Columns MySqlConnection::DescribeQuery(const std::string& sql) {
@@ -230,65 +227,51 @@ void MySqlConnection::UseSchema(const std::string& schema) {
   schema_ = schema;
 }
 
-// The condition for a table of information_schema.
-std::string MySqlConnection::About(const core::QualifiedName& table) const {
-  return " WHERE TABLE_SCHEMA = " + TextLiteral(table.schema) +
-         " AND TABLE_NAME = " + TextLiteral(table.name);
+MySqlTable MySqlConnection::Find(const core::QualifiedName& table) {
+  return tables_.For(
+      table, [this](const TableNames& all) { return ReadInformationSchema(session_, *this, all); });
 }
 
 Comments MySqlConnection::CommentsOf(const core::QualifiedName& table) {
+  const MySqlTable found = Find(table);
   Comments comments;
-  for (const pg::Values& row :
-       Query("SELECT COLUMN_NAME, COLUMN_COMMENT FROM information_schema.COLUMNS" + About(table) +
-             " AND COLUMN_COMMENT <> ''"))
-    comments[*row[0]] = *row[1];
-  for (const pg::Values& row :
-       Query("SELECT TABLE_COMMENT FROM information_schema.TABLES" + About(table) +
-             " AND TABLE_COMMENT <> '' AND ENGINE IS NOT NULL"))
-    comments[""] = *row[0];
+  for (const pg::Values& row : found.columns) comments[*row[0]] = row[7].value_or("");
+  if (found.facts && found.facts->at(1)) comments[""] = found.facts->at(3).value_or("");
+  std::erase_if(comments, [](const auto& comment) { return comment.second.empty(); });
   return comments;
 }
 
 Indexes MySqlConnection::IndexesOf(const core::QualifiedName& table) {
-  Indexes indexes = CollectIndexes(Query(
-      "SELECT INDEX_NAME, IF(SUB_PART IS NULL, COLUMN_NAME, NULL) FROM "
-      "information_schema.STATISTICS" +
-      About(table) + " AND INDEX_TYPE IN ('BTREE', 'HASH') ORDER BY INDEX_NAME, SEQ_IN_INDEX"));
-  // A part without a column is an expression, or the prefix of a value.
+  std::vector<pg::Values> rows = Find(table).index_columns;
+  for (pg::Values& row : rows) {
+    if (row[6] != "1") row[1].reset();
+  }
+  Indexes indexes = CollectIndexes(rows);
   std::erase_if(indexes, [](const core::Names& columns) { return core::Contains(columns, ""); });
   return indexes;
 }
 
 std::optional<Shape> MySqlConnection::Describe(const core::QualifiedName& table) {
-  const std::string where = About(table);
+  MySqlTable found = Find(table);
+  if (found.columns.empty()) return std::nullopt;
   Shape described;
-  for (const pg::Values& row :
-       Query("SELECT COLUMN_NAME, COLUMN_TYPE, IS_NULLABLE, CHARACTER_SET_NAME, EXTRA"
-             " FROM information_schema.COLUMNS" +
-             where + " ORDER BY ORDINAL_POSITION")) {
+  for (const pg::Values& row : found.columns) {
     Column& column =
-        described.columns.emplace_back(MakeColumn(*row[0], *row[1], row[3].value_or("binary")));
+        described.columns.emplace_back(MakeColumn(*row[0], *row[1], row[2].value_or("binary")));
     column.number = static_cast<int>(described.columns.size());
-    column.not_null = row[2] == "NO";
-    column.stamps_updates = core::Lower(row[4].value_or("")).find("on update") != std::string::npos;
+    column.not_null = row[6] == "NO";
+    column.stamps_updates = core::Lower(row[3].value_or("")).find("on update") != std::string::npos;
   }
-  if (described.columns.empty()) return std::nullopt;
-
-  // An index on an expression has a part without a column, so it identifies no row.
-  described.keys = pg::CollectKeys(Query(
-      "SELECT INDEX_NAME, COLUMN_NAME, IF(INDEX_NAME = 'PRIMARY', 't', 'f'),"
-      " IF(NULLABLE = 'YES' OR COLUMN_NAME IS NULL, 'f', 't'), NULL"
-      " FROM information_schema.STATISTICS" +
-      where + " AND NON_UNIQUE = 0 ORDER BY INDEX_NAME <> 'PRIMARY', INDEX_NAME, SEQ_IN_INDEX"));
-  for (const pg::Values& row :
-       Query("SELECT TABLE_ROWS, ENGINE, CREATE_TIME FROM information_schema.TABLES" + where)) {
-    described.row_estimate = std::stod(row[0].value_or("-1"));
-    described.lengths_hold = row[1].has_value();  // a view has no engine
-    // ALTER TABLE sets this time. Which columns it changed is not known.
-    described.storage = row[2].value_or("");
-    for (Column& column : described.columns) column.revision = described.storage;
-    if (row[1] == "InnoDB") innodb_table_ = table;
-  }
+  std::erase_if(found.index_columns, [](const pg::Values& row) { return row[5] != "0"; });
+  described.keys = pg::CollectKeys(found.index_columns);
+  if (!found.facts) return described;
+  const pg::Values& facts = *found.facts;
+  described.row_estimate = std::stod(facts[0].value_or("-1"));
+  described.lengths_hold = facts[1].has_value();  // a view has no engine
+  // ALTER TABLE sets this time. Which columns it changed is not known.
+  described.storage = facts[2].value_or("");
+  for (Column& column : described.columns) column.revision = described.storage;
+  if (facts[1] == "InnoDB") innodb_table_ = table;
   return described;
 }
 

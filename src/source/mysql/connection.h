@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/foreign_server.h"
-#include "source/mysql/rows.h"
+#include "source/mysql/catalog.h"
 
 namespace tablesync::source {
 
@@ -22,20 +22,25 @@ class MySqlConnection : public RemoteConnection {
   pg::Stream Stream(Fetch fetch) override;
   Clock Now() override;
   void LockBeforeSnapshot(const std::string& from) override;
-  void PrepareToRead(const std::string& from, const std::string& user_sql) override;
+  void PrepareToRead(const ReadOf& read) override;
 
+  void Expect(const core::QualifiedName& table) override { tables_.Expect(table); }
+  MySqlTable Find(const core::QualifiedName& table);
   std::vector<TableEntry> ListTables(const std::string& schema) override;
   std::optional<Shape> Describe(const core::QualifiedName& table) override;
   core::Names ListSchemas() override;
   Comments CommentsOf(const core::QualifiedName& table) override;
   Indexes IndexesOf(const core::QualifiedName& table) override;
+  void AbandonStream() override { session_.Abandon(); }
+  [[nodiscard]] bool ComparesAlike(const Column& column, const std::string& text) const override;
+  void Begin() override;
+  void End() override;
+  std::vector<pg::Values> Ask(const std::string& sql) override { return Query(sql); }
+  void LimitLockWaits(int milliseconds) override;
   void UseSchema(const std::string& schema) override;
 
  private:
-  void LogIn(const Server& server, const ServerNotes& notes);
   std::vector<pg::Values> Query(const std::string& sql) { return QueryMySql(session_, sql); }
-
-  [[nodiscard]] std::string About(const core::QualifiedName& table) const;
 
   std::string name_, schema_;
   pg::Value foreign_option_;
@@ -45,6 +50,7 @@ class MySqlConnection : public RemoteConnection {
   Clock clock_{};                                    // the source's, when we connected
   TimestampTz connected_at_ = 0, locked_at_ = 0;     // by our own
   std::optional<core::QualifiedName> innodb_table_;  // the last one described
+  Answers<MySqlTable> tables_;
   bool has_snapshot_ = false;
 };
 

@@ -69,6 +69,16 @@ class MySqlStream : public DecodingStream {
       case MySqlKind::kBit:
         value = DecodeBits(column, field);
         return true;
+      case MySqlKind::kNumber:
+        if (int32 number = 0; type == INT4OID && ParseWhole(field, number)) {
+          value = Int32GetDatum(number);
+          return true;
+        }
+        if (int64 number = 0; type == INT8OID && ParseWhole(field, number)) {
+          value = Int64GetDatum(number);
+          return true;
+        }
+        break;
       case MySqlKind::kFloat:
         if (double number = 0; type == FLOAT8OID && ParseWhole(field, number)) {
           value = Float8GetDatum(number);
@@ -84,7 +94,7 @@ class MySqlStream : public DecodingStream {
 
   // The server's date parser accepts many spellings, and takes most of a load's time for it.
   bool DecodeDate(std::size_t column, std::string_view field, Datum& value) {
-    const auto time = core::ParseMySqlDateTime(field);
+    const auto time = core::ParseDateTime(field);
     if (!time) {
       ++fetch().stats->zero_dates;
       ++fetch().stats->values_changed;

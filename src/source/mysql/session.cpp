@@ -20,10 +20,10 @@ namespace sqlstate = core::sqlstate;
 constexpr std::size_t kCoroutineStack = std::size_t{512} * 1024;  // a TLS handshake runs on it
 constexpr std::size_t kLargestPacket = std::size_t{1} << 30U;
 constexpr std::array<std::pair<const char*, mysql_option>, 5> kTlsOptions{
-    {{"ssl_ca", MYSQL_OPT_SSL_CA},
+    {{"sslrootcert", MYSQL_OPT_SSL_CA},
      {"ssl_capath", MYSQL_OPT_SSL_CAPATH},
-     {"ssl_cert", MYSQL_OPT_SSL_CERT},
-     {"ssl_key", MYSQL_OPT_SSL_KEY},
+     {"sslcert", MYSQL_OPT_SSL_CERT},
+     {"sslkey", MYSQL_OPT_SSL_KEY},
      {"ssl_cipher", MYSQL_OPT_SSL_CIPHER}}};
 // Not `dialog`, which may wait for a terminal, nor GSSAPI, which logs in as the server's account.
 constexpr const char* kPasswordPlugins =
@@ -60,6 +60,8 @@ std::string_view SqlState(unsigned code, std::string_view reported) {
       return sqlstate::kUndefinedColumn;
     case ER_PARSE_ERROR:
       return sqlstate::kSyntaxError;
+    case ER_LOCK_WAIT_TIMEOUT:
+      return sqlstate::kLockNotAvailable;
     case ER_TABLE_DEF_CHANGED:
       return sqlstate::kSerializationFailure;
     case CR_NET_PACKET_TOO_LARGE:
@@ -75,11 +77,6 @@ std::string_view SqlState(unsigned code, std::string_view reported) {
 }
 
 }  // namespace
-
-TlsMode ParseTlsMode(const std::string& sslmode) {
-  return static_cast<TlsMode>(core::ParseKeyword(
-      sslmode, {"prefer", "disable", "allow", "require", "verify-ca", "verify-full"}, "sslmode"));
-}
 
 MySqlSession::MySqlSession(std::string source_name, Wait wait)
     : name_(std::move(source_name)), wait_(std::move(wait)), connection_(mysql_init(nullptr)) {
@@ -116,7 +113,8 @@ void MySqlSession::ConfigureTls(const core::Options& options, TlsMode tls) {
   mysql_options(connection_, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_host);
   mysql_options(connection_, MYSQL_OPT_SSL_ENFORCE, &wanted);
   if (wanted == 0) return;
-  if (tls == TlsMode::kVerifyCa && !options.contains("ssl_ca") && !options.contains("ssl_capath")) {
+  if (tls == TlsMode::kVerifyCa && !options.contains("sslrootcert") &&
+      !options.contains("ssl_capath")) {
     throw Error(sqlstate::kInvalidParameter, "sslmode verify-ca needs a certificate to trust",
                 "Add sslrootcert=/path/to/ca.pem to the URI.");
   }
@@ -173,7 +171,7 @@ void MySqlSession::LogIn(const core::Options& options, TlsMode tls) {
   mysql_options(connection_, MYSQL_SET_CHARSET_NAME, "utf8mb4");
   ConfigureTls(options, tls);
 
-  const std::string user = option("username", "");
+  const std::string user = option("user", "");
   const std::string password = option("password", "");  // null would mean: ask the environment
   const std::string database = option("dbname", "");
   MYSQL* connected = nullptr;
@@ -207,11 +205,17 @@ void MySqlSession::LogIn(const core::Options& options, TlsMode tls) {
 
 void MySqlSession::Fail() const {
   const std::string_view state = SqlState(mysql_errno(connection_), mysql_sqlstate(connection_));
-  throw Error(state, "source " + core::Quoted(name_) + ": " + mysql_error(connection_),
+  Error error(state, "source " + core::Quoted(name_) + ": " + mysql_error(connection_),
               HintFor(state), "MySQL error " + std::to_string(mysql_errno(connection_)) + ".");
+  error.is_source_busy = limits_lock_waits_ && state == sqlstate::kLockNotAvailable;
+  throw Error(error);
 }
 
 void MySqlSession::Start(const std::string& sql) {
+  if (std::exchange(is_abandoned_, false)) {
+    for (std::vector<std::optional<std::string_view>> unwanted; Next(unwanted);) {
+    }
+  }
   int failed = 0;
   Drive(mysql_real_query_start(&failed, connection_, sql.data(), sql.size()),
         [&](int ready) { return mysql_real_query_cont(&failed, connection_, ready); });
@@ -233,6 +237,34 @@ std::vector<MySqlSession::Field> MySqlSession::Fields() const {
   return fields;
 }
 
+void MySqlSession::StartDump(const std::string& file, std::uint32_t position,
+                             std::uint32_t replica_id) {
+  std::string request;
+  const auto add = [&](std::uint32_t number, int bytes) {
+    for (; bytes > 0; --bytes, number >>= 8U) request += static_cast<char>(number);
+  };
+  add(position, 4);
+  add(replica_id == 0 ? 1 : 0, 2);  // the flag for not waiting
+  add(replica_id, 4);
+  request += file;
+  suspended_ = true;  // the source would not read a goodbye
+  if (connection_->methods->db_command(connection_, COM_BINLOG_DUMP, request.data(), request.size(),
+                                       /*skip_check=*/1, nullptr) != 0)
+    Fail();
+}
+
+std::string_view MySqlSession::NextEvent() {
+  const unsigned long length = mysql_net_read_packet(connection_);
+  if (mysql_errno(connection_) != 0) Fail();
+  const auto* packet = reinterpret_cast<const char*>(connection_->net.read_pos);
+  if (length == 0 || length > kLargestPacket || packet[0] != 0)
+    throw Error(sqlstate::kRemoteError,
+                "source " + core::Quoted(name_) + " sent fewer changes than it has");
+  return {packet + 1, length - 1};
+}
+
+int MySqlSession::socket() const { return mysql_get_socket(connection_); }
+
 unsigned MySqlSession::WarningCount() const { return mysql_warning_count(connection_); }
 
 bool MySqlSession::Next(std::vector<std::optional<std::string_view>>& fields) {
@@ -246,7 +278,7 @@ bool MySqlSession::Next(std::vector<std::optional<std::string_view>>& fields) {
     return false;
   }
   const unsigned long* lengths = mysql_fetch_lengths(result_);
-  fields.resize(mysql_num_fields(result_));
+  fields.resize(result_->field_count);
   for (std::size_t i = 0; i < fields.size(); ++i) {
     fields[i].reset();
     if (row[i] != nullptr) fields[i].emplace(row[i], lengths[i]);

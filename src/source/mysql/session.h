@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "core/options.h"
+#include "source/remote.h"
 
 struct st_mysql;
 struct st_mysql_res;
@@ -23,9 +24,6 @@ struct Readiness {
   bool readable;
   bool writable;
 };
-
-enum class TlsMode { kPrefer, kDisable, kAllow, kRequire, kVerifyCa, kVerifyFull };
-TlsMode ParseTlsMode(const std::string& sslmode);
 
 class MySqlSession {
  public:
@@ -42,7 +40,7 @@ class MySqlSession {
   MySqlSession& operator=(const MySqlSession&) = delete;
   ~MySqlSession();
 
-  // `options` are those of mysql_fdw.
+  // `options` have libpq's names.
   void LogIn(const core::Options& options, TlsMode tls);
 
   void Start(const std::string& sql);
@@ -51,8 +49,19 @@ class MySqlSession {
   // False once the server has confirmed the end of the rows. They last until the next call.
   bool Next(std::vector<std::optional<std::string_view>>& fields);
 
+  // See RemoteConnection::AbandonStream.
+  void Abandon() { is_abandoned_ = true; }
+
   // Those of the last statement, once its rows are read.
   [[nodiscard]] unsigned WarningCount() const;
+  // Asks for the binary log, after which the session takes nothing else. With `replica_id` zero it
+  // ends where the log does. These two block.
+  void StartDump(const std::string& file, std::uint32_t position, std::uint32_t replica_id);
+  std::string_view NextEvent();
+  [[nodiscard]] int socket() const;
+
+  // See RemoteConnection::LimitLockWaits.
+  void NoteLockLimit() { limits_lock_waits_ = true; }
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
@@ -68,6 +77,8 @@ class MySqlSession {
   st_mysql* connection_;
   st_mysql_res* result_ = nullptr;
   bool suspended_ = false;
+  bool is_abandoned_ = false;
+  bool limits_lock_waits_ = false;
 };
 
 }  // namespace tablesync::source

@@ -1,5 +1,6 @@
 #include "source/postgres/connection.h"
 
+#include "pg/lock_room.h"
 #include "source/decoder.h"
 #include "source/postgres/copy.h"
 #include "source/postgres/horizon.h"
@@ -11,29 +12,14 @@ namespace {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
-std::string SessionSetup(int version) {
-  std::string script =
-      "SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
-      "SET extra_float_digits = 3; SET bytea_output = hex; SET standard_conforming_strings = on;"
-      "SET row_security = off; SET synchronize_seqscans = off; SET statement_timeout = 0;"
-      "SET idle_in_transaction_session_timeout = 0; SET jit = off;";
-  if (version >= 170000) script += "SET transaction_timeout = 0;";
-  // Ends a query that waits on a lock after we have gone. Not every platform can check.
-  if (version >= 140000) {
-    script +=
-        "SELECT set_config('client_connection_check_interval', '1s', false)"
-        " WHERE version() LIKE '%linux%';";
-  }
-  return script;
-}
-
-// A FROM clause of the sessions that postgres_fdw may have opened for our transaction.
+// A FROM clause of the sessions in which postgres_fdw may hold locks for our transaction.
 std::string WrapperSessionsSql() {
   constexpr long kSlackMilliseconds = 1000;
   const long age =
       TimestampDifferenceMilliseconds(GetCurrentTransactionStartTimestamp(), GetCurrentTimestamp());
   return " FROM pg_stat_activity WHERE usename = session_user AND datname = current_database()"
          " AND state = 'idle in transaction' AND backend_xid IS NULL"
+         " AND pid IN (SELECT pid FROM pg_locks WHERE granted AND relation >= 16384)"
          " AND application_name <> 'pg_tablesync' AND xact_start > clock_timestamp() - interval '" +
          std::to_string(age + kSlackMilliseconds) + " ms'";
 }
@@ -47,24 +33,36 @@ PostgresConnection::PostgresConnection(const Server& server, const ServerNotes& 
                        "source " + core::Quoted(name_) + " is older than PostgreSQL 11",
                        "Make foreign tables with postgres_fdw, and give each job a query on them.");
   }
-  // Asked for UTF-8, a SQL_ASCII server fails on invalid bytes. Asked for its raw bytes, it lets
-  // invalid_char replace them.
-  const bool has_no_encoding = session_.Parameter("server_encoding") == "SQL_ASCII";
+  login_path_ = BeginTransaction();
+  session_.RunScript(SearchPathSql() + session_.SetupSql());
+}
+
+// Returns the session's search_path.
+std::string PostgresConnection::BeginTransaction() {
   const pg::Values now =
       session_
-          .RunScript(std::string("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;") +
-                     (has_no_encoding ? "SET client_encoding = SQL_ASCII;" : "") +
-                     "SELECT pg_catalog.to_json(t), pg_catalog.to_json(t::timestamp),"
-                     " pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT'),"
-                     " pg_catalog.current_setting('search_path')"
-                     " FROM pg_catalog.clock_timestamp() t")
+          .RunScript(std::string("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+                                 "SELECT pg_catalog.to_json(t), pg_catalog.to_json(t::timestamp),"
+                                 " pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT'),"
+                                 " pg_catalog.current_setting('search_path'),") +
+                     pg::kLockRoomSql + " FROM pg_catalog.clock_timestamp() t")
           .at(0);
   clock_ = {.instant = DatumGetTimestampTz(pg::Type{TIMESTAMPTZOID}.FromText(*now[0])),
             .wall_time = DatumGetTimestamp(pg::Type{TIMESTAMPOID}.FromText(*now[1]))};
-  check_.may_list_functions = now[2] == "t";
-  login_path_ = now[3].value_or("");
-  session_.RunScript(SearchPathSql() + SessionSetup(session_.version()));
+  check_ = {.may_list_functions = now[2] == "t"};
+  has_read_ = false;
+  tables_ = {};
+  horizons_ = {};
+  comments_ = indexes_ = {};
+  unlocked_.clear();
+  locks_.emplace(name_, std::stoll(*now[4]));
+  return now[3].value_or("");
 }
+
+void PostgresConnection::Begin() { BeginTransaction(); }
+
+// A rollback would undo the session's settings.
+void PostgresConnection::End() { session_.RunScript("COMMIT"); }
 
 // The login's own path comes last. It often has the schema of extensions, and so their operators.
 std::string PostgresConnection::SearchPathSql() const {
@@ -78,6 +76,8 @@ std::string PostgresConnection::SearchPathSql() const {
 void PostgresConnection::UseSchema(const std::string& schema) {
   if (std::exchange(schema_, schema) != schema) session_.RunScript(SearchPathSql());
 }
+
+void PostgresConnection::LimitLockWaits(int milliseconds) { session_.LimitLockWaits(milliseconds); }
 
 std::string PostgresConnection::Fetched(const Column& column) const {
   if (column.binary) return Compared(column);
@@ -106,16 +106,28 @@ Columns PostgresConnection::DescribeQuery(const std::string& sql) {
                        .remote_name = name,
                        .type = {PQftype(result.get(), i), PQfmod(result.get(), i)}});
   }
-  MapTypes(session_, columns);
+  std::vector<Column*> all;
+  for (Column& column : columns) all.push_back(&column);
+  MapTypes(session_, all);
   return columns;
 }
 
 pg::Stream PostgresConnection::Stream(Fetch fetch) {
-  return StreamCopy(session_, std::move(fetch));
+  const bool releases_locks = fetch.reads_only_table && locks_->ReleasesIndexes();
+  return StreamCopy(session_, std::move(fetch), releases_locks);
+}
+
+void PostgresConnection::ExpectToRead(const core::QualifiedName& table, bool has_filter) {
+  tables_.Expect(table);
+  horizons_.Expect(table);
+  comments_.Expect(table);
+  indexes_.Expect(table);
+  unlocked_.emplace_back(table, has_filter);
 }
 
 Horizon PostgresConnection::ReadHorizon(const core::QualifiedName& table) {
-  return source::ReadHorizon(session_, table);
+  return horizons_.For(table,
+                       [this](const TableNames& all) { return ReadHorizons(session_, all); });
 }
 
 std::vector<TableEntry> PostgresConnection::ListTables(const std::string& schema) {
@@ -137,36 +149,14 @@ std::vector<TableEntry> PostgresConnection::ListTables(const std::string& schema
   return tables;
 }
 
+std::optional<PostgresTable> PostgresConnection::Find(const core::QualifiedName& table) {
+  return tables_.For(table,
+                     [this](const TableNames& all) { return DescribeTables(session_, all); });
+}
+
 std::optional<Shape> PostgresConnection::Describe(const core::QualifiedName& table) {
-  const auto rows = Asking(table)(std::string(R"(
-      SELECT c.oid, reltuples, relkind = 'r' AND relhassubclass,
-             attname, atttypid, atttypmod, attnotnull AND relkind <> 'f', relkind,
-             attnum, a.xmin, has_column_privilege(c.oid, attnum, 'SELECT'),
-             (SELECT md5(string_agg(enumlabel, ' ' ORDER BY oid)) FROM pg_enum WHERE enumtypid = atttypid),)") +
-                                  kIdentityAndStorageSql + R"(
-      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-      LEFT JOIN pg_attribute a ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-      WHERE nspname = $1 AND relname = $2 ORDER BY attnum)");
-  if (rows.empty()) return std::nullopt;
-  Shape described{.identity = rows[0][12].value_or(""), .storage = *rows[0][13]};
-  described.row_estimate = std::stod(*rows[0][1]);
-  described.keys_hold = rows[0][2] == "f";
-  described.is_one_heap = described.keys_hold && rows[0][7] == "r";
-  for (const pg::Values& row : rows) {
-    if (!row[3]) continue;
-    described.storage += row[11].value_or("");  // renaming an enum's label changes values too
-    const pg::Type type{static_cast<Oid>(std::stoul(*row[4])), std::stoi(*row[5])};
-    described.columns.push_back({.name = *row[3],
-                                 .remote_name = *row[3],
-                                 .type = type,
-                                 .not_null = row[6] == "t",
-                                 .is_readable = row[10] == "t",
-                                 .number = std::stoi(*row[8]),
-                                 .revision = *row[9] + row[11].value_or("")});
-  }
-  MapTypes(session_, described.columns);
-  described.keys = pg::CollectKeys(session_.Query(pg::kUniqueKeysSql, {*rows[0][0]}));
-  return described;
+  std::optional<PostgresTable> found = Find(table);
+  return found ? std::optional(std::move(found->shape)) : std::nullopt;
 }
 
 core::Names PostgresConnection::ListSchemas() {
@@ -179,23 +169,40 @@ core::Names PostgresConnection::ListSchemas() {
       .Column();
 }
 
-AskAbout PostgresConnection::Asking(const core::QualifiedName& table) {
-  return [this, &table](const std::string& sql) {
-    return session_.Query(sql, {table.schema, table.name});
+AskAbout PostgresConnection::Asking(Answers<Rows>& answers, const core::QualifiedName& table) {
+  return [this, &answers, &table](const std::string& sql) {
+    return answers.For(table, [&](const TableNames& all) {
+      return RowsByTable(session_.Query(WithPartitions(all) + " SELECT answer.*, place" +
+                                        " FROM given, LATERAL (" + sql + " OFFSET 0) answer"),
+                         all.size());
+    });
   };
 }
 
 Comments PostgresConnection::CommentsOf(const core::QualifiedName& table) {
-  return ReadComments(Asking(table));
+  return ReadComments(Asking(comments_, table));
 }
 
 Indexes PostgresConnection::IndexesOf(const core::QualifiedName& table) {
-  return ReadIndexes(Asking(table));
+  return ReadIndexes(Asking(indexes_, table));
 }
 
-void PostgresConnection::PrepareToRead(const std::string& from, const std::string& user_sql) {
-  session_.Query("SELECT" + from + " LIMIT 0");  // takes the locks, and trips over row security
-  check_.user_sql += user_sql;
+bool PostgresConnection::AddLocks(const core::QualifiedName& table, bool has_filter) {
+  const std::optional<PostgresTable> found = Find(table);
+  if (!found || !found->may_lock ||
+      !(found->shape.is_one_heap || (found->shape.is_partitioned && !has_filter)))
+    return false;
+  locks_->Add(table, *found);
+  return true;
+}
+
+void PostgresConnection::PrepareToRead(const ReadOf& read) {
+  for (const auto& [table, has_filter] : std::exchange(unlocked_, {})) AddLocks(table, has_filter);
+  const bool is_locked = read.only_table && AddLocks(*read.only_table, !read.user_sql.empty());
+  locks_->Take(session_);
+  // This takes the locks, and trips over row security.
+  if (!is_locked) session_.Query("SELECT" + read.from + " LIMIT 0");
+  check_.user_sql += read.user_sql;
   has_read_ = true;
 }
 
@@ -203,8 +210,8 @@ void PostgresConnection::CheckSnapshot() {
   if (!has_read_) return;
   // Rolling back frees the locks of the check itself. The next check then takes them anew, which
   // is what makes a session look at the latest catalog.
-  const auto replaced =
-      session_.RunScript("SAVEPOINT checking; " + check_.Sql() + "; ROLLBACK TO checking");
+  const auto replaced = session_.RunScript("SAVEPOINT checking; " + locks_->RelockSql() +
+                                           check_.Sql() + "; ROLLBACK TO checking");
   if (!replaced.empty()) RefuseReplaced(name_, *replaced[0][0]);
 }
 
@@ -214,10 +221,15 @@ void PostgresConnection::WatchWrapper(const std::vector<WrappedTable>& tables) {
   // us, the wrapper behind the DDL, and we behind the wrapper: a deadlock that neither server sees.
   // If the wrapper has locks already, the same could happen the other way round, so then we wait
   // only briefly.
-  std::string script =
-      "SAVEPOINT watching; SELECT pg_stat_clear_snapshot();"
-      "SELECT set_config('lock_timeout', '5s', true)" +
-      WrapperSessionsSql() + ";";
+  const auto sessions = session_.RunScript(
+      std::string("SAVEPOINT watching; SELECT pg_stat_clear_snapshot();"
+                  " SELECT pid IN (SELECT unnest(pg_blocking_pids(l.pid)) FROM pg_locks l WHERE "
+                  "NOT granted)") +
+      (session_.limits_lock_waits() ? "" : ", set_config('lock_timeout', '5s', true)") +
+      WrapperSessionsSql());
+  const bool is_in_the_way = std::any_of(sessions.begin(), sessions.end(),
+                                         [](const pg::Values& row) { return row[0] == "t"; });
+  std::string script;
   bool has_money = false;
   for (const WrappedTable& table : tables) {
     script += "SELECT FROM " + table.remote_name.Sql() + " LIMIT 0;";
@@ -226,7 +238,12 @@ void PostgresConnection::WatchWrapper(const std::vector<WrappedTable>& tables) {
       has_money |= type == MONEYOID || type == MONEYARRAYOID;
     }
   }
-  session_.RunScript(script + "ROLLBACK TO watching");
+  try {
+    session_.RunScript(script + "ROLLBACK TO watching");
+  } catch (Error& error) {
+    error.is_source_busy &= !is_in_the_way;  // a new try would not free the caller's locks
+    throw;
+  }
   if (has_money) RefuseOtherMoneyFormat();
 }
 

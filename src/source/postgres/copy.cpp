@@ -22,7 +22,7 @@ Integer BigEndian(std::string_view bytes) {
   return static_cast<Integer>(pg_ntoh64(value));
 }
 
-std::string_view Take(std::string_view& data, std::size_t length) {
+inline std::string_view Take(std::string_view& data, std::size_t length) {
   if (length > data.size()) RefuseData();
   const std::string_view taken = data.substr(0, length);
   data.remove_prefix(length);
@@ -31,7 +31,7 @@ std::string_view Take(std::string_view& data, std::size_t length) {
 
 class CopyStream : public DecodingStream {
  public:
-  CopyStream(PostgresSession& session, Fetch request)
+  CopyStream(PostgresSession& session, Fetch request, bool releases_locks)
       : DecodingStream(std::move(request)), session_(session), receivers_(fetch().columns.size()) {
     for (std::size_t i = 0; i < receivers_.size(); ++i) {
       const Column& column = fetch().columns[i];
@@ -40,7 +40,19 @@ class CopyStream : public DecodingStream {
       pg::Call(getTypeBinaryInputInfo, column.type.oid, &function, &receivers_[i].parameter);
       pg::Call(fmgr_info, function, &receivers_[i].function);
     }
-    session_.StartCopy("COPY (" + fetch().sql + ") TO STDOUT (FORMAT binary)");
+    std::string script = "COPY (" + fetch().sql + ") TO STDOUT (FORMAT binary);";
+    if (fetch().table_rows != nullptr) script += fetch().count_sql + ";";
+    // Keys are looked up one by one, however many the source expects to find.
+    for (const char* plan : {"enable_seqscan", "enable_hashjoin", "enable_mergejoin"}) {
+      script.insert(
+          0, std::string("SET LOCAL ") + plan + (fetch().by_index ? " = off; " : " = DEFAULT; "));
+    }
+    if (releases_locks) {
+      // Each parallel worker would take them all again.
+      script = "SAVEPOINT reading; SET LOCAL max_parallel_workers_per_gather = 0; " + script +
+               "ROLLBACK TO reading; RELEASE reading";
+    }
+    session_.StartCopy(script);
   }
 
  private:
@@ -58,12 +70,15 @@ class CopyStream : public DecodingStream {
     const auto count = BigEndian<int16>(Take(data, 2));
     if (count == -1) {
       if (!session_.NextCopyData().empty()) RefuseData();
+      if (fetch().table_rows != nullptr)
+        *fetch().table_rows = std::stoll(session_.rows_after_copy().at(0).at(0).value());
       return false;
     }
     if (static_cast<std::size_t>(count) != fields.size()) RefuseData();
     for (Field& field : fields) {
       const auto length = BigEndian<int32>(Take(data, 4));
-      field = length < 0 ? Field() : Take(data, length);
+      field.reset();
+      if (length >= 0) field.emplace(Take(data, length));
     }
     return true;
   }
@@ -79,6 +94,7 @@ class CopyStream : public DecodingStream {
       case DATEOID:
         return Int32GetDatum(BigEndian<int32>(field));
       case INT8OID:
+      case FLOAT8OID:  // a Datum has its bits
       case TIMESTAMPOID:
       case TIMESTAMPTZOID:
         return Int64GetDatum(BigEndian<int64>(field));
@@ -113,8 +129,8 @@ bool HasPortableBinaryForm(Oid type) {
   return std::find(kPortable.begin(), kPortable.end(), scalar) != kPortable.end();
 }
 
-pg::Stream StreamCopy(PostgresSession& session, Fetch fetch) {
-  return std::make_unique<CopyStream>(session, std::move(fetch));
+pg::Stream StreamCopy(PostgresSession& session, Fetch fetch, bool releases_locks) {
+  return std::make_unique<CopyStream>(session, std::move(fetch), releases_locks);
 }
 
 }  // namespace tablesync::source

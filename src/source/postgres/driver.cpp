@@ -2,6 +2,7 @@
 
 #include "pg/wrapper_session.h"
 #include "source/postgres/connection.h"
+#include "source/postgres/log.h"
 
 namespace tablesync::source {
 namespace {
@@ -18,6 +19,13 @@ Address MakeAddress(const core::Options& options) {
   address.server_options["truncatable"] = "false";
   address.server_options["fetch_size"] = "1000";
   return address;
+}
+
+std::optional<core::QualifiedName> FindTable(const core::QualifiedName& local_name,
+                                             const core::Options& options,
+                                             const Server& /*server*/) {
+  return {{.schema = core::Find(options, "schema_name").value_or(local_name.schema),
+           .name = core::Find(options, "table_name").value_or(local_name.name)}};
 }
 
 std::unique_ptr<RemoteConnection> Connect(const Server& server, const ServerNotes& notes) {
@@ -47,19 +55,25 @@ void CheckWrapperSnapshot(const Server& server, Oid table) {
       "Nothing has changed. Run the job again, in a new transaction.");
 }
 
+void LimitWrapperWaits(Oid table, int milliseconds) {
+  pg::CountInWrapperSession(
+      table, "SELECT set_config('lock_timeout', '" + std::to_string(milliseconds) + "', true)");
+}
+
 }  // namespace
 
 const Driver& PostgresDriver() {
   static const Driver driver{.product = "PostgreSQL",
                              .schemes = {"postgresql", "postgres"},
                              .wrapper = "postgres_fdw",
-                             .install_hint = "Install PostgreSQL's contrib modules.",
                              .schema_option = "schema_name",
-                             .renames_columns = true,
+                             .find_table = FindTable,
                              .make_address = MakeAddress,
                              .connect = Connect,
+                             .open_log = OpenPostgresLog,
                              .can_watch_wrapper = CanWatchWrapper,
-                             .check_wrapper_snapshot = CheckWrapperSnapshot};
+                             .check_wrapper_snapshot = CheckWrapperSnapshot,
+                             .limit_wrapper_waits = LimitWrapperWaits};
   return driver;
 }
 

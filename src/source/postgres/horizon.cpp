@@ -10,61 +10,73 @@ namespace {
 //
 // Ids are trusted only on a server that is known to be plain. Those that spread rows over several
 // nodes, each with its own ids, have catalogs or system columns that PostgreSQL has not.
-constexpr const char* kHorizonSql = R"(
-  WITH root AS (
-    SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE nspname = $1 AND relname = $2),
-  part AS (
-    SELECT c.* FROM pg_class c
-    WHERE c.oid = (TABLE root) OR c.oid IN (SELECT relid FROM pg_partition_tree((TABLE root))))
+constexpr const char* kHorizonSql = R"(,
+  stored AS (
+    SELECT place, string_agg(token, ' ' ORDER BY part.oid) AS tables, bool_or(is_other) AS has_other
+    FROM part, LATERAL (
+      SELECT concat_ws(':', c.oid, relfilenode,
+               (SELECT string_agg(xmin::text, ':' ORDER BY inhparent) FROM pg_inherits
+                WHERE inhrelid = c.oid)),
+        relkind <> 'p' AND (relkind <> 'r' OR (SELECT amname FROM pg_am WHERE oid = relam) <> 'heap')
+      FROM pg_class c WHERE c.oid = part.oid OFFSET 0) facts (token, is_other)
+    GROUP BY place)
   SELECT txid_snapshot_xmin(txid_current_snapshot()), txid_snapshot_xmax(txid_current_snapshot()),
     concat_ws(' ', pg_postmaster_start_time(), pg_stat_get_bgwriter_stat_reset_time(),
               (SELECT oid || ':' || xmin::text FROM pg_database WHERE datname = current_database())),
-    (SELECT md5(string_agg(concat_ws(':', oid, relfilenode, i.xmin), ' ' ORDER BY oid, inhparent))
-     FROM part LEFT JOIN pg_inherits i ON inhrelid = oid),
+    tables,
     md5((SELECT string_agg(concat_ws(':', attrelid, attnum, attname, atttypid, atttypmod), ' '
                            ORDER BY attrelid, attnum)
-         FROM pg_attribute WHERE attrelid = (TABLE root) AND attnum > 0) ||
-        (SELECT coalesce(string_agg(oid || ':' || enumlabel, ' ' ORDER BY oid), '') FROM pg_enum) ||
+         FROM pg_attribute WHERE attrelid = root.oid AND attnum > 0) ||
+        (SELECT coalesce(md5(string_agg(oid || ':' || enumlabel, ' ' ORDER BY oid)), '') FROM pg_enum) ||
         current_setting('lc_monetary')),
     CASE
-      WHEN EXISTS (SELECT FROM part LEFT JOIN pg_am am ON am.oid = relam
-                   WHERE relkind <> 'p' AND (relkind <> 'r' OR amname <> 'heap'))
-        THEN 'the source is not an ordinary table'
-      WHEN NOT has_table_privilege((TABLE root), 'SELECT')
-        THEN 'the login has only column privileges'
-      WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = (TABLE root) AND attgenerated = 'v')
+      WHEN has_other THEN 'the source is not an ordinary table'
+      WHEN 'v' IN (SELECT attgenerated FROM pg_attribute WHERE attrelid = root.oid)
         THEN 'the source has a virtual column'
       WHEN version() !~ '^PostgreSQL [^ ]+( [(][^)]*[)])?(,| on )' OR version() ~ 'Database|-YB-'
         OR (SELECT array_agg(attname::text ORDER BY attname) FROM pg_attribute
-            WHERE attrelid = (TABLE root) AND attnum < 0) <> '{cmax,cmin,ctid,tableoid,xmax,xmin}'
+            WHERE attrelid = root.oid AND attnum < 0) <> '{cmax,cmin,ctid,tableoid,xmax,xmin}'
         OR EXISTS (SELECT FROM pg_class WHERE relnamespace = 'pg_catalog'::regnamespace
                    AND relkind = 'r' AND (oid >= 16384 OR NOT starts_with(relname, 'pg_')))
         THEN 'the source may be distributed'
       ELSE '' END,
-    getdatabaseencoding() || hashtext('byte order' COLLATE "C") || hashint8(1))";
+    getdatabaseencoding() || hashtext('byte order' COLLATE "C") || hashint8(1),
+    has_table_privilege(root.oid, 'SELECT'),
+    (SELECT string_agg(id::text, ' ') FROM txid_snapshot_xip(txid_current_snapshot()) id),
+    place
+  FROM root JOIN stored USING (place))";
 
 }  // namespace
 
-Horizon ReadHorizon(PostgresSession& session, const core::QualifiedName& table) {
-  if (session.version() < 120000) return {.obstacle = "the source is older than PostgreSQL 12"};
-  const pg::Values row = session.Query(kHorizonSql, {table.schema, table.name}).at(0);
-  const pg::Value own_hashes =
-      pg::ExecutePrepared(
-          R"(SELECT getdatabaseencoding() || hashtext('byte order' COLLATE "C") || hashint8(1))")
-          .Single();
-  return {.obstacle = *row[5],
-          .oldest_running = std::stoll(*row[0]),
-          .next = std::stoll(*row[1]),
-          .server = *row[2],
-          .tables = *row[3],
-          .columns = *row[4],
-          .hashes_like_warehouse = row[6] == own_hashes};
+std::vector<Horizon> ReadHorizons(PostgresSession& session, const TableNames& tables) {
+  const bool is_too_old = session.version() < 120000;
+  std::vector<Horizon> horizons(tables.size(),
+                                {.obstacle = is_too_old ? "the source is older than PostgreSQL 12"
+                                                        : "the source is not an ordinary table"});
+  if (is_too_old) return horizons;
+  const std::string own_hashes = pg::Evaluate(
+      R"(getdatabaseencoding() || hashtext('byte order' COLLATE "C") || hashint8(1))", {});
+  for (const pg::Values& row : session.Query(WithPartitions(tables) + kHorizonSql)) {
+    horizons.at(std::stoul(*row[9])) = {
+        .obstacle = *row[5],
+        .snapshot = core::XidSnapshot::Parse(*row[0], *row[1], row[8].value_or("")),
+        .server = *row[2],
+        .columns = row[4].value_or(""),
+        .tables = *row[3],
+        .hashes_like_warehouse = row[6] == own_hashes,
+        .may_read_ids = row[7] == "t"};
+  }
+  return horizons;
 }
 
-std::string WrittenSince(int64 oldest_running) {
-  return "age(xmin) BETWEEN 0 AND (SELECT age(" +
-         core::Literal(std::to_string(static_cast<uint32>(oldest_running))) + "::xid))";
+std::string WrittenSince(int64 xid, const core::Names& new_partitions) {
+  std::string is_new = "age(xmin) BETWEEN 0 AND (SELECT age(" +
+                       core::Literal(std::to_string(static_cast<uint32>(xid))) + "::xid))";
+  if (new_partitions.empty()) return is_new;
+  // As a subquery, the list is not copied for each partition.
+  return core::AnyOf({is_new, "tableoid = ANY ((SELECT " +
+                                  core::Literal("{" + core::Join(new_partitions) + "}") +
+                                  "::oid[])::oid[])"});
 }
 
 }  // namespace tablesync::source

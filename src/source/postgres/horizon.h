@@ -1,14 +1,14 @@
 // What a PostgreSQL source can tell about the transactions that its snapshot has seen.
 #pragma once
 
-#include "source/postgres/session.h"
+#include "source/postgres/catalog.h"
 
 namespace tablesync::source {
 
-Horizon ReadHorizon(PostgresSession& session, const core::QualifiedName& table);
+std::vector<Horizon> ReadHorizons(PostgresSession& session, const TableNames& tables);
 
-// The rows that transactions from `oldest_running` on have written, and perhaps some much older
-// ones: xmin has no epoch.
-std::string WrittenSince(int64 oldest_running);
+// The rows that transactions from `xid` on have written, and perhaps some much older ones: xmin has
+// no epoch. Also all rows of the partitions with these OIDs.
+std::string WrittenSince(int64 xid, const core::Names& new_partitions);
 
 }  // namespace tablesync::source

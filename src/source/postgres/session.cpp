@@ -10,6 +10,9 @@ namespace {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
+// The rest of a large TLS record can wait inside the library, with nothing on the socket.
+constexpr long kLookAgainMilliseconds = 100;
+
 core::Options ConnectionOptions(const core::Options& login) {
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> known(PQconndefaults(),
                                                                            PQconninfoFree);
@@ -27,13 +30,6 @@ core::Options ConnectionOptions(const core::Options& login) {
   return options;
 }
 
-Error PasswordRequired(const std::string& source, const char* why) {
-  return {sqlstate::kPasswordRequired, "source " + core::Quoted(source) + " needs a password",
-          "Use a login with a password, or have a superuser set password_required 'false' on the "
-          "user mapping.",
-          why};
-}
-
 Error LoginFailure(const std::string& source, const std::string& reason) {
   const bool about_password = reason.find("password") != std::string::npos;
   return {about_password ? sqlstate::kInvalidPassword : sqlstate::kCannotConnect,
@@ -43,6 +39,9 @@ Error LoginFailure(const std::string& source, const std::string& reason) {
               : "Check the host, port, database and sslmode, and that the server lets this one in.",
           reason};
 }
+
+// Without this comment, Pgpool-II may spread one transaction over servers with different snapshots.
+std::string Statement(const std::string& sql) { return "/*NO LOAD BALANCE*/ " + ToUtf8(sql); }
 
 std::vector<pg::Values> RowsOf(const PGresult* result) {
   std::vector<pg::Values> rows(PQntuples(result));
@@ -58,20 +57,35 @@ std::vector<pg::Values> RowsOf(const PGresult* result) {
 
 }  // namespace
 
-PostgresSession::PostgresSession(const Server& server) : name_(server.name) {
-  const core::Options login = LoginOptions(server);
-  bool needs_password = true;
-  parse_bool(core::Find(login, "password_required").value_or("true").c_str(), &needs_password);
-  needs_password = needs_password && !pg::Call(superuser);
-
-  // Otherwise a role could borrow the identity, or the .pgpass, of the server's own account.
-  if (needs_password && core::Find(login, "password").value_or("").empty()) {
-    throw PasswordRequired(name_, "Only superusers may connect without one.");
+std::string PostgresSession::SetupSql() const {
+  std::string script =
+      "SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = postgres;"
+      "SET extra_float_digits = 3; SET bytea_output = hex; SET standard_conforming_strings = on;"
+      "SET row_security = off; SET synchronize_seqscans = off; SET statement_timeout = 0;"
+      "SET idle_in_transaction_session_timeout = 0; SET jit = off;";
+  // Asked for UTF-8, a SQL_ASCII server fails on invalid bytes. Asked for its raw bytes, it lets
+  // invalid_char replace them.
+  if (Parameter("server_encoding") == "SQL_ASCII") script += "SET client_encoding = SQL_ASCII;";
+  if (version() >= 170000) script += "SET transaction_timeout = 0;";
+  // Ends a query that waits on a lock after we have gone. Not every platform can check.
+  if (version() >= 140000) {
+    script +=
+        "SET idle_session_timeout = 0;"
+        "SELECT set_config('client_connection_check_interval', '1s', false)"
+        " WHERE version() LIKE '%linux%';";
   }
-  LogIn(ConnectionOptions(login));
+  return script;
+}
+
+PostgresSession::PostgresSession(const Server& server, bool for_replication) : name_(server.name) {
+  const core::Options login = LoginOptions(server);
+  const bool needs_password = RequirePassword(server, login);
+  core::Options options = ConnectionOptions(login);
+  if (for_replication) options["replication"] = "database";
+  LogIn(options);
   if (needs_password && PQconnectionUsedPassword(connection_.get()) == 0) {
-    throw PasswordRequired(name_,
-                           "The source did not ask for it, which only superusers may rely on.");
+    RefuseWithoutPassword(name_,
+                          "The source did not ask for it, which only superusers may rely on.");
   }
   PQsetnonblocking(connection_.get(), 1);
 }
@@ -135,6 +149,7 @@ Error PostgresSession::Failure(const PGresult* result) const {
   Error error(field(PG_DIAG_SQLSTATE), prefix + field(PG_DIAG_MESSAGE_PRIMARY),
               field(PG_DIAG_MESSAGE_HINT), field(PG_DIAG_MESSAGE_DETAIL));
   error.ends_only_job = true;
+  error.is_source_busy = limits_lock_waits_ && error.sqlstate == sqlstate::kLockNotAvailable;
   if (error.hint.empty()) error.hint = HintFor(error.sqlstate);
   if (error.sqlstate == sqlstate::kNoPrivilege) {
     error.hint = "On the source, the login needs SELECT, and BYPASSRLS for a table with policies.";
@@ -142,10 +157,8 @@ Error PostgresSession::Failure(const PGresult* result) const {
   return error;
 }
 
-void PostgresSession::AwaitInput() {
-  // The rest of a large TLS record can wait inside the library, with nothing on the socket.
-  constexpr long kLookAgainMilliseconds = 100;
-  pg::WaitForSocket(PQsocket(connection_.get()), WL_SOCKET_READABLE, kLookAgainMilliseconds);
+void PostgresSession::AwaitInput(long milliseconds) {
+  pg::WaitForSocket(PQsocket(connection_.get()), WL_SOCKET_READABLE, milliseconds);
   if (PQconsumeInput(connection_.get()) == 0) throw Failure(nullptr);
 }
 
@@ -163,25 +176,26 @@ void PostgresSession::Send(const std::string& sql, const core::Names& parameters
   for (const std::string& parameter : parameters) encoded.push_back(ToUtf8(parameter));
   std::vector<const char*> values;
   for (const std::string& parameter : encoded) values.push_back(parameter.c_str());
-  Flush(PQsendQueryParams(connection_.get(), ToUtf8(sql).c_str(), static_cast<int>(values.size()),
-                          nullptr, values.data(), nullptr, nullptr, 0));
+  Flush(PQsendQueryParams(connection_.get(), Statement(sql).c_str(),
+                          static_cast<int>(values.size()), nullptr, values.data(), nullptr, nullptr,
+                          0));
 }
 
 PostgresSession::Result PostgresSession::Finish() {
   Result kept(nullptr, PQclear);
   for (;;) {
-    while (PQisBusy(connection_.get()) != 0) AwaitInput();
+    while (PQisBusy(connection_.get()) != 0) AwaitInput(kLookAgainMilliseconds);
     Result result(PQgetResult(connection_.get()), PQclear);
     if (!result) return kept;
     const ExecStatusType status = PQresultStatus(result.get());
-    if (status == PGRES_COPY_OUT) return result;
+    if (status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) return result;
     if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) throw Failure(result.get());
     if (!kept || status == PGRES_TUPLES_OK) kept = std::move(result);
   }
 }
 
 std::vector<pg::Values> PostgresSession::RunScript(const std::string& sql) {
-  Flush(PQsendQuery(connection_.get(), ToUtf8(sql).c_str()));
+  Flush(PQsendQuery(connection_.get(), Statement(sql).c_str()));
   return RowsOf(Finish().get());
 }
 
@@ -192,14 +206,60 @@ std::vector<pg::Values> PostgresSession::Query(const std::string& sql,
 }
 
 PostgresSession::Result PostgresSession::Describe(const std::string& sql) {
-  Flush(PQsendPrepare(connection_.get(), "", ToUtf8(sql).c_str(), 0, nullptr));
+  Flush(PQsendPrepare(connection_.get(), "", Statement(sql).c_str(), 0, nullptr));
   Finish();
   Flush(PQsendDescribePrepared(connection_.get(), ""));
   return Finish();
 }
 
-void PostgresSession::StartCopy(const std::string& sql) {
-  Send(sql, {});
+void PostgresSession::StartStream(const std::string& command) {
+  Flush(PQsendQuery(connection_.get(), ToUtf8(command).c_str()));
+  Finish();
+}
+
+std::span<char> PostgresSession::ReceiveFromStream() {
+  for (bool drained = false;; drained = true) {
+    char* data = nullptr;
+    const int length = PQgetCopyData(connection_.get(), &data, /*async=*/1);
+    copy_data_.reset(data);
+    if (length > 0) {
+      constexpr int kFew = 20;
+      is_trickling_ = drained && std::exchange(since_last_read_, 0) < kFew;
+      ++since_last_read_;
+      return {data, static_cast<std::size_t>(length)};
+    }
+    is_trickling_ = false;
+    if (length == -1) Finish();  // throws the source's error, if that is why it ended
+    if (length < 0 || (!drained && PQconsumeInput(connection_.get()) == 0)) throw Failure(nullptr);
+    if (drained) return {};
+  }
+}
+
+void PostgresSession::SendToStream(std::string_view message) {
+  Flush(static_cast<int>(
+      PQputCopyData(connection_.get(), message.data(), static_cast<int>(message.size())) > 0));
+}
+
+void PostgresSession::EndStream() {
+  Flush(static_cast<int>(PQputCopyEnd(connection_.get(), nullptr) > 0));
+  while (!NextCopyData().empty()) {
+  }
+}
+
+void PostgresSession::LimitLockWaits(int milliseconds) {
+  RunScript("SET lock_timeout = " + std::to_string(milliseconds));
+  limits_lock_waits_ = true;
+}
+
+void PostgresSession::StartCopy(const std::string& script) {
+  // A function in a job's query could have changed how the server splits text into statements.
+  if (Parameter("standard_conforming_strings") != "on") {
+    throw Error(sqlstate::kNotSupported,
+                "source " + core::Quoted(name_) + " has turned standard_conforming_strings off",
+                "Take that change out of the job's query or filter.");
+  }
+  // For a COPY, Pgpool-II ignores our comment. But it sends several statements to the primary.
+  Flush(PQsendQuery(connection_.get(), Statement(script).c_str()));
   awaits_copy_ = true;
 }
 
@@ -211,12 +271,12 @@ std::span<char> PostgresSession::NextCopyData() {
     copy_data_.reset(data);
     if (length > 0) return {data, static_cast<std::size_t>(length)};
     if (length == -1) {
-      Finish();
+      rows_after_copy_ = RowsOf(Finish().get());
       return {};
     }
     // Read before waiting: a busy source has sent more, and a wait costs several system calls.
     if (length == 0 && drained) {
-      AwaitInput();
+      AwaitInput(kLookAgainMilliseconds);
     } else if (length < 0 || PQconsumeInput(connection_.get()) == 0) {
       throw Failure(nullptr);
     }

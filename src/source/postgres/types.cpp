@@ -74,24 +74,28 @@ Oid WarehouseType(const RemoteType& remote, const pg::TypeParts& parts) {
 
 }  // namespace
 
-void MapTypes(PostgresSession& session, Columns& columns) {
+void MapTypes(PostgresSession& session, const std::vector<Column*>& columns) {
   core::Names types;
   core::Names typmods;
-  for (const Column& column : columns) {
-    types.push_back(std::to_string(column.type.oid));
-    typmods.push_back(std::to_string(column.type.typmod));
+  std::map<std::pair<Oid, int32>, std::size_t> places;  // in the question, which has each once
+  for (const Column* column : columns) {
+    if (!places.try_emplace({column->type.oid, column->type.typmod}, types.size()).second) continue;
+    types.push_back(std::to_string(column->type.oid));
+    typmods.push_back(std::to_string(column->type.typmod));
   }
+  std::map<std::string, pg::TypeParts> parts_by_type;
   const auto rows = session.Query(kInnermostTypes,
                                   {"{" + core::Join(types) + "}", "{" + core::Join(typmods) + "}"});
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const pg::Values& row = rows.at(i);
+  for (Column* mapped : columns) {
+    Column& column = *mapped;
+    const pg::Values& row = rows.at(places.at({column.type.oid, column.type.typmod}));
     const RemoteType remote{
         .schema = *row[0], .name = *row[1], .kind = row[2]->front(), .extension = row[7]};
-    const pg::TypeParts parts =
-        remote.HasParts() ? session.Query(pg::kTypePartsSql, {*row[6]}) : pg::TypeParts();
+    if (remote.HasParts() && !parts_by_type.contains(*row[6]))
+      parts_by_type[*row[6]] = session.Query(pg::kTypePartsSql, {*row[6]});
+    const pg::TypeParts& parts = parts_by_type[*row[6]];
     const int arrays = std::stoi(*row[4]);
     pg::Type type{arrays > 1 ? InvalidOid : WarehouseType(remote, parts), std::stoi(*row[3])};
-    Column& column = columns[i];
     column.is_money = type.oid == MONEYOID;
     if (arrays > 0 && OidIsValid(type.oid)) type.oid = pg::Call(get_array_type, type.oid);
     const bool has_same = OidIsValid(type.oid);

@@ -6,6 +6,6 @@
 namespace tablesync::source {
 
 // Replaces the remote type in each column with the warehouse's.
-void MapTypes(PostgresSession& session, Columns& columns);
+void MapTypes(PostgresSession& session, const std::vector<Column*>& columns);
 
 }  // namespace tablesync::source

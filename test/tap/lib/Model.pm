@@ -38,7 +38,7 @@ sub change {
     my $rows = $model->{source};
     my ( $id, $other ) = map { int rand 14 } 1 .. 2;
     my $m = $model->{clock} += pick( 0, 1 );
-    my $value = pick( 'NULL', q{''}, q{'a'}, q{'A'}, q{'a '} );
+    my $value = pick( 'NULL', q{''}, q{'a'}, q{'A'}, q{'a '}, sort keys %{ $model->{bad} // {} } );
     if ( !$rows->{$id} ) {
         $rows->{$id} = "$value,$m";
         return "INSERT INTO t (id, v, m) VALUES ($id, $value, $m);";
@@ -54,6 +54,22 @@ sub change {
     return "UPDATE t SET id = $other, v = $value, m = $m WHERE id = $id;";
 }
 
+# Where a row fails, if it is bad: 'reading' or 'writing'.
+sub _fault {
+    my ( $model, $id ) = @_;
+    return ( $model->{bad} // {} )->{ $model->{source}{$id} =~ s/,\d+$//rx } // q{};
+}
+
+# The ids that a run of the job should list in sync_rejects. An append never writes a row twice.
+sub _expect_rejects {
+    my ( $model, $name, $live ) = @_;
+    my $writes_once = $JOBS{$name}[2] eq 'keep';
+    return grep {
+        my $fault = _fault( $model, $_ );
+        $fault eq 'reading' || $fault && !( $writes_once && $live->{$_} )
+    } sort { $a <=> $b } keys %{ $model->{source} };
+}
+
 # Applies a run to the model's target, and returns the counts that it should report.
 sub expect_run {
     my ( $model, $name ) = @_;
@@ -67,7 +83,14 @@ sub expect_run {
         $target->{marked}{$id} = 1 if $on_gone eq 'mark';
         $target->{closed}++ if $on_gone eq 'close';
     }
-    for my $id ( keys %{$source} ) {
+    $target->{rejects} = [ _expect_rejects( $model, $name, $live ) ];
+    for my $id ( grep { $live->{$_} && $on_change =~ /^re/x } @{ $target->{rejects} } ) {
+        $deleted++;
+
+        # Without a key, nothing tells that the old row is the bad one's copy.
+        $on_change eq 'reload' ? $inserted++ : delete $live->{$id};
+    }
+    for my $id ( grep { !_fault( $model, $_ ) } keys %{$source} ) {
         if ( !$live->{$id} ) {
             delete $target->{marked}{$id} ? $updated++ : $inserted++;
         }
@@ -94,9 +117,9 @@ sub expected_rows {
     my $target = $model->{targets}{$name};
     my $live = $target->{live};
     return
-      sum0( $target->{closed}, map { scalar keys %{$_} } $live, $target->{marked} ) . q{:}
-      . join q{;},
-      map { "$_,$live->{$_}" } sort { $a <=> $b } keys %{$live};
+        sum0( $target->{closed}, map { scalar keys %{$_} } $live, $target->{marked} ) . q{:}
+      . join( q{;}, map { "$_,$live->{$_}" } sort { $a <=> $b } keys %{$live} )
+      . join q{}, map { " bad $_" } @{ $target->{rejects} // [] };
 }
 
 sub rows_sql {
@@ -107,7 +130,9 @@ sub rows_sql {
       : 'true';
     return
       qq{SELECT count(*) || ':' || coalesce(string_agg(concat_ws(',', id, quote_nullable(v), m), ';' ORDER BY id)
-              FILTER (WHERE $live), '') FROM "$name";\n};
+              FILTER (WHERE $live), '')
+            || (SELECT coalesce(string_agg(' bad ' || (key ->> 'id'), '' ORDER BY key -> 'id'), '')
+                FROM sync_rejects WHERE job = '$name') FROM "$name";\n};
 }
 
 sub counts_sql {
@@ -119,9 +144,10 @@ sub counts_sql {
 # Password hashing and TLS would take most of the time.
 sub log_in_quickly {
     my ($rig) = @_;
+    return if $rig->source->is_sqlserver;
     $rig->source->sql(
-        'DROP ROLE IF EXISTS trusted; CREATE ROLE trusted LOGIN IN ROLE pg_read_all_data')
-      if !$rig->source->is_mysql;
+        'DROP ROLE IF EXISTS trusted; CREATE ROLE trusted LOGIN REPLICATION IN ROLE pg_read_all_data')
+      if $rig->source->is_postgres;
     my $uri = $rig->source->uri =~ s/reader:secret/trusted/rx;
     return $rig->sql( source_sql( 'src', "$uri?sslmode=disable" ) );
 }

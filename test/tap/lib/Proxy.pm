@@ -10,7 +10,8 @@ use IO::Select;
 use IO::Socket::INET;
 use POSIX qw(_exit);
 
-# With $replies, each connection goes silent after the server has sent that many.
+# With $replies, each connection goes silent after the server has sent that many. Given a list of
+# ports, it uses each in turn.
 sub new {
     my ( $class, $server_port, $replies ) = @_;
     my $listener = IO::Socket::INET->new( Listen => 50, LocalAddr => '127.0.0.1' );
@@ -20,14 +21,14 @@ sub new {
     my $pid = fork // croak "fork: $!";
     if ( $pid == 0 ) {
         local @SIG{qw(TERM INT PIPE)} = qw(DEFAULT DEFAULT IGNORE);
-        _serve( $listener, $server_port, $replies // -1, \$cut, \$stall );
+        _serve( $listener, ref $server_port ? $server_port : [$server_port], $replies // -1, \$cut, \$stall );
         _exit(0);
     }
     return bless { pid => $pid, port => $listener->sockport, parent => $$ }, $class;
 }
 
 sub _serve {
-    my ( $listener, $server_port, $replies, $cut, $stall ) = @_;
+    my ( $listener, $ports, $replies, $cut, $stall ) = @_;
     my $sockets = IO::Select->new($listener);
     my ( %peer, %replies_left, @stalled );
     my $parent = getppid;
@@ -35,7 +36,8 @@ sub _serve {
         for my $socket ( $sockets->can_read(0.1) ) {
             if ( $socket == $listener ) {
                 my $client = $listener->accept or next;
-                my $server = IO::Socket::INET->new("127.0.0.1:$server_port") or next;
+                push @{$ports}, shift @{$ports};
+                my $server = IO::Socket::INET->new("127.0.0.1:$ports->[0]") or next;
                 @peer{ $client, $server } = ( $server, $client );
                 $replies_left{$server} = $replies;
                 $sockets->add( $client, $server );

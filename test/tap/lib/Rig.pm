@@ -8,8 +8,10 @@ use warnings FATAL => 'all';
 use Carp qw(croak);
 use Exporter qw(import);
 use IPC::Run qw(start);
+use List::Util qw(any);
 use PostgreSQL::Test::Cluster;
 use Source;
+use SqlServerSource;
 use Test::More import => [qw(diag note ok skip)];
 use Time::HiRes qw(sleep time);
 
@@ -54,7 +56,7 @@ sub has_extension {
         "SELECT count(*) FROM pg_available_extensions WHERE name = '$name'" );
 }
 
-# reader: copy (the default), fdw or mysql. first: prepares the new database, given its name.
+# reader: copy (the default), fdw, mysql or sqlserver. first: prepares the new database, given its name.
 sub new {
     my ( $class, %options ) = @_;
     my $reader = $options{reader} // 'copy';
@@ -66,8 +68,8 @@ sub new {
       },
       $class;
     $self->{source} = $options{source} // (
-        $reader eq 'mysql'
-        ? Source->mysql($name)
+          $reader eq 'mysql' ? Source->mysql($name)
+        : $reader eq 'sqlserver' ? SqlServerSource->new($name)
         : Source->postgres(
             $options{source_node} // ( $source_node //= start_node('source') ), $name,
             $options{source_options}
@@ -83,13 +85,26 @@ sub new {
 }
 
 sub each_reader {
-    my ( $tests, %options ) = @_;
-    for my $reader ( split q{ }, $ENV{TABLESYNC_READERS} // 'copy fdw mysql' ) {
+    my (@arguments) = @_;
+    return Rig->with_each_reader(@arguments);
+}
+
+sub readers { return split q{ }, $ENV{TABLESYNC_READERS} // 'copy fdw mysql sqlserver' }
+
+# Takes the options of `new`, and `only`, a list of the readers that the tests are for.
+sub with_each_reader {
+    my ( $class, $tests, %options ) = @_;
+    my @readers = $class->readers;
+    if ( my $only = delete $options{only} ) {
+        @readers = grep { my $reader = $_; any { $_ eq $reader } @{$only} } @readers;
+    }
+  SKIP: { skip 'these tests are for other readers', 1 if !@readers }
+    for my $reader (@readers) {
       SKIP: {
-            skip 'mysql_fdw is not installed for this PostgreSQL', 1
-              if $reader eq 'mysql' && !Source::mysql_is_available();
+            skip 'TABLESYNC_TEST_SQLSERVER names no SQL Server', 1
+              if $reader eq 'sqlserver' && !$ENV{TABLESYNC_TEST_SQLSERVER};
             note "reader: $reader";
-            $tests->( Rig->new( reader => $reader, %options ) );
+            $tests->( $class->new( reader => $reader, %options ) );
         }
     }
     return;
@@ -256,7 +271,13 @@ sub in_background {
 sub hold {
     my ( $self, $sql ) = @_;
     my $client = [ qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $self->node->connstr( $self->database ) ];
-    return ( bless { client => $client }, 'Source' )->hold($sql);
+    return ( bless { kind => 'postgres', client => $client }, 'Source' )->hold($sql);
+}
+
+# From now on a run keeps its snapshot while it waits, so that a lock can pause it.
+sub never_give_way {
+    my ($self) = @_;
+    return $self->sql("ALTER DATABASE $self->{database} SET tablesync.lock_patience = '1h'");
 }
 
 sub eventually {

@@ -17,13 +17,12 @@ sub postgres {
     my ( $class, $node, $database, $options ) = @_;
     $node->safe_psql( 'postgres', "CREATE DATABASE $database " . ( $options // q{} ) );
     return bless {
+        kind => 'postgres',
         uri => 'postgresql://reader:secret@127.0.0.1:' . $node->port . "/$database",
         client => [ qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $node->connstr($database) ],
       },
       $class;
 }
-
-sub mysql_is_available { return defined $ENV{TABLESYNC_MYSQL_SERVERS} }
 
 sub mysql {
     my ( $class, $database, $server ) = @_;
@@ -36,7 +35,7 @@ sub mysql {
       or croak slurp_file("$directory.out");
     my ($port) = slurp_file("$directory.start") =~ /--port=(\d+)/x;
     my $self = bless {
-        is_mysql => 1,
+        kind => 'mysql',
         directory => $directory,
         database => $database,
         user => "reader_$database",
@@ -60,7 +59,28 @@ sub mysql {
 
 sub uri { my ($self) = @_; return $self->{uri} }
 sub port { my ($self) = @_; return ( $self->uri =~ /:(\d+)\//x )[0] }
-sub is_mysql { my ($self) = @_; return $self->{is_mysql} }
+sub kind { my ($self) = @_; return $self->{kind} }
+sub is_postgres { my ($self) = @_; return $self->kind eq 'postgres' }
+sub is_mysql { my ($self) = @_; return $self->kind eq 'mysql' }
+sub is_sqlserver { my ($self) = @_; return $self->kind eq 'sqlserver' }
+
+# Takes a value for each kind of source, and returns that of this one.
+sub choose { my ( $self, %by_kind ) = @_; return $by_kind{ $self->kind } }
+
+sub is_mariadb {
+    my ($self) = @_;
+    return $self->is_mysql && !$ENV{TABLESYNC_MYSQLD};
+}
+
+# On a server whose settings allow it.
+sub allow_capture {
+    my ($self) = @_;
+    return $self->sql(
+        $self->is_mysql
+        ? "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO $self->{user}\@'127.0.0.1'"
+        : 'CREATE PUBLICATION tablesync FOR TABLES IN SCHEMA public'
+    );
+}
 
 # Tests write PostgreSQL's SQL, in the subset that MySQL shares apart from this.
 sub _translated {
@@ -93,20 +113,25 @@ sub hold {
     };
 }
 
+sub file_of {
+    my ( $self, $text ) = @_;
+    my ( $file, $path ) = tempfile( UNLINK => 1 );
+    print {$file} $text;
+    close $file or croak "close: $!";
+    return $path;
+}
+
 # Starts a script, and returns a function that waits for its end.
 sub in_background {
     my ( $self, $sql ) = @_;
-    my ( $file, $path ) = tempfile( UNLINK => 1 );
-    print {$file} $self->_translated($sql);
-    close $file or croak "close: $!";
-    my $session = start( $self->{client}, '<', $path );
+    my $session = start( $self->{client}, '<', $self->file_of( $self->_translated($sql) ) );
     return sub { $session->finish or croak 'the background script failed' };
 }
 
 # A FROM item with a column n from 1 to $count.
 sub series {
     my ( $self, $count ) = @_;
-    return "generate_series(1, $count) n" if !$self->is_mysql;
+    return "generate_series(1, $count) n" if $self->is_postgres;
     my $digit = '(' . join( ' UNION ALL ', map { "SELECT $_ AS d" } 0 .. 9 ) . ')';
     my @places = 0 .. length( $count - 1 ) - 1;
     my $number = join ' + ', 1, map { "d$_.d * " . 10**$_ } @places;
@@ -142,19 +167,25 @@ sub waiting {
 
 sub kill_readers {
     my ($self) = @_;
-    $self->sql( $self->is_mysql ? "KILL $_" : "SELECT pg_terminate_backend($_)" )
-      for $self->readers;
+    for my $id ( $self->readers ) {
+
+        # The end of one session may have ended the next.
+        eval { $self->sql( $self->is_mysql ? "KILL $id" : "SELECT pg_terminate_backend($id)" ); 1 }
+          or $@ =~ /Unknown[ ]thread/x
+          or croak $@;
+    }
     return;
 }
 
-# Kills a MySQL server, and starts it again.
+# Kills a MySQL server, and starts it again, with any further options.
 sub crash {
-    my ($self) = @_;
+    my ( $self, @options ) = @_;
     my ($pid) = slurp_file("$self->{directory}/mysqld.pid") =~ /(\d+)/x;
     my $limit = time + patience();
     kill KILL => $pid;
     sleep 0.05 while -e "/proc/$pid/fd/0" && time < $limit;
-    run( [ qw(setsid --fork bash), "$self->{directory}.start" ], \undef, '>&', '/dev/null' );
+    run( [ qw(setsid --fork bash), "$self->{directory}.start", @options ],
+        \undef, '>&', '/dev/null' );
     until ( eval { $self->sql('SELECT 1') } ) {
         croak 'the server did not start again' if time > $limit;
         sleep 0.05;

@@ -1,4 +1,4 @@
-#include "source/mysql/login_watch.h"
+#include "source/mysql/socket_watch.h"
 
 #include <sys/socket.h>
 
@@ -12,7 +12,7 @@ TimestampTz limit = 0;
 
 // Runs in a signal handler.
 void Check() {
-  const bool must_stop = QueryCancelPending != 0 || ProcDiePending != 0 || LoginWatch::IsOverdue();
+  const bool must_stop = QueryCancelPending != 0 || ProcDiePending != 0 || SocketWatch::IsOverdue();
   if (must_stop && watched_socket >= 0) shutdown(watched_socket, SHUT_RDWR);
 }
 
@@ -23,7 +23,7 @@ TimeoutId Timer() {
 
 }  // namespace
 
-LoginWatch::LoginWatch(long milliseconds) {
+SocketWatch::SocketWatch(long milliseconds) {
   const TimestampTz now = GetCurrentTimestamp();
   watched_socket = -1;
   limit = TimestampTzPlusMilliseconds(now, milliseconds);
@@ -31,10 +31,10 @@ LoginWatch::LoginWatch(long milliseconds) {
            kPeriodMilliseconds);
 }
 
-LoginWatch::~LoginWatch() { disable_timeout(Timer(), false); }
+SocketWatch::~SocketWatch() { disable_timeout(Timer(), false); }
 
-void LoginWatch::Watch(int socket) { watched_socket = socket; }
+void SocketWatch::Watch(int socket) { watched_socket = socket; }
 
-bool LoginWatch::IsOverdue() { return GetCurrentTimestamp() >= limit; }
+bool SocketWatch::IsOverdue() { return GetCurrentTimestamp() >= limit; }
 
 }  // namespace tablesync::source

@@ -1,15 +1,16 @@
 // Connector/C blocks in a TLS handshake and in the login after it, even through its non-blocking
-// interface. A timer ends that by shutting the socket down, on a cancel or when time is up.
+// interface, which has no way to read the binary log either. A timer ends that by shutting the
+// socket down, on a cancel or when time is up.
 #pragma once
 
 #include "pg/guard.h"
 
 namespace tablesync::source {
 
-class LoginWatch : pg::NonCopyable {
+class SocketWatch : pg::NonCopyable {
  public:
-  explicit LoginWatch(long milliseconds);
-  ~LoginWatch();
+  explicit SocketWatch(long milliseconds);
+  ~SocketWatch();
 
   static void Watch(int socket);
   [[nodiscard]] static bool IsOverdue();
