@@ -28,7 +28,7 @@ install_packages() {
   as_root mkdir -p "${no_cluster%/*}"
   echo 'create_main_cluster = false' | as_root tee "$no_cluster" >/dev/null
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-remove \
-    --no-install-recommends "${missing[@]}" >/dev/null || status=$?
+    --no-install-recommends -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null || status=$?
   as_root rm "$no_cluster"
   return "$status"
 }
