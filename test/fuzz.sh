@@ -10,7 +10,7 @@ mkdir -p build/fuzz
 clang++ -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Isrc \
   src/core/*.cpp test/fuzz/parsers.cpp -o build/fuzz/parsers
 
-for target in schedules lists placeholders mysql-values binlog pgoutput gtid-sets mysql-statements; do
+for target in schedules lists placeholders mysql-values decimals binlog pgoutput gtid-sets mysql-statements; do
   case $target in
     binlog | pgoutput | mysql-statements) length=160 ;;
     *) length=64 ;;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "pg/heap_scan.h"
 #include "read/by_comparison.h"
 
 namespace tablesync::read {
@@ -110,11 +111,14 @@ class Buckets {
     std::vector<int64> surplus(count_);
     const pg::Stream theirs =
         context_.reader.CountBy(Of(InSource()), context_.stats);  // works while we count
-    const pg::Stream ours =
-        pg::Select("SELECT " + Of(InTarget()) + ", count(*) FROM " + target_.Sql() +
-                       core::Where(target_.Live()) + " GROUP BY 1 UNION ALL SELECT " + Of(Staged) +
-                       ", 1 FROM _sync_rows s",
-                   {{"_sync_rows", &new_keys}});
+    std::string sql = "SELECT " + Of(Staged) + ", 1::int8 FROM _sync_rows s";
+    if (ranges_ && target_.IsOneHeap()) {
+      CountRanges(surplus);
+    } else {
+      sql += " UNION ALL SELECT " + Of(InTarget()) + ", count(*) FROM " + target_.Sql() +
+             core::Where(target_.Live()) + " GROUP BY 1";
+    }
+    const pg::Stream ours = pg::Select(sql, {{"_sync_rows", &new_keys}});
     for (const auto& [counts, sign] : {std::pair(ours.get(), 1), std::pair(theirs.get(), -1)}) {
       while (const pg::Row* row = counts->Next()) {
         if (!row->nulls[0])
@@ -122,6 +126,24 @@ class Buckets {
       }
     }
     return surplus;
+  }
+
+  // Adds the target's live rows to their buckets.
+  void CountRanges(std::vector<int64>& counts) const {
+    const AttrNumber ended_at = target_.EndedAtNumber();
+    const AttrNumber column = target_.columns[0].number;
+    const Oid type = target_.columns[0].type.Base().oid;
+    pg::ScanHeap(target_.table.oid, pg::Call(GetTransactionSnapshot),
+                 [&](HeapTuple row, TupleDesc columns) {
+                   bool is_null = false;
+                   const Datum value = heap_getattr(row, column, columns, &is_null);
+                   if (is_null || (ended_at != 0 && !heap_attisnull(row, ended_at, columns)))
+                     return;
+                   const int64 key = type == INT8OID   ? DatumGetInt64(value)
+                                     : type == INT4OID ? DatumGetInt32(value)
+                                                       : DatumGetInt16(value);
+                   ++counts[static_cast<uint64>(key >> ranges_->shift) & (count_ - 1)];
+                 });
   }
 
   // A few ranges are found by index. Anything else is a bitmap, in a subquery so that it is not

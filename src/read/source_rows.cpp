@@ -207,6 +207,11 @@ void SourceRows::ConvertBatch() {
 }
 
 const pg::Row* SourceRows::Map(const pg::Row& read) {
+  // Mappings are in the layout's order, so with one for each column the row is in the layout.
+  if (!converts_ && mappings_.size() == context_.target.columns.size()) {
+    sizes_.Observe(read);
+    return &read;
+  }
   for (std::size_t i = 0; i < mappings_.size(); ++i) {
     row_->values[mappings_[i].position] = read.values[i];
     row_->nulls[mappings_[i].position] = read.nulls[i];

@@ -1,5 +1,7 @@
 #include "source/decoder.h"
 
+#include "core/short_numeric.h"
+
 namespace tablesync::source {
 namespace {
 
@@ -100,10 +102,11 @@ void DecodingStream::DecodeRest() {
   const pg::UseMemory use(row_memory_.get());
   try {
     pg::Guard([&] {
-      for (; column_ < fields_.size(); ++column_) {
-        const Field& field = fields_[column_];
-        row_->nulls[column_] = !field || !Decode(column_, *field, row_->values[column_]);
-      }
+      // Local copies can stay in registers across the calls.
+      const std::span fields(fields_);
+      const pg::Row row = *row_.get();
+      for (std::size_t i = column_; i < fields.size(); column_ = ++i)
+        row.nulls[i] = !fields[i] || !Decode(i, *fields[i], row.values[i]);
     });
   } catch (core::Error& error) {
     NameValue(error, fetch_.columns, column_, column_ < fetch_.key_width ? 0 : fetch_.key_width,
@@ -161,7 +164,10 @@ std::string_view DecodingStream::Localize(std::string_view utf8, bool is_jsonb) 
 }
 
 Datum DecodingStream::FromText(std::size_t column, std::string_view utf8) {
-  const std::string_view text = Localize(utf8, fetch_.columns[column].type.oid == JSONBOID);
+  const Oid type = fetch_.columns[column].type.oid;
+  if (core::ShortNumeric number; type == NUMERICOID && number.FromText(utf8))
+    return Varlena(number.bytes());
+  const std::string_view text = Localize(utf8, type == JSONBOID);
   Input& input = inputs_[column];
   if (input.is_text) return Varlena(text);
   // With no type modifier, because an input function would round to it.

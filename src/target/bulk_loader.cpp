@@ -29,19 +29,21 @@ class Loader : pg::NonCopyable {
       row_->values[column.number - 1] = TimestampTzGetDatum(stamp);
       row_->nulls[column.number - 1] = false;
     }
+    is_in_order_ = static_cast<int>(places_.size()) == relation_->rd_att->natts &&
+                   std::is_sorted(places_.begin(), places_.end());
+    for (int place = 0; place < relation_->rd_att->natts; ++place) {
+      if (TupleDescAttr(relation_->rd_att, place)->attnotnull) required_.push_back(place);
+    }
     pg::Guard([this] { Start(); });
   }
 
   void Add(const pg::Row& row) {
     if (used_ == slots_.size()) {
-      slots_.push_back(pg::Call(ExecAllocTableSlot, &state_->es_tupleTable, descriptor_,
-                                &TTSOpsBufferHeapTuple));
+      slots_.push_back(
+          pg::Call(ExecAllocTableSlot, &state_->es_tupleTable, descriptor_, &TTSOpsHeapTuple));
     }
-    for (std::size_t i = 0; i < places_.size(); ++i) {
-      row_->values[places_[i]] = row.values[i];
-      row_->nulls[places_[i]] = row.nulls[i];
-    }
-    pg::Guard([this] { Buffer(slots_[used_++]); });
+    const pg::Row& stored = is_in_order_ ? row : InTableOrder(row);
+    pg::Guard([&] { Buffer(stored, slots_[used_++]); });
     if (used_ == kBatchRows || bytes_ >= kBatchBytes) pg::Guard([this] { Flush(); });
   }
 
@@ -79,15 +81,25 @@ class Loader : pg::NonCopyable {
     command_ = GetCurrentCommandId(true);
   }
 
-  void Buffer(TupleTableSlot* slot) {
-    ExecClearTuple(slot);
-    const int width = relation_->rd_att->natts;
-    std::copy_n(row_->values, width, slot->tts_values);
-    std::copy_n(row_->nulls, width, slot->tts_isnull);
-    ExecStoreVirtualTuple(slot);
+  const pg::Row& InTableOrder(const pg::Row& row) {
+    for (std::size_t i = 0; i < places_.size(); ++i) {
+      row_->values[places_[i]] = row.values[i];
+      row_->nulls[places_[i]] = row.nulls[i];
+    }
+    return *row_.get();
+  }
+
+  void Buffer(const pg::Row& row, TupleTableSlot* slot) {
+    HeapTuple tuple = heap_form_tuple(descriptor_, row.values, row.nulls);
+    ExecStoreHeapTuple(tuple, slot, true);
     slot->tts_tableOid = RelationGetRelid(relation_);
-    if (relation_->rd_att->constr != nullptr) ExecConstraints(result_, slot, state_);
-    bytes_ += ExecFetchSlotHeapTuple(slot, true, nullptr)->t_len;
+    bytes_ += tuple->t_len;
+    // The server would take the row apart again only to look for NULLs.
+    const TupleConstr* constraints = relation_->rd_att->constr;
+    if ((constraints != nullptr && constraints->num_check > 0) ||
+        std::any_of(required_.begin(), required_.end(),
+                    [&](int place) { return row.nulls[place]; }))
+      ExecConstraints(result_, slot, state_);
   }
 
   void Flush() {
@@ -112,6 +124,8 @@ class Loader : pg::NonCopyable {
   pg::RowBuffer row_;
   bool is_fresh_;
   std::vector<int> places_;
+  bool is_in_order_ = false;   // the layout has all of the table's columns, each in its place
+  std::vector<int> required_;  // the places of NOT NULL columns
   TupleDesc descriptor_ = nullptr;
   EState* state_ = nullptr;
   ResultRelInfo* result_ = nullptr;

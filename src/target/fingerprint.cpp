@@ -1,6 +1,7 @@
 #include "target/fingerprint.h"
 
 #include "catalog/access.h"
+#include "pg/heap_scan.h"
 
 namespace tablesync::target {
 namespace {
@@ -72,7 +73,19 @@ uint64 Fingerprint::Follow(const pg::RowStore& keys, const std::function<void()>
   return before ^ Read(among).digest;
 }
 
+Fingerprint::Scanned Fingerprint::ReadHeap() const {
+  Scanned scanned;
+  const AttrNumber ended_at = target_.EndedAtNumber();
+  pg::ScanHeap(target_.table.oid, snapshot_, [&](HeapTuple row, TupleDesc columns) {
+    scanned.digest ^=
+        RowVersionDigest(row->t_tableOid, row->t_self, HeapTupleHeaderGetRawXmin(row->t_data));
+    if (ended_at == 0 || heap_attisnull(row, ended_at, columns)) ++scanned.live_rows;
+  });
+  return scanned;
+}
+
 Fingerprint::Scanned Fingerprint::Read(const pg::RowStore* keys) const {
+  if (keys == nullptr && target_.IsOneHeap()) return ReadHeap();
   const std::string live = target_.ended_at ? " FILTER (WHERE " + target_.IsOpen() + ")" : "";
   const std::string among =
       keys == nullptr ? target_.InScope()

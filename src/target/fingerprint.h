@@ -50,6 +50,7 @@ class Fingerprint : pg::NonCopyable {
 
  private:
   [[nodiscard]] Scanned Read(const pg::RowStore* keys) const;
+  [[nodiscard]] Scanned ReadHeap() const;
 
   const Target& target_;
   uint64 layout_;

@@ -96,6 +96,10 @@ class Target {
 
   // Whether looking these rows up by key takes less than a scan of the target.
   [[nodiscard]] bool IsLookupCheaper(const pg::RowStore& rows) const;
+  // Whether pg::ScanHeap gives the same rows as a query for those in scope.
+  [[nodiscard]] bool IsOneHeap() const;
+  // For such a scan: the number of the column `ended_at`, or zero.
+  [[nodiscard]] AttrNumber EndedAtNumber() const;
   [[nodiscard]] bool HasRows() const;
   [[nodiscard]] bool HasLiveRows() const;
   [[nodiscard]] int64 CountLive() const;

@@ -148,6 +148,22 @@ bool Target::IsLookupCheaper(const pg::RowStore& rows) const {
          static_cast<double>(rows.size() * kRowsScannedPerLookup) < table.row_estimate;
 }
 
+bool Target::IsOneHeap() const {
+  if (table.kind != RELKIND_RELATION || table.has_children || distribution || !InScope().empty() ||
+      !pg::MayAccess(table, ACL_SELECT, {}) ||
+      pg::Call(check_enable_rls, table.oid, InvalidOid, false) == RLS_ENABLED)
+    return false;
+  Relation relation = pg::Call(table_open, table.oid, AccessShareLock);
+  const bool is_heap =
+      relation->rd_tableam == GetHeapamTableAmRoutine() && !relation->rd_rel->relhassubclass;
+  pg::Call(table_close, relation, NoLock);
+  return is_heap;
+}
+
+AttrNumber Target::EndedAtNumber() const {
+  return ended_at ? pg::Call(get_attnum, table.oid, ended_at->c_str()) : AttrNumber{0};
+}
+
 bool Target::HasRows() const { return HasRowsWhere(InScope()); }
 
 bool Target::HasLiveRows() const { return HasRowsWhere(Live()); }

@@ -12,6 +12,7 @@
 #include "core/mysql_types.h"
 #include "core/pgoutput.h"
 #include "core/schedule.h"
+#include "core/short_numeric.h"
 #include "core/user_sql.h"
 
 namespace tablesync::core {
@@ -56,6 +57,15 @@ void FuzzMyValues(std::string_view text) {
   std::string json(text);
   const bool replaced = ReplaceJsonNul(json, "?");
   Require(replaced == (json != text));
+}
+
+// A zero in front changes no number.
+void FuzzDecimal(std::string_view text) {
+  ShortNumeric number;
+  number.FromBinary(text);
+  ShortNumeric padded;
+  if (number.FromText(text) && padded.FromText("0" + std::string(text)))
+    Require(number.bytes() == padded.bytes());
 }
 
 bool IsNoted(ChangedKeys& keys) { return !keys.Doubt(0, 0).empty() || !keys.Since(0, 0).empty(); }
@@ -144,6 +154,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       {"schedules", core::FuzzSchedule},
       {"lists", core::FuzzList},
       {"placeholders", core::FuzzPlaceholders},
+      {"decimals", core::FuzzDecimal},
       {"binlog", core::FuzzBinlog},
       {"pgoutput", core::FuzzPgOutput},
       {"gtid-sets", core::FuzzGtidSet},

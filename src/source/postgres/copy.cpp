@@ -1,5 +1,6 @@
 #include "source/postgres/copy.h"
 
+#include "core/short_numeric.h"
 #include "source/decoder.h"
 
 namespace tablesync::source {
@@ -104,6 +105,9 @@ class CopyStream : public DecodingStream {
       case VARCHAROID:
       case BPCHAROID:
         return FromText(column, field);  // their receive functions assume the client's encoding
+      case NUMERICOID:
+        if (core::ShortNumeric number; number.FromBinary(field)) return Varlena(number.bytes());
+        [[fallthrough]];
       default:
         const int length = static_cast<int>(field.size());
         StringInfoData buffer{const_cast<char*>(field.data()), length, length, 0};

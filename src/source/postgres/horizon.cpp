@@ -70,8 +70,10 @@ std::vector<Horizon> ReadHorizons(PostgresSession& session, const TableNames& ta
 }
 
 std::string WrittenSince(int64 xid, const core::Names& new_partitions) {
-  std::string is_new = "age(xmin) BETWEEN 0 AND (SELECT age(" +
-                       core::Literal(std::to_string(static_cast<uint32>(xid))) + "::xid))";
+  // The test that most rows fail comes first.
+  std::string is_new = "age(xmin) <= (SELECT age(" +
+                       core::Literal(std::to_string(static_cast<uint32>(xid))) +
+                       "::xid)) AND age(xmin) >= 0";
   if (new_partitions.empty()) return is_new;
   // As a subquery, the list is not copied for each partition.
   return core::AnyOf({is_new, "tableoid = ANY ((SELECT " +
