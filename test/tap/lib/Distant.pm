@@ -6,6 +6,8 @@ package Distant;
 use strict;
 use warnings FATAL => 'all';
 
+use parent 'Forked';
+
 use Carp qw(croak);
 use File::Temp;
 use IO::Select;
@@ -65,8 +67,6 @@ sub _serve {
     return;
 }
 
-sub port { my ($self) = @_; return $self->{port} }
-
 # Returns the logins and the round trips that the function causes.
 sub count {
     my ( $self, $work ) = @_;
@@ -77,15 +77,6 @@ sub count {
     my $events = <$file> // q{};
     close $file or croak "events: $!";
     return ( $events =~ tr/L//, $events =~ tr/T// );
-}
-
-sub DESTROY {
-    my ($self) = @_;
-    return if $$ != $self->{parent};
-    local $? = 0;
-    kill KILL => $self->{pid};
-    waitpid $self->{pid}, 0;
-    return;
 }
 
 1;

@@ -5,6 +5,8 @@ package Proxy;
 use strict;
 use warnings FATAL => 'all';
 
+use parent 'Forked';
+
 use Carp qw(croak);
 use IO::Select;
 use IO::Socket::INET;
@@ -63,19 +65,8 @@ sub _serve {
     return;
 }
 
-sub port { my ($self) = @_; return $self->{port} }
-
 # Both act on the connections that are open now.
 sub cut { my ($self) = @_; return kill USR1 => $self->{pid} }
 sub stall { my ($self) = @_; return kill USR2 => $self->{pid} }
-
-sub DESTROY {
-    my ($self) = @_;
-    return if $$ != $self->{parent};
-    local $? = 0;
-    kill KILL => $self->{pid};
-    waitpid $self->{pid}, 0;
-    return;
-}
 
 1;

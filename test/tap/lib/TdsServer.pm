@@ -6,6 +6,8 @@ package TdsServer;
 use strict;
 use warnings FATAL => 'all';
 
+use parent 'Forked';
+
 use Carp qw(croak);
 use Encode qw(decode);
 use File::Temp qw(tempdir);
@@ -43,7 +45,6 @@ sub new {
     return _exit(0);
 }
 
-sub port { my ($self) = @_; return $self->{port} }
 sub uri { my ($self) = @_; return "sqlserver://reader:secret\@127.0.0.1:$self->{port}/shop" }
 
 # Replaces the script, which TdsScript describes, and forgets what was heard. With `tls` the server
@@ -167,15 +168,6 @@ sub _serve {
         $self->_send( $REPLY, $reply, $end );
         return if ( $end // q{} ) eq 'cut';
     }
-    return;
-}
-
-sub DESTROY {
-    my ($self) = @_;
-    return if $$ != $self->{parent};
-    local $? = 0;
-    kill KILL => $self->{pid};
-    waitpid $self->{pid}, 0;
     return;
 }
 
