@@ -167,9 +167,8 @@ void ForgetColumn(const std::string& target, const std::string& column, const pg
 }
 
 void SaveRenamedColumns(const std::string& target, const core::Options& renames) {
-  EditColumns(target, std::nullopt, [&](core::Names& columns) {
-    for (std::string& name : columns) name = core::Find(renames, name).value_or(name);
-  });
+  EditColumns(target, std::nullopt,
+              [&](core::Names& columns) { columns = core::Renamed(columns, renames); });
 }
 
 void DeleteCheckpoints(const std::string& job, const pg::Value& instance) {

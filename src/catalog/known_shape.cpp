@@ -11,9 +11,8 @@ std::string JsonArray(const std::vector<core::Options>& objects) {
   return "[" + core::Join(items) + "]";
 }
 
-core::Names Renamed(core::Names names, const core::Options& renames) {
-  for (std::string& name : names) name = core::Find(renames, name).value_or(name);
-  return names;
+std::string RenamedList(const std::string& list, const core::Options& renames) {
+  return FormatList(core::Renamed(core::ParseList(list, "columns"), renames));
 }
 
 void ReadFacts(core::Options facts, KnownShape& shape) {
@@ -49,12 +48,8 @@ void StoredShape::Rename(const core::Options& renames) {
   for (StoredColumn& column : columns)
     column.name = core::Find(renames, column.name).value_or(column.name);
   synced_at = core::Find(renames, synced_at).value_or(synced_at);
-  for (core::Names* names : {&key, &former_key, &retired}) *names = Renamed(*names, renames);
+  for (core::Names* names : {&key, &former_key, &retired}) *names = core::Renamed(*names, renames);
   for (std::string& index : indexes) index = RenamedList(index, renames);
-}
-
-std::string RenamedList(const std::string& list, const core::Options& renames) {
-  return FormatList(Renamed(core::ParseList(list, "columns"), renames));
 }
 
 KnownShape LoadKnownShape(const std::string& job, Definition* definition) {
@@ -120,13 +115,21 @@ void SaveKnownShape(const std::string& job, const KnownShape& shape) {
         {job, pg::ToJson(facts), JsonArray(seen), JsonArray(stored)});
 }
 
+void KnownTarget::Rename(const core::Options& renames) {
+  raw_columns = core::Renamed(raw_columns, renames);
+  if (key) key = core::Renamed(*key, renames);
+  for (const auto& [columns, name] : std::exchange(plain, {}))
+    plain[RenamedList(columns, renames)] = name;
+}
+
 KnownTarget LoadKnownTarget(const std::string& target) {
   const pg::Result found = Query(
       "SELECT key, plain, raw_columns FROM tablesync.known_target WHERE target = $1", {target});
   if (found.rows.empty()) return {};
-  return {.raw_columns = core::ParseList(*found.rows[0][2], "columns"),
-          .key = found.rows[0][0],
-          .plain = pg::FromJson(*found.rows[0][1])};
+  const pg::Values& row = found.rows[0];
+  return {.raw_columns = core::ParseList(*row[2], "columns"),
+          .key = row[0] ? std::optional(core::ParseList(*row[0], "key")) : std::nullopt,
+          .plain = pg::FromJson(*row[1])};
 }
 
 void SaveKnownTarget(const std::string& target, const KnownTarget& known) {
@@ -134,7 +137,8 @@ void SaveKnownTarget(const std::string& target, const KnownTarget& known) {
       INSERT INTO tablesync.known_target VALUES ($1, $2, $3::jsonb, $4)
       ON CONFLICT (target) DO UPDATE
       SET key = excluded.key, plain = excluded.plain, raw_columns = excluded.raw_columns)",
-        {target, known.key, pg::ToJson(known.plain), FormatList(known.raw_columns)});
+        {target, known.key ? FormatList(*known.key) : pg::Value(), pg::ToJson(known.plain),
+         FormatList(known.raw_columns)});
 }
 
 }  // namespace tablesync::catalog

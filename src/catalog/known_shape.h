@@ -49,16 +49,15 @@ void SaveKnownShape(const std::string& job, const KnownShape& shape);
 
 // What runs have made of a target. Its jobs share this, and it outlasts them.
 struct KnownTarget {
-  core::Names raw_columns;  // those that have been filled without a transform
-  pg::Value key;  // the key that a run gave the table, as a list. Nothing if no run made the table.
-  core::Options
-      plain;  // each plain index's name, by its list of columns. It stays if the user drops it.
+  void Rename(const core::Options& renames);  // from old names to new ones
+
+  core::Names raw_columns;         // those that have been filled without a transform
+  std::optional<core::Names> key;  // that a run gave the table; nothing if no run made the table
+  // Each plain index's name, by its list of columns. An entry stays if the user drops the index.
+  core::Options plain;
 };
 
 KnownTarget LoadKnownTarget(const std::string& target);
 void SaveKnownTarget(const std::string& target, const KnownTarget& known);
-
-// A list of columns, after these renames.
-std::string RenamedList(const std::string& list, const core::Options& renames);
 
 }  // namespace tablesync::catalog

@@ -38,6 +38,11 @@ std::optional<std::int64_t> Count(const Options& options, const std::string& nam
   return count;
 }
 
+Names Renamed(Names names, const Options& renames) {
+  for (std::string& name : names) name = Find(renames, name).value_or(name);
+  return names;
+}
+
 Options Altered(Options stored, const Options& changes, const Names& reset, const Names& known) {
   for (const std::string& typed : reset) {
     const std::string& name = known[ParseKeyword(typed, known, "reset")];

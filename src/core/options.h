@@ -18,6 +18,9 @@ Names List(const Options& options, const std::string& name);
 std::optional<std::int64_t> Count(const Options& options, const std::string& name,
                                   std::int64_t least);
 
+// `renames` has the new name for each old one. Other names stay.
+Names Renamed(Names names, const Options& renames);
+
 // The first choice is the default.
 template <typename Enum>
 Enum Keyword(const Options& options, const std::string& name, const Names& choices) {

@@ -13,11 +13,10 @@ using job::Plan;
 
 // The key that a run gave the table. Nothing if the table, or its primary key, is now the user's.
 std::optional<core::Names> OwnKey(const OpenJob& job, const target::Target& target) {
-  const pg::Value list = catalog::LoadKnownTarget(job.job.target()).key;
-  if (!list || !pg::ActsFor(target.table.owner)) return std::nullopt;
-  const core::Names key = core::ParseList(*list, "key");
+  const std::optional<core::Names> key = catalog::LoadKnownTarget(job.job.target()).key;
+  if (!key || !pg::ActsFor(target.table.owner)) return std::nullopt;
   const core::Names present = target::KeyOfTable(target);
-  return present.empty() || present == key ? std::optional(key) : std::nullopt;
+  return present.empty() || present == *key ? key : std::nullopt;
 }
 
 }  // namespace
@@ -47,7 +46,7 @@ void BuildNewKey(const OpenJob& job, const target::Target& target) {
   if (!job.plan.key.empty()) target::BuildKey(target);
   catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
   const core::Names present = target::KeyOfTable(target);
-  own.key = core::FormatList(present.empty() ? KeyOf(job.plan) : present);
+  own.key = present.empty() ? KeyOf(job.plan) : present;
   catalog::SaveKnownTarget(job.job.target(), own);
 }
 

@@ -43,11 +43,7 @@ void NoteEvolution(const OpenJob& job, const Evolution& evolution, StoredShape& 
     stored.Rename(evolution.renames);
     catalog::SaveRenamedColumns(target, evolution.renames);
     catalog::KnownTarget own = catalog::LoadKnownTarget(target);
-    for (const auto& [columns, name] : std::exchange(own.plain, {}))
-      own.plain[catalog::RenamedList(columns, evolution.renames)] = name;
-    own.raw_columns = core::ParseList(
-        catalog::RenamedList(core::FormatList(own.raw_columns), evolution.renames), "columns");
-    if (own.key) own.key = catalog::RenamedList(*own.key, evolution.renames);
+    own.Rename(evolution.renames);
     catalog::SaveKnownTarget(target, own);
   }
   for (const std::string& column : evolution.added) catalog::ForgetColumn(target, column);
@@ -146,7 +142,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
       if (job.options.is_dry)
         pg::Notice(job.definition().Label() + " would create " + job.job.target());
       target::SetComments(plan, job.reader->ReadComments());
-      catalog::SaveKnownTarget(job.job.target(), {.key = core::FormatList(KeyOf(plan))});
+      catalog::SaveKnownTarget(job.job.target(), {.key = KeyOf(plan)});
       stored = {.has_run = true, .key = KeyOf(plan)};
     }
     // A release that remembered no shape has still listed the columns that it filled.
