@@ -7,14 +7,11 @@
 namespace tablesync::job {
 namespace {
 
+// A constant that does not is left for its own job's runs to report.
 bool Parses(pg::Type type, const std::string& text) {
-  try {
-    pg::Subtransaction([&] { static_cast<void>(type.FromText(text)); });
-    return true;
-  } catch (const core::Error& error) {
-    if (!error.sqlstate.starts_with("22")) throw;
-    return false;  // that job's own runs report it
-  }
+  return !pg::TrySubtransaction(
+      [&] { static_cast<void>(type.FromText(text)); },
+      [](const core::Error& error) { return error.sqlstate.starts_with("22"); });
 }
 
 // As the column that a run will create compares it.

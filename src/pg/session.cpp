@@ -51,6 +51,17 @@ void Subtransaction(const std::function<void()>& body) {
   restore();
 }
 
+std::optional<core::Error> TrySubtransaction(
+    const std::function<void()>& body, const std::function<bool(const core::Error&)>& is_expected) {
+  try {
+    Subtransaction(body);
+    return std::nullopt;
+  } catch (const core::Error& error) {
+    if (!is_expected(error)) throw;
+    return error;
+  }
+}
+
 void Transaction(const std::function<void()>& body) {
   const UseMemory restore(CurrentMemoryContext);
   try {

@@ -10,6 +10,10 @@ namespace tablesync::pg {
 void Subtransaction(const std::function<void()>& body);
 void Transaction(const std::function<void()>& body);
 
+// A subtransaction that may fail. Returns an error that `is_expected`, and throws any other.
+std::optional<core::Error> TrySubtransaction(
+    const std::function<void()>& body, const std::function<bool(const core::Error&)>& is_expected);
+
 // Runs `body` in a subtransaction, and rolls that back.
 void Rehearse(const std::function<void()>& body);
 

@@ -93,13 +93,7 @@ class KeyList {
 
  private:
   static bool Succeeds(const std::function<void()>& body) {
-    try {
-      pg::Subtransaction(body);
-      return true;
-    } catch (const core::Error& error) {
-      if (!source::IsAboutValue(error)) throw;
-      return false;
-    }
+    return !pg::TrySubtransaction(body, source::IsAboutValue);
   }
 
   [[nodiscard]] std::size_t ListEnd(std::size_t start) const {

@@ -87,22 +87,18 @@ core::Reject MakeReject(const Context& context, const SourceValues& values,
 // Nothing if the target cannot hold this key.
 core::Names InTargetTypes(const Target& target, const core::Names& key) {
   core::Names converted;
-  try {
-    pg::Subtransaction([&] {
-      for (std::size_t i = 0; i < key.size(); ++i) {
-        const target::LayoutColumn& column = target.columns[i];
-        const pg::Type from = column.mapped->incoming_type;
-        const target::Conversion conversion(column.name, from, column.type, /*may_cut=*/false);
-        Datum value = pg::Type{from.oid}.FromText(key[i]);
-        bool is_null = false;
-        if (!conversion.IsIdentity()) pg::Guard([&] { conversion.Apply(value, is_null); });
-        converted.push_back(column.type.ToText(value));
-      }
-    });
-  } catch (const core::Error& error) {
-    if (!source::IsAboutValue(error)) throw;
-    converted.clear();
-  }
+  const auto convert = [&] {
+    for (std::size_t i = 0; i < key.size(); ++i) {
+      const target::LayoutColumn& column = target.columns[i];
+      const pg::Type from = column.mapped->incoming_type;
+      const target::Conversion conversion(column.name, from, column.type, /*may_cut=*/false);
+      Datum value = pg::Type{from.oid}.FromText(key[i]);
+      bool is_null = false;
+      if (!conversion.IsIdentity()) pg::Guard([&] { conversion.Apply(value, is_null); });
+      converted.push_back(column.type.ToText(value));
+    }
+  };
+  if (pg::TrySubtransaction(convert, source::IsAboutValue)) return {};
   return converted;
 }
 

@@ -32,13 +32,10 @@ std::vector<Scope> SplitIntoScopes(const OpenJobs& jobs, source::Sources& source
 // Tries the write in a subtransaction. Returns true, having rolled it back, after a unique
 // violation.
 bool MeetsUniqueViolation(const std::function<void()>& write) {
-  try {
-    pg::Subtransaction(write);
-    return false;
-  } catch (const Error& error) {
-    if (error.sqlstate != sqlstate::kUniqueViolation) throw;
-    return true;
-  }
+  const auto is_unique_violation = [](const Error& error) {
+    return error.sqlstate == sqlstate::kUniqueViolation;
+  };
+  return pg::TrySubtransaction(write, is_unique_violation).has_value();
 }
 
 class OrderedScopes {

@@ -33,12 +33,8 @@ Written ReplaceAll(const OpenJob& job, const target::ChangeSet& set, const targe
     return writer.ReplaceAll(mended);
   };
   Written written;
-  try {
-    pg::Subtransaction([&] { written = replace(); });
-    return written;
-  } catch (const Error& error) {
-    if (!error.blames_row) throw;
-  }
+  const auto blames_row = [](const Error& error) { return error.blames_row; };
+  if (!pg::TrySubtransaction([&] { written = replace(); }, blames_row)) return written;
   pg::Rehearse([&] {
     const target::ChangeSet upserted{.rows = read::WithKeysIn(target, *set.rows, *set.rows)};
     static_cast<void>(writer.Write(upserted, /*refer_to_each_other=*/true));

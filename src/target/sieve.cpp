@@ -73,13 +73,7 @@ class Sifting {
 
  private:
   static std::optional<Error> Fails(const std::function<void()>& body) {
-    try {
-      pg::Subtransaction(body);
-      return std::nullopt;
-    } catch (const Error& error) {
-      if (!RefusesRow(error)) throw;
-      return error;
-    }
+    return pg::TrySubtransaction(body, RefusesRow);
   }
 
   // Returns the rows that are left in doubt.
