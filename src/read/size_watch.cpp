@@ -26,9 +26,7 @@ void SizeWatch::Note(const pg::Row& row, target::RowSize size) {
 
 std::string SizeWatch::KeyOf(const pg::Row& row) const {
   constexpr int kShownBytes = 200;
-  core::Names names;
-  for (std::size_t i = 0; i < target_.key_width; ++i) names.push_back(target_.columns[i].name);
-  return pg::Abridge(pg::DescribeKey(names, target_.Types(), row), kShownBytes);
+  return pg::Abridge(pg::DescribeKey(target_.KeyNames(), target_.Types(), row), kShownBytes);
 }
 
 }  // namespace tablesync::read

@@ -14,16 +14,8 @@ constexpr int kLongestEntry = 2600;
 
 // Constants lead, so that the index also finds a scope's rows.
 core::Names WithConstants(const Target& target, const core::Names& key) {
-  core::Names names;
-  for (std::size_t i = target.key_width; i < target.first_value; ++i)
-    names.push_back(target.columns[i].name);
+  core::Names names = target.ConstantNames();
   names.insert(names.end(), key.begin(), key.end());
-  return names;
-}
-
-core::Names KeyNames(const Target& target) {
-  core::Names names;
-  for (std::size_t i = 0; i < target.key_width; ++i) names.push_back(target.columns[i].name);
   return names;
 }
 
@@ -89,7 +81,7 @@ void Drop(const Target& target, const Index& index) {
 }
 
 void RefuseEqualKeys(const Target& target, const core::Names& former_key) {
-  const std::string key = IdentifierList(PrimaryKey(target, KeyNames(target)));
+  const std::string key = IdentifierList(PrimaryKey(target, target.KeyNames()));
   const pg::Value found =
       pg::Execute("SELECT ROW(" + key + ") FROM " + target.Sql() + " WHERE ROW(" + key +
                   ") IS NOT NULL GROUP BY " + key + " HAVING count(*) > 1 LIMIT 1")
@@ -97,7 +89,7 @@ void RefuseEqualKeys(const Target& target, const core::Names& former_key) {
   if (!found) return;
   throw Error(sqlstate::kCardinality,
               "the new key would merge rows of the target: several have (" +
-                  core::FormatList(PrimaryKey(target, KeyNames(target))) + ")=" + *found,
+                  core::FormatList(PrimaryKey(target, target.KeyNames())) + ")=" + *found,
               "Delete the rows that you do not want. Or keep the former key with "
               "sync_alter_job(..., key => " +
                   core::Literal(former_key.empty() ? "none" : core::FormatList(former_key)) + ").");
@@ -139,14 +131,14 @@ void ReleaseKey(const Target& target, const core::Names& former_key, bool is_our
   }
   for (const std::string& name : is_ours ? former_key : core::Names()) {
     const pg::Attribute* column = job::FindColumn(target.table, name);
-    if (column != nullptr && column->not_null && !core::Contains(KeyNames(target), name) &&
+    if (column != nullptr && column->not_null && !core::Contains(target.KeyNames(), name) &&
         !core::Contains(KeyOfTable(target), name))
       Alter(target, "ALTER " + core::Identifier(column->name) + " DROP NOT NULL");
   }
 }
 
 void BuildKey(const Target& target) {
-  const core::Names key = PrimaryKey(target, KeyNames(target));
+  const core::Names key = PrimaryKey(target, target.KeyNames());
   const std::string list = IdentifierList(key);
   const std::vector<Index> indexes = IndexesOf(target);
   if (std::any_of(indexes.begin(), indexes.end(),
@@ -173,13 +165,12 @@ void EnforceOneOpenVersion(const Target& target) {
   if (target.enforces_key || !pg::ActsFor(target.table.owner) ||
       target.table.kind != RELKIND_RELATION)
     return;
-  const core::Names key = WithConstants(target, KeyNames(target));
+  const core::Names key = WithConstants(target, target.KeyNames());
   const std::string distribution_column = target.distribution.value_or(pg::Distribution()).column;
   if (!distribution_column.empty() && !core::Contains(key, distribution_column))
     return;  // no shard could check it
   // It is there already, but does not count while one of the key's columns can be NULL.
-  const std::string predicate =
-      "(" + std::string(pg::Call(quote_identifier, target.ended_at->c_str())) + " IS NULL)";
+  const std::string predicate = target.OpenPredicate();
   for (const pg::UniqueKey& present : pg::UniqueKeys(target.table.oid)) {
     if (present.predicate == predicate && AreSame(present.columns, key)) return;
   }

@@ -97,7 +97,7 @@ void RenameColumns(const Plan& plan, const core::Options& renames) {
   for (const auto& [from, to] : remaining) rename(from, to);
 }
 
-void Evolve(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
+void AlterTable(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
   const std::string alter = "ALTER TABLE " + plan.target.Sql();
   RenameColumns(plan, evolution.table_renames);
   // As a default, the time reaches the stored rows without a rewrite.
@@ -139,7 +139,7 @@ int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const st
 int64 Evolve(const Plan& plan, const Evolution& evolution, TimestampTz stamp) {
   const std::string time = core::Literal(pg::TimeText(stamp)) + "::timestamptz";
   try {
-    Evolve(plan, evolution, time);
+    AlterTable(plan, evolution, time);
     return evolution.transformed.empty() ? 0 : TransformStoredRows(plan, evolution, time);
   } catch (Error& error) {
     if (!evolution.transformed.empty()) throw WithoutStoredValue(error, plan);
@@ -230,9 +230,7 @@ void SetComments(const Plan& plan, const source::Comments& comments) {
 
 void CompleteNewTarget(const Target& target) {
   const std::string name = target.table.name.Sql();
-  core::Names constants;
-  for (std::size_t i = target.key_width; i < target.first_value; ++i)
-    constants.push_back(target.columns[i].name);
+  const core::Names constants = target.ConstantNames();
   if (target.key_width > 0) {
     BuildKey(target);
   } else if (!constants.empty()) {

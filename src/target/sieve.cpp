@@ -35,8 +35,7 @@ std::string ColumnOfConstraint(const Target& target, const std::string& name) {
       WHERE attrelid = id AND attnum = ANY (numbers) AND $1::oid IN (id, pg_partition_root(id)))",
                                        {std::to_string(target.table.oid), name})
                             .Column();
-  for (std::size_t i = target.key_width; i < target.first_value; ++i)
-    std::erase(columns, target.columns[i].name);
+  for (const std::string& constant : target.ConstantNames()) std::erase(columns, constant);
   return columns.size() == 1 ? columns[0] : "";
 }
 

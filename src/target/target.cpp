@@ -129,18 +129,20 @@ void Target::FindTimeColumns(const Plan& plan) {
 bool Target::HasKeyIndex() const {
   // An index does not reach into inheritance children.
   if (table.has_children && table.kind == RELKIND_RELATION) return false;
-  core::Names matched;
-  for (std::size_t i = 0; i < match_width; ++i) matched.push_back(columns[i].name);
-  const std::string open_versions =
-      policy.KeepsVersions() && ended_at
-          ? "(" + std::string(pg::Call(quote_identifier, ended_at->c_str())) + " IS NULL)"
-          : "";
+  const core::Names matched = NamesBetween(0, match_width);
+  const std::string open_versions = policy.KeepsVersions() && ended_at ? OpenPredicate() : "";
   const std::vector<pg::UniqueKey> keys = pg::UniqueKeys(table.oid);
   return std::any_of(keys.begin(), keys.end(), [&](const pg::UniqueKey& key) {
     return key.not_null && key.predicate == open_versions &&
            std::all_of(key.columns.begin(), key.columns.end(),
                        [&](const auto& name) { return core::Contains(matched, name); });
   });
+}
+
+core::Names Target::NamesBetween(std::size_t first, std::size_t end) const {
+  core::Names names;
+  for (std::size_t i = first; i < end; ++i) names.push_back(columns[i].name);
+  return names;
 }
 
 pg::Types Target::KeyTypes() const {

@@ -47,6 +47,9 @@ class Target {
 
   [[nodiscard]] core::Names Columns(const Positions& positions) const;
   [[nodiscard]] Positions OtherThan(const Positions& positions) const;
+  // The table's names for the key's columns, and for the constants.
+  [[nodiscard]] core::Names KeyNames() const { return NamesBetween(0, key_width); }
+  [[nodiscard]] core::Names ConstantNames() const { return NamesBetween(key_width, first_value); }
   // The source's columns that are written, in the layout's order.
   [[nodiscard]] Positions SourceColumns() const;
   // The map's names for them.
@@ -64,6 +67,8 @@ class Target {
   [[nodiscard]] std::string HasConstant(std::size_t position) const;  // one term of that
   [[nodiscard]] std::string Live() const;
   [[nodiscard]] std::string IsOpen() const;
+  // The same for an index, as the server prints its predicate. It needs `ended_at`.
+  [[nodiscard]] std::string OpenPredicate() const;
 
   [[nodiscard]] std::string KeysMatch() const;
   // A row that was stored before a column joined the key may have no value in it.
@@ -122,6 +127,7 @@ class Target {
   void LayOut(const Plan& plan);
   void ChooseUpdated(const Plan& plan);
   void FindTimeColumns(const Plan& plan);
+  [[nodiscard]] core::Names NamesBetween(std::size_t first, std::size_t end) const;
   [[nodiscard]] bool HasKeyIndex() const;
   [[nodiscard]] bool HasRowsWhere(const std::string& condition) const;
 

@@ -44,6 +44,10 @@ std::string Target::IsOpen() const {
   return ended_at ? "t." + Identifier(*ended_at) + " IS NULL" : "";
 }
 
+std::string Target::OpenPredicate() const {
+  return "(" + std::string(pg::Call(quote_identifier, ended_at->c_str())) + " IS NULL)";
+}
+
 std::string Target::Live() const { return core::AllOf({InScope(), IsOpen()}); }
 
 // Constants are matched with the store's columns, not with literals. For a literal that its
@@ -51,7 +55,7 @@ std::string Target::Live() const { return core::AllOf({InScope(), IsOpen()}); }
 std::string Target::KeysMatch() const {
   core::Names terms;
   for (std::size_t i = 0; i < match_width; ++i) {
-    terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " s." + pg::StoreColumn(i));
+    terms.push_back(Column(i) + " " + columns[i].type.EqualsSql() + " " + Staged(i));
   }
   return core::AllOf(terms);
 }
@@ -64,8 +68,8 @@ std::string Target::StagedKeysMatch() const {
   core::Names terms;
   for (std::size_t i = 0; i < match_width; ++i) {
     const Oid collation = columns[i].collation;
-    terms.push_back("o." + pg::StoreColumn(i) + " " + columns[i].type.EqualsSql() + " s." +
-                    pg::StoreColumn(i));
+    terms.push_back("o." + pg::StoreColumn(i) + " " + columns[i].type.EqualsSql() + " " +
+                    Staged(i));
     if (OidIsValid(collation)) {
       terms.back().append(" COLLATE ").append(pg::Call(generate_collation_name, collation));
     }
