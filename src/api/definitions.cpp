@@ -81,7 +81,7 @@ TABLESYNC_FUNCTION(sync_drop_job) {
 TABLESYNC_FUNCTION(sync_reset) {
   call.Admit();
   const Definition job = catalog::OpenDefinition(call.Require("job"), "job", ExclusiveLock);
-  define::ResetCheckpoint(job::JobsOf(job).front(), call.Take("watermark"), call.Take("instance"));
+  define::ResetCheckpoint(job::JobOf(job), call.Take("watermark"), call.Take("instance"));
   return kNothing;
 }
 

@@ -22,7 +22,7 @@ TABLESYNC_FUNCTION(sync_diff) {
   call.Admit();
   const catalog::Definition job = catalog::OpenDefinition(call.Require("job"), "job", ShareLock);
   call.StartRows();
-  run::Diff(job::JobsOf(job).front(), [&](const pg::Row& row) { call.AddRow(row); });
+  run::Diff(job::JobOf(job), [&](const pg::Row& row) { call.AddRow(row); });
   return kNothing;
 }
 
@@ -59,7 +59,7 @@ TABLESYNC_FUNCTION(tablesync_job_state) {
   const auto job = catalog::FindDefinition(FirstArgument(call));
   if (!job || job->is_group || !catalog::MayMonitor(job->owner)) return kNothing;
   const catalog::History history = catalog::LoadHistory(*job);
-  const job::Job inheriting = job::JobsOf(*job).front();
+  const job::Job inheriting = job::JobOf(*job);
   call.AddRow({catalog::FromTime(run::NextRun(inheriting, history)),
                std::to_string(history.consecutive_failures), history.is_running ? "t" : "f",
                inheriting.Inherited("max_age")});

@@ -109,7 +109,7 @@ void CheckContinuous(const job::Job& job, source::Sources& sources) {
 
 void RefuseContinuousJobs(const source::Server& server) {
   for (const auto& [table, name] : UsersOf(server)) {
-    if (!run::IsContinuous(job::JobsOf(*catalog::FindDefinition(name)).front())) continue;
+    if (!run::IsContinuous(job::JobOf(*catalog::FindDefinition(name)))) continue;
     throw Error(sqlstate::kDependentObjects,
                 "job " + Quoted(name) + " is continuous, and needs the log of source " +
                     Quoted(server.name),

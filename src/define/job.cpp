@@ -119,7 +119,7 @@ void DefineJob(const std::string& name, const std::optional<Definition>& previou
     CheckAgainstSource(job, previous, group, sources);
   }
   // A job that is continuous already can be paused while its source is down.
-  if (!is_timing_only || !run::IsContinuous(job::JobsOf(*previous).front()))
+  if (!is_timing_only || !run::IsContinuous(job::JobOf(*previous)))
     CheckContinuous({job, group}, sources);
   catalog::SaveDefinition(job);
   if (previous) Invalidate(*previous, job);

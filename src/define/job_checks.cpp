@@ -99,7 +99,7 @@ void CheckNeighbours(const Job& job, const Plan& plan) {
   for (const Definition& other : catalog::JobsOfTarget(job.target())) {
     if (other.name == job.name()) continue;
     const std::string both = job.definition.Label() + " and " + other.Label();
-    if (constant_names(job::JobsOf(other).front()) != constant_names(job)) {
+    if (constant_names(job::JobOf(other)) != constant_names(job)) {
       throw core::OptionError(sqlstate::kInvalidParameter,
                               both + " share a target, but not its constant columns",
                               "All jobs of a target name the same columns in constants.");

@@ -32,7 +32,7 @@ void SetTable(const std::string& target, Options options) {
   for (const Definition& job : jobs) core::JobSpec(job.effective).CheckDeleteMode(mode);
   catalog::SaveTableSetting(target, {.owner = pg::RoleName(GetUserId()), .options = options});
   source::Sources sources(catalog::NotesOfServer);
-  for (const Definition& job : jobs) CheckContinuous(job::JobsOf(job).front(), sources);
+  for (const Definition& job : jobs) CheckContinuous(job::JobOf(job), sources);
 }
 
 }  // namespace tablesync::define

@@ -33,16 +33,16 @@ Oid OwnerOf(const catalog::Definition& job) {
               "A superuser can take it over by altering it, or drop it.");
 }
 
+Job JobOf(const catalog::Definition& job) {
+  const pg::Value group = job.group_name();
+  return {job, group ? catalog::FindDefinition(*group) : std::nullopt};
+}
+
 Jobs JobsOf(const catalog::Definition& definition) {
+  if (!definition.is_group) return {JobOf(definition)};
   Jobs jobs;
-  if (definition.is_group) {
-    for (catalog::Definition& job : catalog::JobsOfGroup(definition.name)) {
-      jobs.emplace_back(std::move(job), definition);
-    }
-  } else {
-    const pg::Value group = definition.group_name();
-    jobs.emplace_back(definition, group ? catalog::FindDefinition(*group) : std::nullopt);
-  }
+  for (catalog::Definition& job : catalog::JobsOfGroup(definition.name))
+    jobs.emplace_back(std::move(job), definition);
   return jobs;
 }
 

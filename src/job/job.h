@@ -39,6 +39,8 @@ struct Job {
 
 using Jobs = std::vector<Job>;
 
+// With its group, if it has one.
+Job JobOf(const catalog::Definition& job);
 // The jobs that a name stands for.
 Jobs JobsOf(const catalog::Definition& definition);
 

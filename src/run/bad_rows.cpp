@@ -11,10 +11,6 @@ namespace {
 using core::Error;
 using target::Written;
 
-read::Context ContextOf(const OpenJob& job, const target::Target& target) {
-  return {.plan = job.plan, .reader = *job.reader, .target = target, .stats = job.result.read};
-}
-
 core::Rejects Both(core::Rejects first, const core::Rejects& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -92,7 +88,7 @@ target::Rows CopyOldRows(const OpenJob& job) {
 
 target::Sieve SieveFor(const OpenJob& job, const target::Target& target, core::Rejects& rejects) {
   return {.set_aside = [&](const pg::Row& row, const Error& error) {
-    rejects.push_back(read::RejectOf(ContextOf(job, target), row, error));
+    rejects.push_back(read::RejectOf(job.ContextFor(target), row, error));
     core::LimitRejects(rejects.size(), rejects.front().error);
   }};
 }

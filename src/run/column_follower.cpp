@@ -53,6 +53,10 @@ class ColumnFollower {
     });
   }
 
+  [[nodiscard]] bool IsNamedIn(const char* option, const std::string& name) const {
+    return core::Contains(job::ColumnsNamedIn(job_.effective, option, now_), name);
+  }
+
   void EditOptions(const std::function<void(core::Options&)>& edit) {
     edit(job_.given);
     edit(job_.effective);
@@ -78,15 +82,11 @@ class ColumnFollower {
       const pg::Value new_name = core::Find(renames.new_names, column.source);
       if (new_name && rule_ == OnSchemaChange::kIgnore && known_.stored.has_run)
         KeepName(*new_name, column.name);
-      column.source = new_name.value_or(
-          Has(ColumnEvent::kReplaced, column.source) && IsNewName(column.source) ? ""
-                                                                                 : column.source);
+      const bool has_lost_name =
+          Has(ColumnEvent::kReplaced, column.source) && Has(ColumnEvent::kRenamed, column.source);
+      column.source = new_name.value_or(has_lost_name ? "" : column.source);
       column.transform = job::FollowRenames(renames, column.transform);
     }
-  }
-
-  [[nodiscard]] bool IsNewName(const std::string& name) const {
-    return Has(ColumnEvent::kRenamed, name);
   }
 
   // A new column that takes a private one's old name is private too.
@@ -171,11 +171,8 @@ class ColumnFollower {
   }
 
   void NoteAdded(const std::string& name) const {
-    const auto names_it = [&](const char* option) {
-      return core::Contains(job::ColumnsNamedIn(job_.effective, option, now_), name);
-    };
-    if (rule_ == OnSchemaChange::kIgnore || names_it("except_columns") ||
-        (job_.Option("columns") && !names_it("columns")))
+    if (rule_ == OnSchemaChange::kIgnore || IsNamedIn("except_columns", name) ||
+        (job_.Option("columns") && !IsNamedIn("columns", name)))
       return;
     LogChange(
         job_,
@@ -239,10 +236,8 @@ class ColumnFollower {
     if (XactReadOnly || spec.policy.reloads ||
         (!has_surely_changed && (!has_cursor || spec.policy.OnlyInserts())))
       return;
-    const auto is_in = [&](const char* option) {
-      return core::Contains(job::ColumnsNamedIn(job_.effective, option, now_), change.name);
-    };
-    if (is_in("key") || is_in("cursor") || spec.policy.KeepsVersions()) {
+    if (IsNamedIn("key", change.name) || IsNamedIn("cursor", change.name) ||
+        spec.policy.KeepsVersions()) {
       // Such a column cannot be filled in place, so the job starts over. That also brings back rows
       // that the user has pruned. So it is not done for a number that only got wider, nor where
       // MySQL says no more than that the table was altered.
@@ -254,8 +249,9 @@ class ColumnFollower {
       if (!is_wider_number && !is_vague) catalog::StartOver(job_.name, std::nullopt);
       if (!is_vague) return;
     }
-    if (is_in("key") ||
-        (!spec.update_columns.empty() && is_in("update_columns") == spec.invert_update_columns))
+    if (IsNamedIn("key", change.name) ||
+        (!spec.update_columns.empty() &&
+         IsNamedIn("update_columns", change.name) == spec.invert_update_columns))
       return;
     catalog::ForgetColumn(job_.target(), stored_name, job_.name);
     // So are the columns that a transform computes from it.

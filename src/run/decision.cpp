@@ -12,11 +12,11 @@ bool IsAllowed(const job::Job& job, const pg::Value& instance, const std::string
                                   ? ""
                                   : "jsonb_build_object('job', $1, 'instance', $2, 'sync_mode', $3,"
                                     " 'last_success', $4::timestamptz)";
-  const pg::Value answer = pg::Execute("SELECT " + decision->substr(0, decision->rfind('(')) + "(" +
-                                           context + ")::boolean",
-                                       {job.name(), instance, sync_mode,
-                                        last_success ? pg::TimeText(*last_success) : pg::Value()})
-                               .Single();
+  const pg::Value answer =
+      pg::Execute(
+          "SELECT " + decision->substr(0, decision->rfind('(')) + "(" + context + ")::boolean",
+          {job.name(), instance, sync_mode, catalog::FromTime(last_success)})
+          .Single();
   return answer != "f";
 }
 

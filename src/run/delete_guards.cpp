@@ -1,6 +1,5 @@
 #include "run/delete_guards.h"
 
-#include "catalog/checkpoints.h"
 #include "read/by_comparison.h"
 
 namespace tablesync::run {
@@ -11,13 +10,9 @@ using job::Job;
 // A smaller table, such as a queue, may well be empty now and then.
 constexpr int64 kFewestGuardedRows = 1000;
 
-catalog::Checkpoint LastRunOf(const OpenJob& job) {
-  return catalog::LoadCheckpoint(job.name(), job.InstanceKey());
-}
-
 bool StopsKeepingRows(const OpenJob& job) {
   return job.plan.policy().ImpliedDeleteMode() != core::DeleteMode::kOff &&
-         LastRunOf(job).kept_rows;
+         job.LoadCheckpoint().kept_rows;
 }
 
 std::optional<Objection> CheckDefaults(const DeleteGuards& guards, const target::Target& target,
@@ -28,7 +23,7 @@ std::optional<Objection> CheckDefaults(const DeleteGuards& guards, const target:
   // A row that is marked or closed is not lost.
   const bool deletes_absent = !removal.is_reload && !target.ended_at;
   if (deletes_absent && leader.plan.policy().RemovesAbsentRows() && !job.TableHasDeleteMode() &&
-      !LastRunOf(leader).last_success) {
+      !leader.LoadCheckpoint().last_success) {
     return Objection{.job = &leader,
                      .what = "the first run would delete " + count + " row(s) that were in " +
                              job.target() + " before",
@@ -70,7 +65,7 @@ std::optional<Objection> CheckPercent(const OpenJob& job, const target::Target& 
 std::string WayToAllow(const OpenJob& open, bool has_several_jobs) {
   const Job& job = open.job;
   // sync_get has no allow_deletes, and sync_run knows only the instances that have succeeded.
-  if (job.HasInstances() && !LastRunOf(open).last_success) {
+  if (job.HasInstances() && !open.LoadCheckpoint().last_success) {
     return "If that is right, alter the job's max_delete_percent to 100, and back afterwards.";
   }
   const std::string& name = has_several_jobs && job.group ? job.group->name : job.name();
@@ -95,10 +90,7 @@ int64 DeleteGuards::CountKeptRows() const {
   leader.Phase("comparing", [&] {
     const target::Target target(leader.plan);
     source::ReadStats uncounted;
-    count =
-        read::CompareKeys(
-            {.plan = leader.plan, .reader = *leader.reader, .target = target, .stats = uncounted})
-            .absent->size();
+    count = read::CompareKeys(leader.ContextFor(target).CountingIn(uncounted)).absent->size();
   });
   return count;
 }

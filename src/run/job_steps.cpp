@@ -165,12 +165,9 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& pre
   job.Phase("reading", [&](catalog::Progress& progress) {
     changes.target = std::make_unique<target::Target>(job.plan);
     changes.earlier_rejects = catalog::LoadRejects(job.name(), job.InstanceKey());
-    const read::Context context{.plan = job.plan,
-                                .reader = *job.reader,
-                                .target = *changes.target,
-                                .stats = job.result.read,
-                                .progress = &progress,
-                                .earlier_rejects = &changes.earlier_rejects};
+    read::Context context = job.ContextFor(*changes.target);
+    context.progress = &progress;
+    context.earlier_rejects = &changes.earlier_rejects;
     const bool is_empty = scope.awaits_replacement || !changes.target->HasRows();
     // A job that reloads always finds its target cleared, so for it only the time before that
     // counts.
@@ -179,7 +176,7 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& pre
     // empty.
     if (was_emptied) StartOthersOver(job, /*except=*/{});
     changes.capture = WatchTarget(job, *changes.target);
-    changes.checkpoint = catalog::LoadCheckpoint(job.name(), job.InstanceKey());
+    changes.checkpoint = job.LoadCheckpoint();
     changes.is_recheck = job.options.recheck || IsRecheckDue(job, changes.checkpoint);
     DistrustCheckpoint(job, scope, was_emptied, changes);
     changes.chosen =
@@ -244,12 +241,7 @@ target::Rows TakeAbsent(const OpenJob& job, const target::Target& target, JobCha
   if (changes != nullptr && changes->reading.changes.absent)
     return std::move(changes->reading.changes.absent);
   target::Rows absent;
-  job.Phase("comparing", [&] {
-    absent =
-        read::CompareKeys(
-            {.plan = job.plan, .reader = *job.reader, .target = target, .stats = job.result.read})
-            .absent;
-  });
+  job.Phase("comparing", [&] { absent = read::CompareKeys(job.ContextFor(target)).absent; });
   return absent;
 }
 

@@ -146,8 +146,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
       stored = {.has_run = true, .key = KeyOf(plan)};
     }
     // A release that remembered no shape has still listed the columns that it filled.
-    if (!stored.has_run)
-      stored.retired = catalog::LoadCheckpoint(job.name(), job.InstanceKey()).columns;
+    if (!stored.has_run) stored.retired = job.LoadCheckpoint().columns;
     NoteEvolution(job, change.evolution, stored);
     const target::Target target(plan);
     RememberColumns(target, plan, change.evolution, stored);

@@ -68,7 +68,7 @@ bool Connecting(const RunningJob& running, const std::function<void()>& body) {
 void RunningJob::Skip(const std::string& why) const {
   result.status = Status::kSkipped;
   result.strategy = why;
-  result.watermark = catalog::LoadCheckpoint(name(), InstanceKey()).watermark;
+  result.watermark = LoadCheckpoint().watermark;
 }
 
 void RunningJob::Phase(const char* name,

@@ -1,6 +1,7 @@
 // One job in one attempt, and the phases in which its work is done.
 #pragma once
 
+#include "catalog/checkpoints.h"
 #include "catalog/progress.h"
 #include "job/job.h"
 #include "job/plan.h"
@@ -23,6 +24,9 @@ struct RunningJob {
   [[nodiscard]] const catalog::Definition& definition() const { return job.definition; }
   [[nodiscard]] const std::string& name() const { return job.name(); }
   [[nodiscard]] std::string InstanceKey() const { return instance.value_or(""); }
+  [[nodiscard]] catalog::Checkpoint LoadCheckpoint() const {
+    return catalog::LoadCheckpoint(name(), InstanceKey());
+  }
 
   const job::Job& job;
   pg::Value instance;
@@ -39,6 +43,11 @@ RunningJobs StartJobs(const job::Jobs& jobs, const pg::Value& instance, const Ru
 
 // A job whose source is connected and described.
 struct OpenJob : RunningJob {
+  // For a read that counts in the job's result.
+  [[nodiscard]] read::Context ContextFor(const target::Target& target) const {
+    return {.plan = plan, .reader = *reader, .target = target, .stats = result.read};
+  }
+
   std::unique_ptr<source::Reader> reader;
   job::Plan plan;
   std::optional<read::Capture> capture;  // if its source has a log

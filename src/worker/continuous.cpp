@@ -36,13 +36,13 @@ std::set<std::string> Outline(const job::Jobs& jobs) {
 job::Jobs ContinuousWith(const std::string& name) {
   const auto first = catalog::IsCurrent() ? catalog::FindDefinition(name) : std::nullopt;
   if (!first || first->is_group) return {};
-  const job::Job job = job::JobsOf(*first).front();
+  const job::Job job = job::JobOf(*first);
   job::Jobs related;
   std::set<std::string> due;
   for (const catalog::Definition& other : job.IsInAtomicGroup()
                                               ? catalog::JobsOfGroup(job.group->name)
                                               : catalog::JobsOfTarget(job.target())) {
-    const job::Job candidate = job::JobsOf(other).front();
+    const job::Job candidate = job::JobOf(other);
     if (!run::MayRunTogether(job, candidate) || candidate.IsPaused() ||
         !run::IsContinuous(candidate))
       continue;
