@@ -2,6 +2,12 @@
 
 namespace tablesync::source {
 
+Clock Clock::Parse(const std::string& utc, const std::string& local) {
+  const pg::Type timestamp{TIMESTAMPOID};
+  return {.instant = DatumGetTimestamp(timestamp.FromText(utc)),
+          .wall_time = DatumGetTimestamp(timestamp.FromText(local))};
+}
+
 std::string Connection::Sql(const Select& select) const {
   core::Names items;
   for (const Column& column : select.columns) {

@@ -64,6 +64,12 @@ struct Fetch {
 };
 
 struct Clock {
+  // From two timestamps without a zone, of which the first is in UTC.
+  static Clock Parse(const std::string& utc, const std::string& local);
+  [[nodiscard]] Clock After(int64 microseconds) const {
+    return {.instant = instant + microseconds, .wall_time = wall_time + microseconds};
+  }
+
   TimestampTz instant;
   Timestamp wall_time;  // in the source's own time zone
 };

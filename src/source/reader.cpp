@@ -99,20 +99,22 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
     remote_ = &sources_.Remote(*server_);
   }
   if (!server_ || spec.transport == core::Transport::kFdw) {
-    if (server_) remote_->Expect(RemoteNameOf(*table_, *server_));
+    if (server_) remote_->Expect(RemoteName());
     table_sql_ = table_->name.Sql();
     Use(sources_.Local(), spec);
     return;
   }
   if (spec.filter) RequireUsage(*server_, "send it a filter");
-  const core::QualifiedName remote_name = RemoteNameOf(*table_, *server_);
+  const core::QualifiedName remote_name = RemoteName();
   remote_->ExpectToRead(remote_name, spec.filter.has_value());
   table_sql_ = remote_name.Sql(remote_->dialect());
   Use(*remote_, spec);
 }
 
+core::QualifiedName Reader::RemoteName() const { return RemoteNameOf(*table_, *server_); }
+
 Connection& Reader::Connected() {
-  if (connection_ == remote_) remote_->UseSchema(sources_.NotesOf(*server_).remote_schema);
+  if (IsDirect()) remote_->UseSchema(sources_.NotesOf(*server_).remote_schema);
   return *connection_;
 }
 
@@ -292,10 +294,10 @@ pg::Stream Reader::CountBy(const std::string& expression, ReadStats& stats) {
 
 Horizon Reader::ReadHorizon(const Positions& columns) {
   if (HasUserSql()) return {.obstacle = "a query or filter can change without a write"};
-  if (connection_ != remote_) return {.obstacle = "the source is not read directly"};
+  if (!IsDirect()) return {.obstacle = "the source is not read directly"};
   if (std::string obstacle = UnsteadyColumn(columns); !obstacle.empty())
     return {.obstacle = std::move(obstacle)};
-  return remote_->ReadHorizon(RemoteNameOf(*table_, *server_));
+  return remote_->ReadHorizon(RemoteName());
 }
 
 std::string Reader::UnsteadyColumn(const Positions& columns) const {
@@ -331,7 +333,7 @@ WatchedTable Reader::Watch(ChangeLog& log, const Positions& key, const Positions
                           core::Quoted(shape_.columns[position].name)};
     key_columns.push_back(shape_.columns[position]);
   }
-  WatchedTable watched = log.Watch(*remote_, RemoteNameOf(*table_, *server_), key_columns);
+  WatchedTable watched = log.Watch(*remote_, RemoteName(), key_columns);
   watched.digest += shape_.identity + " " + shape_.storage;
   return watched;
 }

@@ -98,6 +98,7 @@ class Reader : pg::NonCopyable {
   WatchedTable Watch(ChangeLog& log, const Positions& key, const Positions& columns);
 
  private:
+  [[nodiscard]] core::QualifiedName RemoteName() const;  // of a foreign table
   void OpenRelation(const core::JobSpec& spec);
   void LockWrappedTables();
   void Use(Connection& connection, const core::JobSpec& spec);

@@ -30,7 +30,7 @@ void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& is_
   } else if (server_) {
     shape_.columns = remote_->DescribeQuery("SELECT *" + From({}));
   }
-  if (connection_ != remote_) DescribeLocally(query_ ? From({}) : " FROM " + table_sql_);
+  if (!IsDirect()) DescribeLocally(query_ ? From({}) : " FROM " + table_sql_);
   if (!query_) return;
   RefuseClashingNames(NamesOf(shape_.columns));
   int place = 0;
@@ -43,15 +43,14 @@ void Reader::Describe(const std::function<bool(const core::QualifiedName&)>& is_
 void Reader::Prepare(const core::Options& options) {
   const core::JobSpec spec(options);
   Use(Connected(), spec);
-  if (connection_ == remote_) {
+  if (IsDirect()) {
     // A filter may leave out most partitions, which then need no lock.
     reads_only_table_ =
         shape_.is_partitioned ? !filter_ : shape_.is_one_heap && FilterDependsOnlyOnRow();
-    remote_->PrepareToRead({.from = From({}),
-                            .user_sql = UserSqlText(),
-                            .only_table = reads_only_table_
-                                              ? std::optional(RemoteNameOf(*table_, *server_))
-                                              : std::nullopt});
+    remote_->PrepareToRead(
+        {.from = From({}),
+         .user_sql = UserSqlText(),
+         .only_table = reads_only_table_ ? std::optional(RemoteName()) : std::nullopt});
     DistrustLengths();
     shape_.rows_may_move = remote_->MayMissRows();
   } else {
@@ -78,16 +77,15 @@ void Reader::DescribeForeignTable(bool is_managed) {
   try {
     if (is_managed && !XactReadOnly) FollowRemoteTable(table_->oid, remote_table);
   } catch (const Error& error) {
-    if (error.sqlstate != sqlstate::kDependentObjects || connection_ != remote_) throw;
+    if (error.sqlstate != sqlstate::kDependentObjects || !IsDirect()) throw;
     is_behind = true;
   }
   table_ = pg::DescribeTable(table_->oid, AccessShareLock);
-  shape_ = is_behind && connection_ == remote_ ? AsIfFollowed(remote_table)
-                                               : AsDeclared(*table_, remote_table);
+  shape_ = is_behind && IsDirect() ? AsIfFollowed(remote_table) : AsDeclared(*table_, remote_table);
 }
 
 Shape Reader::DescribeRemoteTable() {
-  const core::QualifiedName name = RemoteNameOf(*table_, *server_);
+  const core::QualifiedName name = RemoteName();
   if (std::optional<Shape> described = remote_->Describe(name)) return *described;
   throw TableGone(
       sqlstate::kUndefinedTable,
@@ -142,8 +140,8 @@ std::string Reader::NameFor(const std::string& remote_name) const {
 Comments Reader::ReadComments() {
   if (!table_) return {};
   Comments comments;
-  for (const auto& [name, text] : server_ ? remote_->CommentsOf(RemoteNameOf(*table_, *server_))
-                                          : source::ReadComments(AskWarehouse())) {
+  for (const auto& [name, text] :
+       server_ ? remote_->CommentsOf(RemoteName()) : source::ReadComments(AskWarehouse())) {
     if (name.empty() || !NameFor(name).empty()) comments[NameFor(name)] = text;
   }
   return comments;
@@ -151,8 +149,8 @@ Comments Reader::ReadComments() {
 
 Indexes Reader::ReadIndexes() {
   if (!table_) return {};
-  Indexes indexes = server_ ? remote_->IndexesOf(RemoteNameOf(*table_, *server_))
-                            : source::ReadIndexes(AskWarehouse());
+  Indexes indexes =
+      server_ ? remote_->IndexesOf(RemoteName()) : source::ReadIndexes(AskWarehouse());
   for (core::Names& index : indexes) {
     for (std::string& name : index) name = NameFor(name);
   }

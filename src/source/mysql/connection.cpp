@@ -65,26 +65,24 @@ MySqlConnection::MySqlConnection(const Server& server, const ServerNotes& notes)
       session_(ToUtf8(name_), WaitForMySql) {
   LogIn(session_, server, notes);
   // LIMIT overrides the server's sql_select_limit.
-  const pg::Values found = Query("SELECT UTC_TIMESTAMP(6), NOW(6), @@sql_mode LIMIT 1").at(0);
-  const pg::Type timestamp{TIMESTAMPOID};
+  const pg::Values found = Ask("SELECT UTC_TIMESTAMP(6), NOW(6), @@sql_mode LIMIT 1").at(0);
   connected_at_ = locked_at_ = GetCurrentTimestamp();
-  clock_ = {.instant = DatumGetTimestamp(timestamp.FromText(*found[0])),
-            .wall_time = DatumGetTimestamp(timestamp.FromText(*found[1]))};
+  clock_ = Clock::Parse(*found[0], *found[1]);
   const std::string sql_mode = core::ReadingSqlMode(found[2].value_or(""));
   quoting_ = core::QuotingOf(sql_mode);
-  Query(kSessionSetup + TextLiteral(sql_mode));
-  Query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+  Ask(kSessionSetup + TextLiteral(sql_mode));
+  Ask("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
   MySqlConnection::Begin();
 }
 
 void MySqlConnection::Begin() {
-  Query("START TRANSACTION READ ONLY");  // its first read takes the snapshot
+  Ask("START TRANSACTION READ ONLY");  // its first read takes the snapshot
   has_snapshot_ = false;
   innodb_table_.reset();
   tables_ = {};
 }
 
-void MySqlConnection::End() { Query("COMMIT"); }
+void MySqlConnection::End() { Ask("COMMIT"); }
 
 // InnoDB does not notice that RENAME TABLE has put other rows behind a name, and nothing tells a
 // plain login that it happened. So the metadata locks, which last until our transaction ends, are
@@ -92,7 +90,7 @@ void MySqlConnection::End() { Query("COMMIT"); }
 // because even under LIMIT 0 the optimizer may read rows, and so take the snapshot too early.
 void MySqlConnection::LockBeforeSnapshot(const std::string& from) {
   try {
-    Query("SELECT `pg_tablesync only takes its locks`" + from);
+    Ask("SELECT `pg_tablesync only takes its locks`" + from);
   } catch (const Error& error) {
     // A login with column grants is told that it lacks one. Real faults show again in the read.
     if (error.sqlstate != core::sqlstate::kUndefinedColumn &&
@@ -111,18 +109,15 @@ void MySqlConnection::PrepareToRead(const ReadOf& /*read*/) {
   }
   // Take the snapshot now where that costs nothing, since the run may yet wait for its target.
   if (!innodb_table_ || std::exchange(has_snapshot_, true)) return;
-  Query("SELECT 1 FROM " + innodb_table_->Sql(dialect()) + " LIMIT 1");
+  Ask("SELECT 1 FROM " + innodb_table_->Sql(dialect()) + " LIMIT 1");
 }
 
 void MySqlConnection::LimitLockWaits(int milliseconds) {
-  Query("SET lock_wait_timeout = " + std::to_string(std::max(1, milliseconds / 1000)));
+  Ask("SET lock_wait_timeout = " + std::to_string(std::max(1, milliseconds / 1000)));
   session_.NoteLockLimit();
 }
 
-Clock MySqlConnection::Now() {
-  const int64 waited = locked_at_ - connected_at_;
-  return {.instant = clock_.instant + waited, .wall_time = clock_.wall_time + waited};
-}
+Clock MySqlConnection::Now() { return clock_.After(locked_at_ - connected_at_); }
 
 std::string MySqlConnection::Fetched(const Column& column) const {
   if (column.mysql_type.is_escaped) return core::EscapeSql(Named(column));
@@ -185,14 +180,14 @@ bool MySqlConnection::ComparesAlike(const Column& column, const std::string& tex
 Columns MySqlConnection::DescribeQuery(const std::string& sql) {
   const std::string utf8 = ToUtf8(sql + " LIMIT 0");
   std::vector<MySqlSession::Field> fields;
-  Query("SET character_set_results = NULL");  // so that each field shows its own
+  Ask("SET character_set_results = NULL");  // so that each field shows its own
   InLocalEncoding([&] {
     session_.Start(utf8);
     fields = session_.Fields();
     std::vector<std::optional<std::string_view>> no_row;
     session_.Next(no_row);
   });
-  Query("SET character_set_results = utf8mb4");
+  Ask("SET character_set_results = utf8mb4");
   Columns columns;
   for (const auto& field : fields) {
     columns.push_back(MakeColumn(FromUtf8(field.name), field.column_type, field.character_set));
@@ -207,7 +202,7 @@ pg::Stream MySqlConnection::Stream(Fetch fetch) {
 std::vector<TableEntry> MySqlConnection::ListTables(const std::string& schema) {
   std::vector<TableEntry> tables;
   for (const pg::Values& row :
-       Query("SHOW FULL TABLES FROM " + core::Identifier(schema, dialect()))) {
+       Ask("SHOW FULL TABLES FROM " + core::Identifier(schema, dialect()))) {
     if (row[1] != "SEQUENCE")
       tables.push_back({.name = *row[0], .is_view = row[1]->ends_with("VIEW")});
   }
@@ -215,7 +210,7 @@ std::vector<TableEntry> MySqlConnection::ListTables(const std::string& schema) {
 }
 
 core::Names MySqlConnection::ListSchemas() {
-  return pg::Result{.rows = Query(R"(
+  return pg::Result{.rows = Ask(R"(
       SELECT DISTINCT TABLE_SCHEMA FROM information_schema.TABLES
       WHERE TABLE_SCHEMA NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')
       ORDER BY 1)")}
@@ -223,7 +218,7 @@ core::Names MySqlConnection::ListSchemas() {
 }
 
 void MySqlConnection::UseSchema(const std::string& schema) {
-  if (schema != schema_ && !schema.empty()) Query("USE " + core::Identifier(schema, dialect()));
+  if (schema != schema_ && !schema.empty()) Ask("USE " + core::Identifier(schema, dialect()));
   schema_ = schema;
 }
 

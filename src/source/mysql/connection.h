@@ -35,13 +35,11 @@ class MySqlConnection : public RemoteConnection {
   [[nodiscard]] bool ComparesAlike(const Column& column, const std::string& text) const override;
   void Begin() override;
   void End() override;
-  std::vector<pg::Values> Ask(const std::string& sql) override { return Query(sql); }
+  std::vector<pg::Values> Ask(const std::string& sql) override { return QueryMySql(session_, sql); }
   void LimitLockWaits(int milliseconds) override;
   void UseSchema(const std::string& schema) override;
 
  private:
-  std::vector<pg::Values> Query(const std::string& sql) { return QueryMySql(session_, sql); }
-
   std::string name_, schema_;
   pg::Value foreign_option_;
   SocketReservation reservation_;

@@ -21,9 +21,7 @@ constexpr long kGatherMilliseconds = 10;
 constexpr long kLongStream = 5000;
 constexpr int kAdvanceMilliseconds = 10'000;
 
-std::string LsnText(LogOffset at) {
-  return Literal(pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(at)));
-}
+std::string LsnText(LogOffset at) { return pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(at)); }
 
 // The transactions that a snapshot sees.
 struct Visibility {
@@ -165,8 +163,7 @@ class PostgresLog : public ChangeLog {
   // A slot has one reader at a time. Any other reads a copy, which ends with its connection.
   std::string Start(LogOffset from) {
     const auto start = [&](const std::string& slot) {
-      session_->StartStream("START_REPLICATION SLOT " + slot + " LOGICAL " +
-                            pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(from)) +
+      session_->StartStream("START_REPLICATION SLOT " + slot + " LOGICAL " + LsnText(from) +
                             " (proto_version '1', publication_names " +
                             Literal(core::Identifier(notes().publication)) + ")");
       is_streaming_ = true;
@@ -284,11 +281,12 @@ class PostgresLog : public ChangeLog {
 
   void AdvanceOriginal() {
     advanced_at_ = GetCurrentTimestamp();
+    const std::string reached = Literal(LsnText(confirmed_));
     try {
       Control().RunScript(
-          "SELECT pg_replication_slot_advance(slot_name, " + LsnText(confirmed_) +
-          ") FROM pg_replication_slots WHERE NOT active AND confirmed_flush_lsn < " +
-          LsnText(confirmed_) + " AND slot_name = " + Literal(notes().slot));
+          "SELECT pg_replication_slot_advance(slot_name, " + reached +
+          ") FROM pg_replication_slots WHERE NOT active AND confirmed_flush_lsn < " + reached +
+          " AND slot_name = " + Literal(notes().slot));
     } catch (const core::Error& error) {
       if (error.sqlstate != core::sqlstate::kObjectInUse) throw;
       control_.reset();  // whoever has just taken it will move it

@@ -64,10 +64,8 @@ void SqlServerConnection::Begin() {
                      " (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()),"
                      " CAST(N'a' AS varbinary(2)), SCHEMA_NAME()")
           .at(0);
-  const pg::Type timestamp{TIMESTAMPOID};
   begun_at_ = GetCurrentTimestamp();
-  clock_ = {.instant = DatumGetTimestamp(timestamp.FromText(found.at(0).value())),
-            .wall_time = DatumGetTimestamp(timestamp.FromText(found.at(1).value()))};
+  clock_ = Clock::Parse(found.at(0).value(), found.at(1).value());
   oldest_active_version_.clear();
   has_snapshots_ = found.at(2) == "1";
   default_schema_ = found.at(4).value_or("");
@@ -147,10 +145,7 @@ void SqlServerConnection::LimitLockWaits(int milliseconds) {
   session_.NoteLockLimit();
 }
 
-Clock SqlServerConnection::Now() {
-  const int64 passed = GetCurrentTimestamp() - begun_at_;
-  return {.instant = clock_.instant + passed, .wall_time = clock_.wall_time + passed};
-}
+Clock SqlServerConnection::Now() { return clock_.After(GetCurrentTimestamp() - begun_at_); }
 
 std::string SqlServerConnection::Sql(const Select& select) const {
   Select whole = select;
