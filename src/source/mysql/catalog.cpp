@@ -18,6 +18,26 @@ constexpr const char* kIndexItems = R"(
   IF(NULLABLE = 'YES' OR COLUMN_NAME IS NULL, 'f', 't'), NULL, NON_UNIQUE,
   INDEX_TYPE IN ('BTREE', 'HASH') AND SUB_PART IS NULL AND COLUMN_NAME IS NOT NULL, SEQ_IN_INDEX)";
 
+MySqlTable TableOf(const std::vector<pg::Values>& columns, std::vector<pg::Values> index_columns,
+                   const std::vector<pg::Values>& facts) {
+  MySqlTable table{.index_columns = std::move(index_columns)};
+  if (!columns.empty()) table.logged_name = {.schema = *columns[0][4], .name = *columns[0][5]};
+  for (const pg::Values& row : columns) {
+    table.columns.push_back({.name = *row[0],
+                             .type = *row[1],
+                             .character_set = row[2],
+                             .extra = core::Lower(row[3].value_or("")),
+                             .not_null = row[6] == "NO",
+                             .comment = row[7].value_or("")});
+  }
+  if (facts.empty()) return table;
+  table.facts = {.row_estimate = std::stod(facts[0][0].value_or("-1")),
+                 .engine = facts[0][1],
+                 .created_at = facts[0][2].value_or(""),
+                 .comment = facts[0][3].value_or("")};
+  return table;
+}
+
 }  // namespace
 
 std::vector<MySqlTable> ReadInformationSchema(MySqlSession& session, const Connection& connection,
@@ -36,15 +56,12 @@ std::vector<MySqlTable> ReadInformationSchema(MySqlSession& session, const Conne
       }
       return RowsByTable(QueryMySql(session, core::Join(parts, " UNION ALL ") + order), count);
     };
-    auto columns = select(kColumnItems, "COLUMNS", " ORDER BY ORDINAL_POSITION");
+    const auto columns = select(kColumnItems, "COLUMNS", " ORDER BY ORDINAL_POSITION");
     auto indexes =
         select(kIndexItems, "STATISTICS", " ORDER BY is_primary DESC, INDEX_NAME, SEQ_IN_INDEX");
     const auto facts = select("TABLE_ROWS, ENGINE, CREATE_TIME, TABLE_COMMENT", "TABLES", "");
-    for (std::size_t i = 0; i < count; ++i) {
-      found[first + i] = {.columns = std::move(columns[i]),
-                          .index_columns = std::move(indexes[i]),
-                          .facts = facts[i].empty() ? std::nullopt : std::optional(facts[i][0])};
-    }
+    for (std::size_t i = 0; i < count; ++i)
+      found[first + i] = TableOf(columns[i], std::move(indexes[i]), facts[i]);
   }
   return found;
 }

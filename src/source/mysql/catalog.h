@@ -6,15 +6,29 @@
 
 namespace tablesync::source {
 
+struct MySqlColumn {
+  std::string name;
+  std::string type;         // such as "int(10) unsigned"
+  pg::Value character_set;  // nothing unless it holds text
+  std::string extra;        // in lower case, such as "virtual generated"
+  bool not_null;
+  std::string comment;
+};
+
+struct MySqlFacts {
+  double row_estimate;
+  pg::Value engine;  // nothing for a view
+  std::string created_at;
+  std::string comment;
+};
+
 struct MySqlTable {
-  // The name, type, character set and extras of each; the database and the table as the log spells
-  // them; whether it is nullable, and its comment. None if the table does not exist.
-  std::vector<pg::Values> columns;
+  core::QualifiedName logged_name;   // as the binary log spells it
+  std::vector<MySqlColumn> columns;  // none if the table does not exist
   // For each column of each index: as for pg::CollectKeys, then whether the index is not unique,
   // and whether it is plain and has all of the column.
   std::vector<pg::Values> index_columns;
-  // The estimate of its rows, its engine, the time of its creation and its comment.
-  std::optional<pg::Values> facts;
+  std::optional<MySqlFacts> facts;
 };
 
 std::vector<MySqlTable> ReadInformationSchema(MySqlSession& session, const Connection& connection,

@@ -230,8 +230,8 @@ MySqlTable MySqlConnection::Find(const core::QualifiedName& table) {
 Comments MySqlConnection::CommentsOf(const core::QualifiedName& table) {
   const MySqlTable found = Find(table);
   Comments comments;
-  for (const pg::Values& row : found.columns) comments[*row[0]] = row[7].value_or("");
-  if (found.facts && found.facts->at(1)) comments[""] = found.facts->at(3).value_or("");
+  for (const MySqlColumn& column : found.columns) comments[column.name] = column.comment;
+  if (found.facts && found.facts->engine) comments[""] = found.facts->comment;
   std::erase_if(comments, [](const auto& comment) { return comment.second.empty(); });
   return comments;
 }
@@ -250,23 +250,23 @@ std::optional<Shape> MySqlConnection::Describe(const core::QualifiedName& table)
   MySqlTable found = Find(table);
   if (found.columns.empty()) return std::nullopt;
   Shape described;
-  for (const pg::Values& row : found.columns) {
-    Column& column =
-        described.columns.emplace_back(MakeColumn(*row[0], *row[1], row[2].value_or("binary")));
+  for (const MySqlColumn& listed : found.columns) {
+    Column& column = described.columns.emplace_back(
+        MakeColumn(listed.name, listed.type, listed.character_set.value_or("binary")));
     column.number = static_cast<int>(described.columns.size());
-    column.not_null = row[6] == "NO";
-    column.stamps_updates = core::Lower(row[3].value_or("")).find("on update") != std::string::npos;
+    column.not_null = listed.not_null;
+    column.stamps_updates = listed.extra.find("on update") != std::string::npos;
   }
   std::erase_if(found.index_columns, [](const pg::Values& row) { return row[5] != "0"; });
   described.keys = pg::CollectKeys(found.index_columns);
   if (!found.facts) return described;
-  const pg::Values& facts = *found.facts;
-  described.row_estimate = std::stod(facts[0].value_or("-1"));
-  described.lengths_hold = facts[1].has_value();  // a view has no engine
+  const MySqlFacts& facts = *found.facts;
+  described.row_estimate = facts.row_estimate;
+  described.lengths_hold = facts.engine.has_value();
   // ALTER TABLE sets this time. Which columns it changed is not known.
-  described.storage = facts[2].value_or("");
+  described.storage = facts.created_at;
   for (Column& column : described.columns) column.revision = described.storage;
-  if (facts[1] == "InnoDB") innodb_table_ = table;
+  if (facts.engine == "InnoDB") innodb_table_ = table;
   return described;
 }
 

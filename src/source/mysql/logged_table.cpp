@@ -7,8 +7,7 @@
 namespace tablesync::source {
 namespace {
 
-struct Described {
-  std::vector<pg::Values> columns;  // as in MySqlTable
+struct Described : MySqlTable {
   core::CreatedTable created;
 };
 
@@ -22,8 +21,8 @@ Described Describe(RemoteConnection& connection, const core::QualifiedName& tabl
     throw LogUnusable("the foreign keys of " + core::Quoted(table.name) + " cannot be seen",
                       "Grant SELECT on the whole of that table.");
   }
-  return {.columns = dynamic_cast<MySqlConnection&>(connection).Find(table).columns,
-          .created = core::ParseCreateTable(create, table.schema, connection.quoting())};
+  return {dynamic_cast<MySqlConnection&>(connection).Find(table),
+          core::ParseCreateTable(create, table.schema, connection.quoting())};
 }
 
 core::BinlogWatch WatchOf(const core::QualifiedName& table, const Described& described,
@@ -31,23 +30,24 @@ core::BinlogWatch WatchOf(const core::QualifiedName& table, const Described& des
   if (described.columns.empty())
     throw LogUnusable("the columns of " + core::Quoted(table.name) + " cannot be seen");
   // The log has the server's own spelling, which may differ from ours in letter case.
-  const pg::Values& first = described.columns.front();
-  core::BinlogWatch watch{.name = {.schema = ToUtf8(*first[4]), .name = ToUtf8(*first[5])},
+  const core::QualifiedName& logged = described.logged_name;
+  core::BinlogWatch watch{.name = {.schema = ToUtf8(logged.schema), .name = ToUtf8(logged.name)},
                           .column_count = described.columns.size()};
-  const core::Names names = pg::Result{.rows = described.columns}.Column();
+  core::Names names;
+  for (const MySqlColumn& column : described.columns) names.push_back(column.name);
   for (const std::string& name : key) {
     const std::optional<std::size_t> position = core::FindName(names, name);
     if (!position) throw LogUnusable("column " + core::Quoted(name) + " cannot be seen");
-    const pg::Values& column = described.columns[*position];
-    watch.key.emplace_back(*position, ToUtf8(*column[1]), column[2].value_or("binary"));
+    const MySqlColumn& column = described.columns[*position];
+    watch.key.emplace_back(*position, ToUtf8(column.type), column.character_set.value_or("binary"));
   }
   return watch;
 }
 
 std::string DigestOf(const Described& described) {
   std::string digest;
-  for (const pg::Values& column : described.columns)
-    digest += *column[0] + " " + *column[1] + " " + column[2].value_or("") + ",";
+  for (const MySqlColumn& column : described.columns)
+    digest += column.name + " " + column.type + " " + column.character_set.value_or("") + ",";
   return digest;
 }
 
@@ -66,9 +66,9 @@ LoggedTable DescribeLogged(RemoteConnection& connection, const core::QualifiedNa
   };
   const Described& own = describe(table);
   if (own.created.engine != "innodb") throw LogUnusable("it is not an InnoDB table");
-  for (const pg::Values& column : own.columns) {
+  for (const MySqlColumn& column : own.columns) {
     // MariaDB allows NOW() and the like in one.
-    if (is_mariadb && core::Lower(column[3].value_or("")).find("virtual") != std::string::npos)
+    if (is_mariadb && column.extra.find("virtual") != std::string::npos)
       throw LogUnusable("the source has a virtual column");
   }
   core::Names names;
