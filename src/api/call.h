@@ -41,6 +41,11 @@ class FunctionCall {
   [[nodiscard]] const core::Names& option_names() const { return names_; }
   [[nodiscard]] FunctionCallInfo info() const { return info_; }
 
+  // For a strict function that does not call Admit.
+  [[nodiscard]] std::string FirstText() const {
+    return pg::Type{TEXTOID}.ToText(info_->args[0].value);
+  }
+
   // For functions that return a set.
   void StartRows();
   void AddRow(const pg::Row& row);

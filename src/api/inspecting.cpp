@@ -10,13 +10,6 @@
 #include "target/write_watch.h"
 
 namespace tablesync::api {
-namespace {
-
-std::string FirstArgument(const FunctionCall& call) {
-  return pg::Type{TEXTOID}.ToText(call.info()->args[0].value);
-}
-
-}  // namespace
 
 TABLESYNC_FUNCTION(sync_diff) {
   call.Admit();
@@ -42,7 +35,7 @@ TABLESYNC_FUNCTION(tablesync_lent_rows) {
 }
 
 TABLESYNC_FUNCTION(tablesync_may_see) {
-  return BoolGetDatum(catalog::HasUsage() && catalog::ActsForOwner(FirstArgument(call)));
+  return BoolGetDatum(catalog::HasUsage() && catalog::ActsForOwner(call.FirstText()));
 }
 
 TABLESYNC_FUNCTION(tablesync_is_live) {
@@ -56,7 +49,7 @@ TABLESYNC_FUNCTION(tablesync_library_version) {
 TABLESYNC_FUNCTION(tablesync_job_state) {
   catalog::RequireCurrent();
   call.StartRows();
-  const auto job = catalog::FindDefinition(FirstArgument(call));
+  const auto job = catalog::FindDefinition(call.FirstText());
   if (!job || job->is_group || !catalog::MayMonitor(job->owner)) return kNothing;
   const catalog::History history = catalog::LoadHistory(*job);
   const job::Job inheriting = job::JobOf(*job);

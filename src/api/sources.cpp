@@ -34,8 +34,7 @@ TABLESYNC_FUNCTION(sync_drop_source) {
 TABLESYNC_FUNCTION(tablesync_log_state) {
   catalog::RequireCurrent();
   call.StartRows();
-  const source::Server server =
-      source::RequireServer(pg::Type{TEXTOID}.ToText(call.info()->args[0].value));
+  const source::Server server = source::RequireServer(call.FirstText());
   const bool may_see =
       pg::ActsFor(ROLE_PG_MONITOR) || pg::Call(pg::compat::MayUseServer, server.oid, GetUserId());
   if (!may_see || !catalog::NotesOfServer(server.name).captures) return kNothing;

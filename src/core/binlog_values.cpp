@@ -56,11 +56,6 @@ bool IsLabel(BinlogType type) {
   return type.code == kString && (type.first == kEnum || type.first == kSet);
 }
 
-std::string Padded(std::uint64_t number, std::size_t digits) {
-  const std::string text = std::to_string(number);
-  return std::string(digits - std::min(digits, text.size()), '0') + text;
-}
-
 std::string IntegerText(std::string_view value, bool is_unsigned) {
   const std::uint64_t number = ByteReader(value).LittleEndian(value.size());
   const std::uint64_t sign = std::uint64_t{1} << (8 * value.size() - 1);
@@ -77,7 +72,7 @@ std::string DecimalText(BinlogType type, std::string_view value) {
     byte = static_cast<char>(is_negative ? ~static_cast<std::uint8_t>(byte) : byte);
   ByteReader reader(bytes);
   const auto group = [&](std::size_t digits) {
-    return digits == 0 ? "" : Padded(reader.BigEndian(BytesOfDigits(digits)), digits);
+    return digits == 0 ? "" : ZeroPadded(reader.BigEndian(BytesOfDigits(digits)), digits);
   };
   const std::size_t whole = type.first - type.second;
   std::string text = "0" + group(whole % kDigitsInWord);
@@ -89,15 +84,15 @@ std::string DecimalText(BinlogType type, std::string_view value) {
 }
 
 std::string DateText(std::uint64_t year, std::uint64_t month, std::uint64_t day) {
-  return Padded(year, 4) + "-" + Padded(month, 2) + "-" + Padded(day, 2);
+  return ZeroPadded(year, 4) + "-" + ZeroPadded(month, 2) + "-" + ZeroPadded(day, 2);
 }
 
 // `clock` has six bits each for seconds and minutes, and then the hours. A byte of `fraction` has
 // two digits.
 std::string ClockText(std::uint64_t clock, std::uint64_t fraction, std::size_t fraction_bytes) {
-  return Padded(clock >> 12U, 2) + ":" + Padded(clock >> 6U & 63U, 2) + ":" +
-         Padded(clock & 63U, 2) +
-         (fraction_bytes == 0 ? "" : "." + Padded(fraction, 2 * fraction_bytes));
+  return ZeroPadded(clock >> 12U, 2) + ":" + ZeroPadded(clock >> 6U & 63U, 2) + ":" +
+         ZeroPadded(clock & 63U, 2) +
+         (fraction_bytes == 0 ? "" : "." + ZeroPadded(fraction, 2 * fraction_bytes));
 }
 
 std::string DateTimeText(ByteReader reader) {

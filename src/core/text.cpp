@@ -58,6 +58,11 @@ bool Contains(const Names& names, std::string_view name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
+std::string ZeroPadded(std::uint64_t number, std::size_t digits) {
+  const std::string text = std::to_string(number);
+  return std::string(digits - std::min(digits, text.size()), '0') + text;
+}
+
 std::string Quoted(std::string_view name) { return '"' + std::string(name) + '"'; }
 
 Names ParseList(std::string_view text, std::string_view argument) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,7 @@ std::string Lower(std::string_view text);
 std::string Join(const Names& parts, std::string_view separator = ", ");
 Names Split(std::string_view text, char separator);
 bool Contains(const Names& names, std::string_view name);
+std::string ZeroPadded(std::uint64_t number, std::size_t digits);
 
 // A name as messages show it.
 std::string Quoted(std::string_view name);

@@ -104,8 +104,7 @@ void CheckNeighbours(const Job& job, const Plan& plan) {
                               both + " share a target, but not its constant columns",
                               "All jobs of a target name the same columns in constants.");
     }
-    if ((plan.policy().KeepsVersions()) != PolicyOf(other).KeepsVersions())
-      RefuseSharedHistory(both);
+    if (plan.policy().KeepsVersions() != PolicyOf(other).KeepsVersions()) RefuseSharedHistory(both);
   }
 }
 

@@ -1,13 +1,13 @@
 #include "pg/named_locks.h"
 
 #include "pg/compat.h"
+#include "pg/type.h"
 
 namespace tablesync::pg {
 namespace {
 
 LOCKTAG TagOf(LockSpace space, const std::string& name) {
-  const uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char*>(name.data()),
-                                          static_cast<int>(name.size()), 0);
+  const uint64 hash = HashBytes(name);
   // Users' advisory locks have 1 or 2 in the last field, so they never meet these.
   LOCKTAG tag;
   SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, hash >> 32U, hash, static_cast<uint16>(space));

@@ -9,6 +9,22 @@ namespace tablesync::pg {
 using core::Error;
 namespace sqlstate = core::sqlstate;
 
+namespace {
+
+// The relation whose name differs from this one only in letter case.
+std::optional<std::string> CaseVariant(const core::QualifiedName& name) {
+  return ExecutePrepared(R"(
+      SELECT pg_catalog.format('%I.%I', n.nspname, c.relname)
+      FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+      WHERE pg_catalog.lower(n.nspname COLLATE "default") = pg_catalog.lower($1)
+        AND pg_catalog.lower(c.relname COLLATE "default") = pg_catalog.lower($2)
+      ORDER BY 1 LIMIT 1)",
+                         {name.schema, name.name})
+      .Single();
+}
+
+}  // namespace
+
 std::string UniqueKeysSql(const std::string& tables) {
   return R"(
   SELECT i.indexrelid, a.attname, i.indisprimary, a.attnotnull,
@@ -127,17 +143,6 @@ Oid FindRelation(const core::QualifiedName& name) {
     const Oid schema = LookupExplicitNamespace(name.schema.c_str(), true);
     return OidIsValid(schema) ? get_relname_relid(name.name.c_str(), schema) : InvalidOid;
   });
-}
-
-std::optional<std::string> CaseVariant(const core::QualifiedName& name) {
-  return ExecutePrepared(R"(
-      SELECT pg_catalog.format('%I.%I', n.nspname, c.relname)
-      FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-      WHERE pg_catalog.lower(n.nspname COLLATE "default") = pg_catalog.lower($1)
-        AND pg_catalog.lower(c.relname COLLATE "default") = pg_catalog.lower($2)
-      ORDER BY 1 LIMIT 1)",
-                         {name.schema, name.name})
-      .Single();
 }
 
 Oid RequireRelation(const core::QualifiedName& name) {

@@ -60,9 +60,6 @@ std::string DisplayName(const core::QualifiedName& name);
 Oid FindRelation(const core::QualifiedName& name);
 Oid RequireRelation(const core::QualifiedName& name);
 
-// The relation whose name differs from this one only in letter case.
-std::optional<std::string> CaseVariant(const core::QualifiedName& name);
-
 void CheckNameLength(const std::string& name, const std::string& what);
 
 // Whether the current role has `privilege` on the table, or on each of the columns.

@@ -52,6 +52,12 @@ inline std::string_view BytesOf(const varlena* value) {
   return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
+// The same on every run, so that it can be stored.
+inline uint64 HashBytes(std::string_view bytes, uint64 seed = 0) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()),
+                             static_cast<int>(bytes.size()), seed);
+}
+
 // The longest start of `text` that has at most `bytes`, and ends with a whole character.
 std::string Clip(const std::string& text, std::size_t bytes);
 // The same for a message, where dots show that there was more.

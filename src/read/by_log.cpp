@@ -21,10 +21,7 @@ bool IsTooMany(std::size_t keys, double rows) {
   return keys > kListLength && static_cast<double>(keys) > rows / 2 && rows > 0;
 }
 
-std::string Shortened(const std::string& digest) {
-  return std::to_string(hash_bytes_extended(reinterpret_cast<const unsigned char*>(digest.data()),
-                                            static_cast<int>(digest.size()), 0));
-}
+std::string Shortened(const std::string& digest) { return std::to_string(pg::HashBytes(digest)); }
 
 // The log's keys, and those of the rows that the last run set aside.
 class KeyList {

@@ -43,10 +43,7 @@ class Digester {
     const pg::UseMemory use(memory_.get());
     const std::string_view image = images_.Of(row, compared_);
     memory_.Reset();
-    const auto* bytes = reinterpret_cast<const unsigned char*>(image.data());
-    const auto length = static_cast<int>(image.size());
-    return {hash_bytes_extended(bytes, length, seeds_[0]),
-            static_cast<uint32>(hash_bytes_extended(bytes, length, seeds_[1]))};
+    return {pg::HashBytes(image, seeds_[0]), static_cast<uint32>(pg::HashBytes(image, seeds_[1]))};
   }
 
  private:

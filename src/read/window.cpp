@@ -31,14 +31,13 @@ Window::Window(const Context& context, const catalog::Checkpoint& checkpoint,
       resume_at.insert(resume_at.begin(), *last_watermark_);
       fresh = Past(resume_at, false);
     }
-    if (floor_) fresh = AllOf({fresh, Past({*floor_}, spec.IncludesWatermark())});
+    if (floor_) fresh = AllOf({fresh, PastFloor()});
     fresh = AllOf({fresh, settled});
     if (request.resumes) {
       condition_ = fresh;
     } else if (start_ && !plan_.spec.uses_increment) {
       condition_ =
-          AllOf({Past({*start_}, start_inclusive_),
-                 floor_ && floor_ != start_ ? Past({*floor_}, spec.IncludesWatermark()) : ""});
+          AllOf({Past({*start_}, start_inclusive_), floor_ && floor_ != start_ ? PastFloor() : ""});
     }
     // Only a key tells that a row is read a second time.
     if (plan_.key.empty() || plan_.policy().reloads) condition_ = AllOf({condition_, settled});
@@ -83,6 +82,8 @@ std::string Window::Past(const core::Names& values, bool inclusive) const {
   const auto width = static_cast<std::ptrdiff_t>(std::min(values.size(), order_.size()));
   return reader_.Beyond(order_, {values.begin(), values.begin() + width}, forward_, inclusive);
 }
+
+std::string Window::PastFloor() const { return Past({*floor_}, plan_.spec.IncludesWatermark()); }
 
 std::string Window::OrUnordered(const std::string& condition, std::size_t width) const {
   if (condition.empty()) return condition;
@@ -151,11 +152,9 @@ void Window::Cut(const std::string& fresh, int64 limit) {
 
 std::string Window::Covered() const {
   if (plan_.policy().reloads) return condition_;
-  return OrUnordered(
-      AllOf({floor_ && !plan_.spec.uses_increment ? Past({*floor_}, plan_.spec.IncludesWatermark())
-                                                  : "",
-             cut_ ? reader_.Beyond(order_, *cut_, Opposite(forward_), true) : ""}),
-      1);
+  return OrUnordered(AllOf({floor_ && !plan_.spec.uses_increment ? PastFloor() : "",
+                            cut_ ? reader_.Beyond(order_, *cut_, Opposite(forward_), true) : ""}),
+                     1);
 }
 
 std::string Window::InTarget() const {
@@ -179,7 +178,7 @@ std::string Window::InTarget() const {
 
 void Window::WithAllRows(const std::function<void(const std::string&)>& read) const {
   if (!plan_.spec.uses_increment) {
-    read(floor_ ? OrUnordered(Past({*floor_}, plan_.spec.IncludesWatermark()), 1) : "");
+    read(floor_ ? OrUnordered(PastFloor(), 1) : "");
     return;
   }
   reader_.SetIncrement(*plan_.cursor, *floor_);

@@ -68,6 +68,7 @@ class Window : pg::NonCopyable {
  private:
   [[nodiscard]] pg::Value FurthestInTarget() const;
   [[nodiscard]] std::string Past(const core::Names& values, bool inclusive) const;
+  [[nodiscard]] std::string PastFloor() const;
   [[nodiscard]] std::string OrUnordered(const std::string& condition, std::size_t width) const;
   void ChooseRetry(const Context& context);
   void ChooseStart(bool resumes);

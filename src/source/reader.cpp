@@ -141,9 +141,7 @@ std::string Reader::Origin() const {
                    AddressOf(OptionsOf(table->options)));
   }
   // Only a digest, since a wrapper's address may hold a password.
-  const std::string all = core::Join({origins.begin(), origins.end()});
-  return std::to_string(hash_bytes_extended(reinterpret_cast<const unsigned char*>(all.data()),
-                                            static_cast<int>(all.size()), 0));
+  return std::to_string(pg::HashBytes(core::Join({origins.begin(), origins.end()})));
 }
 
 void Reader::SetIncrement(std::size_t cursor, const std::string& value) {

@@ -205,9 +205,8 @@ class MySqlLog : public ChangeLog {
 
   void OpenAt(LogOffset at) {
     constexpr std::size_t kFewestDigits = 6;
-    const std::string number = std::to_string(at >> core::kBinlogPositionBits);
     StartDump(file_.substr(0, file_.rfind('.') + 1) +
-                  std::string(kFewestDigits - std::min(kFewestDigits, number.size()), '0') + number,
+                  core::ZeroPadded(at >> core::kBinlogPositionBits, kFewestDigits),
               static_cast<uint32>(at));
     parser_.emplace(watches_, keys(), has_checksums_);
     unseen_.clear();
