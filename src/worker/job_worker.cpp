@@ -18,6 +18,35 @@ struct Work {
   run::Report report;
 };
 
+std::string FormatTask(const Task& task) {
+  const auto flag = [](bool value) { return value ? "true" : "false"; };
+  return pg::ToJson({{"run_id", std::to_string(task.run_id)},
+                     {"jobs", core::FormatList(task.jobs)},
+                     {"started_by", task.started_by},
+                     {"is_scheduled", flag(task.is_scheduled)},
+                     {"is_continuous", flag(task.is_continuous)},
+                     {"is_lasting", flag(task.is_lasting)},
+                     {"retry", std::to_string(task.retry)},
+                     {"allow_deletes", flag(task.allow_deletes)},
+                     {"is_of_group", flag(task.is_of_group)},
+                     {"started_at", std::to_string(task.started_at)}});
+}
+
+Task ParseTask(const std::string& json) {
+  const core::Options fields = pg::FromJson(json);
+  const auto flag = [&](const char* name) { return core::Flag(fields, name, false); };
+  return {.run_id = std::stoll(fields.at("run_id")),
+          .jobs = core::ParseList(fields.at("jobs"), "jobs"),
+          .started_by = fields.at("started_by"),
+          .is_scheduled = flag("is_scheduled"),
+          .is_continuous = flag("is_continuous"),
+          .is_lasting = flag("is_lasting"),
+          .retry = std::stoi(fields.at("retry")),
+          .allow_deletes = flag("allow_deletes"),
+          .is_of_group = flag("is_of_group"),
+          .started_at = std::stoll(fields.at("started_at"))};
+}
+
 bool CanLogIn(Oid role) {
   return pg::ExecutePrepared(
              "SELECT FROM pg_catalog.pg_roles WHERE oid = $1::pg_catalog.oid AND rolcanlogin",
@@ -26,14 +55,13 @@ bool CanLogIn(Oid role) {
 }
 
 // Logs the jobs as running.
-std::vector<Work> Divide(const job::Jobs& jobs, const core::Options& task, int64 worker) {
+std::vector<Work> Divide(const job::Jobs& jobs, const Task& task, int64 worker) {
   std::vector<Work> work;
   for (run::AtomicRun& atomic_run : run::AtomicRunsOf(jobs)) {
-    run::Report report(atomic_run.jobs, atomic_run.instance, std::stoll(task.at("run_id")),
-                       task.at("started_by"));
+    run::Report report(atomic_run.jobs, atomic_run.instance, task.run_id, task.started_by);
     for (catalog::RunRecord& record : report.records) {
       record.worker = worker;
-      record.retry = std::stoi(task.at("retry"));
+      record.retry = task.retry;
     }
     run::Log(report.records);
     work.push_back({.atomic_run = std::move(atomic_run), .report = std::move(report)});
@@ -42,7 +70,7 @@ std::vector<Work> Divide(const job::Jobs& jobs, const core::Options& task, int64
 }
 
 // After the reply to our starter, which must not wait for a source.
-void FollowTables(std::vector<Work>& work, const core::Options& task) {
+void FollowTables(std::vector<Work>& work, const Task& task) {
   const catalog::Definition group = *work.front().atomic_run.jobs.front().group;
   std::set<std::string> known;
   std::set<std::string> running;
@@ -66,9 +94,9 @@ void FollowTables(std::vector<Work>& work, const core::Options& task) {
   work = Divide(jobs, task, work.front().report.records.front().worker);
 }
 
-std::vector<Work> Begin(const core::Options& task) {
+std::vector<Work> Begin(const Task& task) {
   job::Jobs jobs;
-  for (const std::string& name : core::ParseList(task.at("jobs"), "jobs")) {
+  for (const std::string& name : task.jobs) {
     const auto job = catalog::IsCurrent() ? catalog::FindDefinition(name) : std::nullopt;
     if (!job)
       throw Error(sqlstate::kUndefinedObject,
@@ -97,11 +125,11 @@ void PutOff(Work& work) {
 }
 
 // Returns what made it fail, if anything did.
-std::optional<Error> RunToEnd(Work& work, const core::Options& task, source::Pool* connections) {
-  run::RunOptions options{.allow_deletes = core::Flag(task, "allow_deletes", false),
-                          .is_of_group = core::Flag(task, "is_of_group", false),
-                          .keeps_others_waiting = core::Flag(task, "is_scheduled", false),
-                          .started_at = std::stoll(task.at("started_at")),
+std::optional<Error> RunToEnd(Work& work, const Task& task, source::Pool* connections) {
+  run::RunOptions options{.allow_deletes = task.allow_deletes,
+                          .is_of_group = task.is_of_group,
+                          .keeps_others_waiting = task.is_scheduled,
+                          .started_at = task.started_at,
                           .sync_mode = "on",
                           .in_chunks = true,
                           .kept_connections = connections};
@@ -110,8 +138,7 @@ std::optional<Error> RunToEnd(Work& work, const core::Options& task, source::Poo
     run::Outcome outcome;
     try {
       pg::Transaction([&] { outcome = run::RunAtomically(work.atomic_run, options, work.report); });
-      if (outcome.blocked && core::Flag(task, "is_scheduled", false) &&
-          !BecomeLasting(/*insists=*/false)) {
+      if (outcome.blocked && task.is_scheduled && !BecomeLasting(/*insists=*/false)) {
         pg::Transaction([&] { PutOff(work); });
         return std::nullopt;
       }
@@ -151,39 +178,30 @@ void StartTask(const Task& task, const std::string& owner,
   SpawnWorker({.main_function = "tablesync_worker_main",
                .name = "worker",
                .role = CanLogIn(role) ? role : InvalidOid,
-               .task = pg::ToJson({{"run_id", std::to_string(task.run_id)},
-                                   {"jobs", core::FormatList(task.jobs)},
-                                   {"started_by", task.started_by},
-                                   {"is_scheduled", task.is_scheduled ? "true" : "false"},
-                                   {"is_continuous", task.is_continuous ? "true" : "false"},
-                                   {"is_lasting", task.is_lasting ? "true" : "false"},
-                                   {"allow_deletes", task.allow_deletes ? "true" : "false"},
-                                   {"is_of_group", task.is_of_group ? "true" : "false"},
-                                   {"started_at", std::to_string(task.started_at)},
-                                   {"retry", std::to_string(task.retry)}})},
+               .task = FormatTask(task)},
               keep_waiting);
 }
 
 extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
   pg::Entry([&] {
     ReceivedRequest request(argument);
-    core::Options task;
+    Task task{};
     std::vector<Work> work;
     const bool has_begun = request.Reply([&] {
       pg::Transaction([&] {
-        task = pg::FromJson(request.task());
-        NoticeExit(core::Flag(task, "is_scheduled", false));
-        if (core::Flag(task, "is_lasting", false)) BecomeLasting(/*insists=*/true);
+        task = ParseTask(request.task());
+        NoticeExit(task.is_scheduled);
+        if (task.is_lasting) BecomeLasting(/*insists=*/true);
         work = Begin(task);
       });
     });
-    if (has_begun && core::Flag(task, "is_continuous", false)) {
+    if (has_begun && task.is_continuous) {
       RunContinuously(work.front().atomic_run, work.front().report);
       return;
     }
     std::optional<Error> error;
     try {
-      if (has_begun && !work.empty() && core::Flag(task, "is_of_group", false))
+      if (has_begun && !work.empty() && task.is_of_group)
         pg::Transaction([&] { FollowTables(work, task); });
     } catch (const Error& caught) {
       error = caught;
