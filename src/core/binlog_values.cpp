@@ -6,7 +6,7 @@
 
 #include "core/dialect.h"
 #include "core/mysql_types.h"
-#include "core/user_sql.h"
+#include "core/sql_tokens.h"
 
 namespace tablesync::core {
 namespace {

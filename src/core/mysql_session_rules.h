@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/user_sql.h"
+#include "core/sql_tokens.h"
 
 namespace tablesync::core {
 

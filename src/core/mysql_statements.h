@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/dialect.h"
-#include "core/user_sql.h"
+#include "core/sql_tokens.h"
 
 namespace tablesync::core {
 

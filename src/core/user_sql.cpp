@@ -9,132 +9,20 @@
 namespace tablesync::core {
 namespace {
 
-constexpr std::size_t kUnclosed = std::string_view::npos;
-constexpr std::string_view kIncrementValue = "{incrementvalue}";
-constexpr std::string_view kInstance = "{instance}";
-
-enum class Kind { kComment, kString, kOther };
-
-struct Token {
-  Kind kind;
-  std::size_t length;
-};
-
-bool IsWordCharacter(char c) {
-  const auto byte = static_cast<unsigned char>(c);
-  return std::isalnum(byte) != 0 || c == '_' || c == '$' || byte >= 0x80;
-}
-
-std::size_t LengthThrough(std::string_view text, std::string_view closer, std::size_t from) {
-  const std::size_t at = text.find(closer, from);
-  return at == std::string_view::npos ? kUnclosed : at + closer.size();
-}
-
-std::size_t QuotedLength(std::string_view text, std::size_t opening, bool backslash_escapes) {
-  const char quote = text[opening] == '[' ? ']' : text[opening];
-  for (std::size_t at = opening + 1; at < text.size(); ++at) {
-    if (backslash_escapes && text[at] == '\\') {
-      ++at;
-    } else if (text[at] == quote) {
-      if (at + 1 == text.size() || text[at + 1] != quote) return at + 1;
-      ++at;
-    }
-  }
-  return kUnclosed;
-}
-
-std::size_t NestedCommentLength(std::string_view text) {
-  int depth = 0;
-  for (std::size_t at = 0; at + 1 < text.size(); ++at) {
-    const std::string_view pair = text.substr(at, 2);
-    if (pair != "/*" && pair != "*/") continue;
-    depth += pair == "/*" ? 1 : -1;
-    ++at;
-    if (depth == 0) return at + 1;
-  }
-  return kUnclosed;
-}
-
-Token LineComment(std::string_view text) {
-  return {Kind::kComment, std::min(text.find_first_of("\r\n"), text.size())};
-}
-
-Token WordOrCharacter(std::string_view text) {
-  const auto length = std::find_if_not(text.begin(), text.end(), IsWordCharacter) - text.begin();
-  return {Kind::kOther, std::max<std::size_t>(length, 1)};
-}
-
-Token NextPostgresToken(std::string_view text) {
-  if (text.starts_with("--")) return LineComment(text);
-  if (text.starts_with("/*")) return {Kind::kComment, NestedCommentLength(text)};
-  if (text[0] == '\'') return {Kind::kString, QuotedLength(text, 0, false)};
-  if (text[0] == '"') return {Kind::kOther, QuotedLength(text, 0, false)};
-  if (Lower(text.substr(0, 2)) == "e'") return {Kind::kString, QuotedLength(text, 1, true)};
-  if (text[0] == '$') {
-    const std::size_t tag_end = text.find('$', 1);
-    if (tag_end < WordOrCharacter(text).length) {
-      return {Kind::kString, LengthThrough(text, text.substr(0, tag_end + 1), tag_end + 1)};
-    }
-  }
-  return WordOrCharacter(text);
-}
-
-Token NextMySqlToken(std::string_view text, Quoting quoting) {
-  const bool dashes = text.starts_with("--") && Trim(text.substr(2, 1)).empty();
-  if (dashes || text[0] == '#') return LineComment(text);
-  if (text.starts_with("/*")) {
-    // Hints and version comments mean something to the server.
-    const bool kept = text.starts_with("/*+") || text.starts_with("/*!");
-    return {kept ? Kind::kOther : Kind::kComment, LengthThrough(text, "*/", 2)};
-  }
-  if (text[0] == '`' || (text[0] == '"' && quoting.ansi_quotes)) {
-    return {Kind::kOther, QuotedLength(text, 0, false)};
-  }
-  if (text[0] == '\'' || text[0] == '"') {
-    return {Kind::kString, QuotedLength(text, 0, quoting.backslash_escapes)};
-  }
-  return WordOrCharacter(text);
-}
-
-Token NextSqlServerToken(std::string_view text) {
-  if (text.starts_with("--")) return LineComment(text);
-  if (text.starts_with("/*")) return {Kind::kComment, NestedCommentLength(text)};
-  if (text[0] == '\'') return {Kind::kString, QuotedLength(text, 0, false)};
-  if (Lower(text.substr(0, 2)) == "n'") return {Kind::kString, QuotedLength(text, 1, false)};
-  if (text[0] == '"' || text[0] == '[') return {Kind::kOther, QuotedLength(text, 0, false)};
-  return WordOrCharacter(text);
-}
-
-Token NextToken(std::string_view text, Dialect dialect, Quoting quoting) {
-  for (const std::string_view name : {kIncrementValue, kInstance}) {
-    if (text[0] == '{' && Lower(text.substr(0, name.size())) == name) {
-      return {Kind::kOther, name.size()};
-    }
-  }
-  switch (dialect) {
-    case Dialect::kPostgres:
-      return NextPostgresToken(text);
-    case Dialect::kMySql:
-      return NextMySqlToken(text, quoting);
-    case Dialect::kSqlServer:
-      return NextSqlServerToken(text);
-  }
-  __builtin_unreachable();
-}
-
 // People often write a placeholder in quotes, as other tools require.
-std::optional<Placeholder> AsPlaceholder(std::string_view text, Kind kind) {
+std::optional<Placeholder> AsPlaceholder(std::string_view text, TokenKind kind) {
   if (Lower(text.substr(0, 2)) == "n'") text.remove_prefix(1);
-  const std::string name = Lower(kind == Kind::kString ? text.substr(1, text.size() - 2) : text);
-  if (name == kIncrementValue) return Placeholder::kIncrementValue;
-  if (name == kInstance) return Placeholder::kInstance;
+  const std::string name =
+      Lower(kind == TokenKind::kString ? text.substr(1, text.size() - 2) : text);
+  if (name == kIncrementValueText) return Placeholder::kIncrementValue;
+  if (name == kInstanceText) return Placeholder::kInstance;
   return std::nullopt;
 }
 
 bool MentionsPlaceholder(std::string_view text) {
   const std::string lower = Lower(text);
-  return lower.find(kIncrementValue) != std::string::npos ||
-         lower.find(kInstance) != std::string::npos;
+  return lower.find(kIncrementValueText) != std::string::npos ||
+         lower.find(kInstanceText) != std::string::npos;
 }
 
 // The column that a word or a quoted name stands for.
@@ -179,8 +67,8 @@ UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argume
     }
     const std::string_view piece = text.substr(0, token.length);
     text.remove_prefix(token.length);
-    if (token.kind == Kind::kComment || Trim(piece).empty()) {
-      AppendText(token.kind == Kind::kComment ? " " : piece);
+    if (token.kind == TokenKind::kComment || Trim(piece).empty()) {
+      AppendText(token.kind == TokenKind::kComment ? " " : piece);
       continue;
     }
     if (piece == ";") {
@@ -193,7 +81,7 @@ UserSql::UserSql(std::string_view text, Dialect dialect, std::string_view argume
       pieces_.emplace_back(*placeholder);
       continue;
     }
-    if (token.kind == Kind::kString && MentionsPlaceholder(piece)) {
+    if (token.kind == TokenKind::kString && MentionsPlaceholder(piece)) {
       throw refusal("has a placeholder inside a longer string",
                     "A placeholder stands for a whole value: write concat('a', {INSTANCE}).");
     }
@@ -234,27 +122,6 @@ std::string UserSql::Render(const std::string& increment, const std::string& ins
   return Trim(sql);
 }
 
-Names Tokens(std::string_view text, Dialect dialect, Quoting quoting) {
-  Names tokens;
-  while (!text.empty()) {
-    const Token token = NextToken(text, dialect, quoting);
-    const std::string_view piece = text.substr(0, token.length);
-    text.remove_prefix(piece.size());
-    if (token.kind != Kind::kComment && !Trim(piece).empty()) tokens.emplace_back(piece);
-  }
-  return tokens;
-}
-
-std::string Unquoted(std::string_view token) {
-  if (token.empty() || token == "[" ||
-      std::string_view("\"`'[").find(token[0]) == std::string_view::npos)
-    return std::string(token);
-  std::string name;
-  for (std::size_t at = 1; at + 1 < token.size(); at += token[at] == token.back() ? 2 : 1)
-    name += token[at];
-  return name;
-}
-
 bool DependsOnlyOnRow(std::string_view text, const Names& columns, Dialect dialect,
                       Quoting quoting) {
   static const Names kKeywords = Split(
@@ -276,8 +143,8 @@ bool DependsOnlyOnRow(std::string_view text, const Names& columns, Dialect diale
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     const std::string word = Lower(tokens[i]);
     const bool is_call = i + 1 < tokens.size() && tokens[i + 1] == "(";
-    const Kind kind = NextToken(word, dialect, quoting).kind;
-    if (kind == Kind::kString) {
+    const TokenKind kind = NextToken(word, dialect, quoting).kind;
+    if (kind == TokenKind::kString) {
       if (dialect == Dialect::kPostgres && MayMeanThePresent(word)) return false;
     } else if (Contains(kVolatile, word.substr(0, word[0] == '{' ? 1 : word.size())) ||
                word.starts_with("/*")) {
@@ -303,10 +170,10 @@ std::string ReplaceColumns(std::string_view text, const Names& columns, const Op
     const std::string_view piece = rest.substr(0, token.length);
     rest.remove_prefix(piece.size());
     if (Lower(piece) == "select") return std::string(text);
-    const bool is_code = token.kind != Kind::kComment && !Trim(piece).empty();
+    const bool is_code = token.kind != TokenKind::kComment && !Trim(piece).empty();
     const std::string next = Trim(rest.substr(0, rest.find_first_not_of(" \t\r\n") + 1));
     // Types, functions, tables and the fields of a composite can have a column's name too.
-    const bool may_be_column = is_code && token.kind == Kind::kOther && previous != ":" &&
+    const bool may_be_column = is_code && token.kind == TokenKind::kOther && previous != ":" &&
                                previous != "as" && previous != ")." && next != "(" && next != "." &&
                                next != "'";
     const auto column = may_be_column ? ColumnNamed(piece, columns) : std::nullopt;

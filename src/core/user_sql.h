@@ -8,16 +8,11 @@
 
 #include "core/dialect.h"
 #include "core/options.h"
+#include "core/sql_tokens.h"
 
 namespace tablesync::core {
 
 enum class Placeholder { kIncrementValue, kInstance };
-
-// How a MySQL session reads quoted text, which its sql_mode decides.
-struct Quoting {
-  bool backslash_escapes = true;
-  bool ansi_quotes = false;  // double quotes enclose a name
-};
 
 class UserSql {
  public:
@@ -34,11 +29,6 @@ class UserSql {
 
   std::vector<std::variant<std::string, Placeholder>> pieces_;
 };
-
-// The words, quoted names, strings and single signs of a text, without comments and blanks.
-Names Tokens(std::string_view text, Dialect dialect, Quoting quoting = {});
-// A token without its quotes. Backslashes are left as they are.
-std::string Unquoted(std::string_view token);
 
 // Whether a condition is sure to give the same answer for as long as a row stays the same. It may
 // have only these `columns`, literals, operators and a few well-known functions.

@@ -3,6 +3,7 @@
 #include "core/auto_cursor.h"
 #include "core/mysql_session_rules.h"
 #include "core/mysql_types.h"
+#include "core/user_sql.h"
 
 namespace tablesync::core {
 namespace {
