@@ -1,19 +1,9 @@
-// What a local query does through foreign data wrappers, and a way to follow postgres_fdw there.
+// A way to follow postgres_fdw into its session on the other server.
 #pragma once
 
 #include "pg/spi.h"
 
 namespace tablesync::pg {
-
-// While this object lives, each foreign scan that starts is noted, also within functions.
-class ForeignScanLog : NonCopyable {
- public:
-  explicit ForeignScanLog(std::set<ForeignRead>& scans);
-  ~ForeignScanLog();
-
- private:
-  std::set<ForeignRead>* outer_;
-};
 
 // Runs a query of ours in the remote session in which postgres_fdw reads `table` for the current
 // role, and so in that session's snapshot. Returns how many rows it gave.

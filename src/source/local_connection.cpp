@@ -1,7 +1,7 @@
 #include "source/local_connection.h"
 
+#include "pg/foreign_scan_log.h"
 #include "pg/foreign_scans.h"
-#include "pg/wrapper_session.h"
 
 namespace tablesync::source {
 namespace {

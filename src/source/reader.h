@@ -31,6 +31,8 @@ std::optional<Server> DirectServerOf(const core::JobSpec& spec);
 // Opening takes three steps. MySQL must lock the sources of all of a run's jobs before it describes
 // any, and a filter must follow a renamed column before it is tried. The caller has switched to the
 // job's owner and its job::FixedSettings.
+//
+// Finding the shape is in reader_shape.cpp, and ReadHorizon and Watch are in reader_changes.cpp.
 class Reader : pg::NonCopyable {
  public:
   // Connects and locks. `options` are the job's.

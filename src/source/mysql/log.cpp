@@ -2,6 +2,7 @@
 
 #include "pg/session.h"
 #include "source/decoder.h"
+#include "source/mysql/log_settings.h"
 #include "source/mysql/logged_table.h"
 #include "source/mysql/login.h"
 #include "source/mysql/rows.h"
@@ -16,55 +17,12 @@ using core::LogPosition;
 constexpr uint32 kFirstPosition = 4;
 constexpr long kPatienceMilliseconds = 1000L * SECS_PER_DAY;
 
-struct Settings {
-  bool is_mariadb = false;
-  std::string status_sql;
-  std::string server;
-  core::Names missing;
-};
-
-// Each kind of server skips the other's comment.
-Settings ReadSettings(RemoteConnection& connection) {
-  const pg::Values row = connection
-                             .Ask(R"(
-      SELECT VERSION(), @@log_bin, @@global.binlog_format, @@server_id, @@global.log_slave_updates,
-        /*M!100000 @@gtid_slave_pos, @@global.wsrep_on, */ /*!50708 @@global.gtid_mode, @@server_uuid, */ 1)")
-                             .at(0);
-  Settings settings{.is_mariadb = row[0]->find("MariaDB") != std::string::npos};
-  const auto need = [&](bool is_missing, const char* what) {
-    if (is_missing) settings.missing.emplace_back(what);
-  };
-  need(row[1] != "1", "log_bin and server_id in its configuration, and a restart");
-  need(row[2] != "ROW", "SET GLOBAL binlog_format = ROW;  -- and the same in its configuration");
-  if (settings.is_mariadb) {
-    // What a replica applies is otherwise not logged. Its position shows whether there was any.
-    const bool is_replica =
-        row[4] != "1" &&
-        (row[6] == "1" ||
-         (!row[5]->empty() &&
-          !connection.Ask("SHOW GLOBAL STATUS WHERE Variable_name = 'Slaves_running' AND Value > 0")
-               .empty()));
-    need(is_replica, "log_slave_updates in its configuration, and a restart");
-    settings.server = *row[3] + (row[4] == "1" ? "" : " " + row[5].value_or(""));
-  } else {
-    need(row[4] != "1", "log_replica_updates in its configuration, and a restart");
-    need(row[5] != "ON",
-         "gtid_mode = ON and enforce_gtid_consistency = ON in its configuration, and a restart");
-    settings.server = row[6].value_or("");
-  }
-  const bool has_new_words =
-      !settings.is_mariadb &&
-      (std::stoi(*row[0]) > 8 || (row[0]->starts_with("8.") && row[0]->at(2) >= '2'));
-  settings.status_sql = has_new_words ? "SHOW BINARY LOG STATUS" : "SHOW MASTER STATUS";
-  return settings;
-}
-
 class MySqlLog : public ChangeLog {
  public:
   using ChangeLog::ChangeLog;
 
   LogState Inspect(RemoteConnection& connection) override {
-    settings_ = ReadSettings(connection);
+    settings_ = ReadLogSettings(connection);
     LogState state{.missing = settings_.missing};
     const std::string account = connection.Ask("SELECT CURRENT_USER()").at(0)[0].value_or("@");
     const std::string grantee = " ON *.* TO " +
@@ -122,7 +80,7 @@ class MySqlLog : public ChangeLog {
   void BeforeSnapshot(const Connect& connect, bool /*may_set_up*/) override {
     watches_.clear();
     RemoteConnection& connection = connect();
-    settings_ = ReadSettings(connection);
+    settings_ = ReadLogSettings(connection);
     if (!settings_.missing.empty())
       throw LogUnusable("the source needs " + settings_.missing.front());
     ReadStatus(connection);
@@ -155,7 +113,7 @@ class MySqlLog : public ChangeLog {
     std::erase_if(unseen_, [this](const Transaction& transaction) { return IsSeen(transaction); });
     // On a replica that logs nothing, whatever it applied up to the snapshot must show.
     const std::string server =
-        settings_.is_mariadb ? ReadSettings(connection).server : settings_.server;
+        settings_.is_mariadb ? ReadLogSettings(connection).server : settings_.server;
     if (server != settings_.server)
       throw LogUnusable("the source is a replica without log_slave_updates");
     if (parser_ && end_ < last_.at) throw LogUnusable("the source has reset its changes");
@@ -291,7 +249,7 @@ class MySqlLog : public ChangeLog {
             .anchor = std::to_string(event.size) + " " + std::to_string(event.digest)};
   }
 
-  Settings settings_;
+  LogSettings settings_;
   std::string file_, first_file_, logged_schemas_, ignored_schemas_;
   std::vector<core::BinlogWatch> watches_;
 

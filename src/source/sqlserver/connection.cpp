@@ -2,7 +2,7 @@
 
 #include "pg/session.h"
 #include "source/snapshot_check.h"
-#include "source/sqlserver/settings.h"
+#include "source/sqlserver/errors.h"
 
 namespace tablesync::source {
 namespace {

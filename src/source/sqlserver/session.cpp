@@ -13,6 +13,7 @@
 #include <map>
 #include <memory>
 
+#include "source/sqlserver/errors.h"
 #include "source/sqlserver/settings.h"
 
 namespace tablesync::source {

@@ -1,4 +1,4 @@
-// How a login's options become FreeTDS's settings, and SQL Server's errors become ours.
+// How a login's options become FreeTDS's settings.
 #pragma once
 
 #include "core/options.h"
@@ -6,17 +6,11 @@
 
 namespace tablesync::source {
 
-// It names the section of the settings too, since the library sends that name with the login, and
-// Azure's gateway finds the server by it.
+// The host, without a named instance. The section of the settings must have this name too: the
+// library sends it with the login, and Azure's gateway finds the server by it.
 std::string HostOf(const core::Options& options);
 
 // The text of a freetds.conf. `options` have libpq's names.
 std::string SqlServerSettings(const std::string& source, const core::Options& options, TlsMode tls);
-
-std::string_view SqlStateOfSqlServer(int error);
-std::string HintOfSqlServer(int error);
-
-inline constexpr const char* kVariantHint =
-    "Leave the column out with except_columns, or cast it to one type in a query.";
 
 }  // namespace tablesync::source
