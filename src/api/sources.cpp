@@ -4,6 +4,7 @@
 #include "catalog/managed.h"
 #include "catalog/version.h"
 #include "define/capture.h"
+#include "define/refresh.h"
 #include "define/source.h"
 #include "pg/compat.h"
 #include "pg/session.h"
@@ -22,7 +23,9 @@ TABLESYNC_FUNCTION_WITH(sync_add_source, /*hide_statement=*/true) {
 
 TABLESYNC_FUNCTION(sync_refresh_source) {
   call.Admit();
-  return Int64GetDatum(define::RefreshSource(core::Trim(call.Require("name"))));
+  const std::string name = core::Trim(call.Require("name"));
+  source::Sources sources(catalog::NotesOfServer);
+  return Int64GetDatum(define::RefreshSource(name, sources));
 }
 
 TABLESYNC_FUNCTION(sync_drop_source) {

@@ -5,7 +5,7 @@
 #include "define/definition.h"
 #include "define/group.h"
 #include "define/new_tables.h"
-#include "define/source.h"
+#include "define/refresh.h"
 #include "define/table_jobs.h"
 #include "job/constants.h"
 #include "pg/lock_room.h"

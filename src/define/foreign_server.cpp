@@ -1,6 +1,9 @@
 #include "define/foreign_server.h"
 
+#include "catalog/managed.h"
+#include "pg/named_locks.h"
 #include "pg/relation.h"
+#include "pg/session.h"
 #include "pg/spi.h"
 
 namespace tablesync::define {
@@ -73,6 +76,21 @@ void MoveToWrapper(const source::Server& server) {
 }
 
 }  // namespace
+
+source::Server RequireOwnSource(const std::string& name) {
+  source::Server server = source::RequireServer(name);
+  if (!catalog::FindSource(name)) {
+    throw Error(sqlstate::kWrongObjectType,
+                "server " + core::Quoted(name) + " was not made by sync_add_source",
+                "Manage it with ALTER SERVER and DROP SERVER, or choose another name.");
+  }
+  if (!pg::ActsFor(pg::Call(GetForeignServer, server.oid)->owner)) {
+    throw Error(sqlstate::kNoPrivilege, "permission denied for source " + core::Quoted(name),
+                "Only its owner, the owner's members and superusers may change it.");
+  }
+  pg::LockUntilCommit(pg::LockSpace::kCreation, name, ExclusiveLock);
+  return server;
+}
 
 void InstallWrapper(const source::Driver& driver) {
   const std::string& wrapper = driver.wrapper;

@@ -5,6 +5,9 @@
 
 namespace tablesync::define {
 
+// One that sync_add_source made and the current role may change. It stays locked until commit.
+source::Server RequireOwnSource(const std::string& name);
+
 void InstallWrapper(const source::Driver& driver);
 
 void CreateServer(const std::string& name, const std::string& wrapper,

@@ -2,7 +2,7 @@
 
 #include "catalog/managed.h"
 #include "catalog/restore.h"
-#include "define/source.h"
+#include "define/refresh.h"
 #include "define/table_jobs.h"
 #include "job/job.h"
 #include "pg/lock_watch.h"

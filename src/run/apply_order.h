@@ -18,7 +18,7 @@
 // A job that reads another's target counts as its child.
 #pragma once
 
-#include "run/running_job.h"
+#include "run/open_job.h"
 
 namespace tablesync::run {
 

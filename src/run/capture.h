@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pg/named_locks.h"
-#include "run/running_job.h"
+#include "run/open_job.h"
 
 namespace tablesync::run {
 

@@ -2,7 +2,7 @@
 // guards hold by default: docs/modes.md lists them.
 #pragma once
 
-#include "run/running_job.h"
+#include "run/open_job.h"
 #include "target/target.h"
 
 namespace tablesync::run {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "run/running_job.h"
+#include "source/reader.h"
 
 namespace tablesync::run {
 

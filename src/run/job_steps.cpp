@@ -130,30 +130,6 @@ void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeSta
   job.result.is_by_log = reading.is_by_log;
 }
 
-Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
-  Checkpoint next = changes.checkpoint;
-  read::AdvanceCheckpoint(changes.reading, *changes.chosen.window, changes.fingerprint_change,
-                          next);
-  next.origin = job.reader->Origin();
-  next.columns = changes.target->FilledColumns();
-  // Once such a row is mended, only an update of all of its columns would fill it.
-  const bool updates_whole_rows = job.plan.policy().UpdatesInPlace() &&
-                                  job.plan.update_columns.empty() && !job.plan.key.empty();
-  if ((changes.has_unfilled_rows || !changes.backfill_rejects.empty()) && !updates_whole_rows)
-    std::erase_if(next.columns, [&](const std::string& name) {
-      return core::Contains(changes.backfilled, name);
-    });
-  next.had_rows = changes.target->HasRows();
-  next.kept_rows = changes.facts.delete_mode == DeleteMode::kOff ||
-                   job.plan.policy().on_absent == core::OnAbsent::kMark;
-  if (changes.is_recheck || (changes.reading.has_compared && !changes.checkpoint.watermark))
-    next.compared_at = changes.snapshot_at;
-  if (changes.chosen.chunk_rows) return next;
-  next.last_success = job.logged.started_at;
-  next.snapshot_at = changes.snapshot_at;
-  return next;
-}
-
 }  // namespace
 
 JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& prepared,
@@ -270,33 +246,6 @@ void VerifyCount(const OpenJob& job, const JobChanges& changes) {
         "sync_diff lists the rows, and sync_run(..., recheck => true) loads missing ones.");
     if (!job.options.is_dry) throw core::Error(error);
     pg::Warn(job.definition().Label() + ": " + error.message, error.hint);
-  });
-}
-
-void Finish(const OpenJob& job, const JobChanges& changes) {
-  job.Phase("finishing", [&] {
-    if (const pg::Value& after_sql = job.plan.spec.after_sql; after_sql && !job.options.is_dry)
-      pg::Execute(*after_sql);
-    job.result.rejected = ListRejects(job, changes);
-    const Checkpoint next = NextCheckpoint(job, changes);
-    catalog::SaveCheckpoint(job.name(), job.InstanceKey(), next);
-    // The write watch takes a run's writes for granted, which the other jobs of its rows cannot.
-    const target::Written& written = job.result.written;
-    for (const catalog::Definition& other : written.inserted + written.updated + written.deleted > 0
-                                                ? job::JobsSharingRows(job.definition())
-                                                : catalog::Definitions()) {
-      if (catalog::LoadCheckpoint(other.name, "").captured) catalog::ForgetShortcuts(other.name);
-    }
-    job.result.status = changes.chosen.chunk_rows ? Status::kRunning : Status::kSucceeded;
-    job.result.watermark = next.watermark;
-
-    if (const read::Watermark* watermark = changes.chosen.window->watermark())
-      watermark->WarnOfFutureValues(job.name());
-    if (job.result.read.zero_dates > 0) {
-      pg::Warn(job.definition().Label() + ": " + std::to_string(job.result.read.zero_dates) +
-                   " zero or partial date(s) became NULL",
-               "Correct them at the source, or replace them in a query.");
-    }
   });
 }
 

@@ -1,6 +1,7 @@
-// The steps of one job after run/prepare.h: Read, Write, VerifyCount and Finish, in that order.
-// Absent rows are taken and removed before or after Write, as run/apply_order.h decides. Each step
-// does its work within a phase, and returns what the later ones need. run/scope.h calls them.
+// The steps of one job between run/prepare.h and run/finish.h: Read, Write and VerifyCount, in that
+// order. Absent rows are taken and removed before or after Write, as run/apply_order.h decides.
+// Each step does its work within a phase, and returns what the later ones need. run/scope.h calls
+// them.
 #pragma once
 
 #include "read/read_changes.h"
@@ -61,9 +62,6 @@ int64 Remove(const OpenJob& job, const target::Target& target, JobChanges* chang
              TimestampTz stamp);
 
 void VerifyCount(const OpenJob& job, const JobChanges& changes);
-
-// Runs after_sql, and saves the checkpoint.
-void Finish(const OpenJob& job, const JobChanges& changes);
 
 // Makes the other jobs of the scope read everything again, because rows of theirs may be gone.
 void StartOthersOver(const OpenJob& job, const std::set<std::string>& except);

@@ -4,6 +4,7 @@
 #include "catalog/schema_changes.h"
 #include "job/table_rule.h"
 #include "run/running_job.h"
+#include "source/sources.h"
 
 namespace tablesync::run {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "catalog/known_shape.h"
-#include "run/running_job.h"
+#include "run/open_job.h"
 #include "target/target.h"
 
 namespace tablesync::run {

@@ -3,7 +3,7 @@
 // faster than filling them row by row.
 #pragma once
 
-#include "run/running_job.h"
+#include "run/open_job.h"
 #include "target/schema.h"
 
 namespace tablesync::run {

@@ -4,11 +4,8 @@
 #include "catalog/checkpoints.h"
 #include "catalog/progress.h"
 #include "job/job.h"
-#include "job/plan.h"
-#include "read/by_log.h"
 #include "run/options.h"
 #include "run/report.h"
-#include "source/reader.h"
 
 namespace tablesync::run {
 
@@ -40,26 +37,5 @@ using RunningJobs = std::vector<RunningJob>;
 // Its jobs, each with its place in `report`.
 RunningJobs StartJobs(const job::Jobs& jobs, const pg::Value& instance, const RunOptions& options,
                       Report& report);
-
-// A job whose source is connected and described.
-struct OpenJob : RunningJob {
-  // For a read that counts in the job's result.
-  [[nodiscard]] read::Context ContextFor(const target::Target& target) const {
-    return {.plan = plan, .reader = *reader, .target = target, .stats = result.read};
-  }
-
-  std::unique_ptr<source::Reader> reader;
-  job::Plan plan;
-  std::optional<read::Capture> capture;  // if its source has a log
-};
-
-using OpenJobs = std::vector<OpenJob>;
-
-// In two steps, since all sources must be locked before any is described. The second also checks
-// that each name still means what it did in the snapshot. A job whose table is gone is skipped: it
-// has no reader, and is not among the open ones.
-using Readers = std::vector<std::unique_ptr<source::Reader>>;
-Readers ConnectJobs(const RunningJobs& jobs, source::Sources& sources);
-OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources& sources);
 
 }  // namespace tablesync::run

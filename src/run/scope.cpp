@@ -3,6 +3,7 @@
 #include "pg/session.h"
 #include "read/by_comparison.h"
 #include "run/bad_rows.h"
+#include "run/finish.h"
 #include "run/own_indexes.h"
 
 namespace tablesync::run {
