@@ -2,6 +2,7 @@
 
 #include "catalog/progress.h"
 #include "catalog/run_log.h"
+#include "pg/lock_watch.h"
 #include "read/digest_match.h"
 #include "worker/launcher.h"
 #include "worker/shared.h"
@@ -9,7 +10,6 @@
 extern "C" {
 PG_MODULE_MAGIC;
 }
-#include "pg/lock_watch.h"
 
 namespace tablesync {
 namespace {

@@ -10,7 +10,6 @@
 #include "job/column_map.h"
 #include "pg/citus.h"
 #include "pg/compat.h"
-#include "pg/session.h"
 
 namespace tablesync::api {
 namespace {

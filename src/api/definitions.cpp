@@ -16,7 +16,6 @@
 #include "define/table_settings.h"
 #include "job/job.h"
 #include "pg/named_locks.h"
-#include "pg/session.h"
 #include "worker/shared.h"
 
 namespace tablesync::api {

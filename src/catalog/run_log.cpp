@@ -1,7 +1,6 @@
 #include "catalog/run_log.h"
 
 #include "pg/named_locks.h"
-#include "pg/session.h"
 
 namespace tablesync::catalog {
 

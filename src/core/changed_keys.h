@@ -8,8 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "core/text.h"
-
 namespace tablesync::core {
 
 // Rises along a log.

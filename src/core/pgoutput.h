@@ -6,6 +6,7 @@
 
 #include "core/byte_reader.h"
 #include "core/changed_keys.h"
+#include "core/text.h"
 
 namespace tablesync::core {
 

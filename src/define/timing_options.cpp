@@ -2,7 +2,6 @@
 
 #include "core/job_options.h"
 #include "core/schedule.h"
-#include "pg/session.h"
 #include "pg/spi.h"
 
 namespace tablesync::define {

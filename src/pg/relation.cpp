@@ -1,6 +1,5 @@
 #include "pg/relation.h"
 
-#include "pg/compat.h"
 #include "pg/lock_watch.h"
 #include "pg/spi.h"
 

@@ -1,6 +1,5 @@
 #include "pg/session.h"
 
-#include "pg/compat.h"
 #include "pg/memory.h"
 
 namespace tablesync::pg {

@@ -1,7 +1,6 @@
 #include "run/describe.h"
 
 #include "catalog/managed.h"
-#include "job/column_options.h"
 #include "run/source_changes.h"
 
 namespace tablesync::run {

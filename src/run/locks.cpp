@@ -2,7 +2,6 @@
 
 #include "catalog/turns.h"
 #include "pg/named_locks.h"
-#include "pg/session.h"
 
 namespace tablesync::run {
 

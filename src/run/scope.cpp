@@ -1,6 +1,5 @@
 #include "run/scope.h"
 
-#include "pg/session.h"
 #include "read/by_comparison.h"
 #include "run/bad_rows.h"
 #include "run/finish.h"

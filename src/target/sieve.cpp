@@ -5,7 +5,6 @@
 #include "pg/session.h"
 #include "target/change_set.h"
 #include "target/foreign_keys.h"
-#include "target/statements.h"
 
 namespace tablesync::target {
 namespace {

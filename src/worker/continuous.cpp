@@ -1,6 +1,5 @@
 #include "worker/continuous.h"
 
-#include "catalog/managed.h"
 #include "catalog/version.h"
 #include "define/new_tables.h"
 #include "pg/session.h"

@@ -1,7 +1,6 @@
 #include "source/mysql/connection.h"
 
 #include "core/mysql_session_rules.h"
-#include "pg/session.h"
 #include "source/decoder.h"
 #include "source/mysql/login.h"
 #include "source/relation_facts.h"

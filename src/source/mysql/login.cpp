@@ -2,7 +2,6 @@
 
 #include "pg/session.h"
 #include "source/decoder.h"
-#include "source/mysql/rows.h"
 #include "source/mysql/socket_watch.h"
 
 namespace tablesync::source {
