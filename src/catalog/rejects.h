@@ -6,9 +6,9 @@
 
 namespace tablesync::catalog {
 
-// Only what it takes to find them again.
+// Fills in only `found_by` and `source_values`, which find the rows again.
 core::Rejects LoadRejects(const std::string& job, const std::string& instance);
-// These are now all. A row that was listed before keeps its first_seen.
+// Replaces the job's list. A row that was listed before keeps its first_seen.
 void SaveRejects(const std::string& job, const std::string& instance, const core::Rejects& rejects,
                  TimestampTz seen_at);
 int64 CountRejects(const std::string& job);  // in all of its instances

@@ -16,7 +16,7 @@ using SchemaChanges = std::vector<SchemaChange>;
 
 // Both give a NOTICE for each row that they add. `of` is a job or, for new tables, a group.
 void LogSchemaChange(const Definition& of, const SchemaChange& change);
-// These are now all that stand, of those whose detail starts with `prefix`.
+// Of the standing changes whose detail starts with `prefix`, only `changes` stand from now on.
 void SaveStandingChanges(const Definition& of, const SchemaChanges& changes,
                          const std::string& prefix = "");
 

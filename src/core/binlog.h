@@ -23,7 +23,8 @@ struct BinlogWatch {
   QualifiedName name;
   std::size_t column_count = 0;
   std::vector<BinlogKeyColumn> key;
-  // Then it is an ancestor of `table` by foreign keys, and `key` is what those refer to.
+  // If either is set, `name` is an ancestor of `table` by foreign keys, and `key` is what those
+  // refer to.
   bool cascades_deletes = false;
   bool cascades_updates = false;
 };

@@ -17,7 +17,7 @@ std::size_t BytesOf(const std::string& key) {
 void ChangedKeys::Add(std::size_t table, std::string key, LogOffset at) {
   latest_ = std::max(latest_.value_or(0), at);
   Table& changed = tables_[table];
-  // Whoever needs this key has to compare anyway.
+  // A job that would need this key meets the doubt too, and so compares all rows.
   if (!changed.doubt.empty() && at <= changed.doubt_at) return;
   changed.bytes += BytesOf(key);
   bytes_ += BytesOf(key);

@@ -10,7 +10,7 @@
 
 namespace tablesync::core {
 
-// Rises along a log.
+// A place in a log. A later one is greater.
 using LogOffset = std::uint64_t;
 
 // A job has all changes before its position.

@@ -20,8 +20,8 @@ class GtidSet {
   [[nodiscard]] bool Contains(const Gtid& gtid) const;
 
  private:
-  std::map<std::string, std::map<std::uint64_t, std::uint64_t>>
-      ranges_;  // first numbers, by origin and last
+  // For each origin, the first number of each range by its last.
+  std::map<std::string, std::map<std::uint64_t, std::uint64_t>> ranges_;
 };
 
 }  // namespace tablesync::core

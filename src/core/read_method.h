@@ -31,7 +31,7 @@ struct ReadFacts {
 // them.
 bool CanBuildOnLastRun(const WritePolicy& policy, const ReadFacts& facts);
 
-// Each is true if nothing has happened since the last run that it would not show.
+// Whether the log, or transaction ids, would show all that has changed since the last run.
 struct ValidShortcuts {
   bool log = false;
   bool xids = false;

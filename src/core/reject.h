@@ -9,7 +9,7 @@
 
 namespace tablesync::core {
 
-// More than these are a fault of the table, and not of its rows.
+// With more bad rows than this, the fault is in the table or the job, and the run fails.
 inline constexpr std::size_t kMostRejects = 10'000;
 
 // How the next run asks the source for the row. A run that reads all rows needs no way.

@@ -45,7 +45,8 @@ void CheckTableNames(const TableRule& rule, const job::Listing& tables) {
     pg::Notice(lacks(pattern, "except_tables"));
 }
 
-// A misspelt name would let a private column through. One that the rule has already did match once.
+// A misspelt name would let a private column through. An entry that the rule had before is let
+// pass, since it matched when it was given.
 void CheckColumnNames(const std::string& source, const core::Names& tables, const Options& changes,
                       const Options& before) {
   std::set<std::string> unused = UnusedEntries(changes, source, tables);

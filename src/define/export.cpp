@@ -72,7 +72,8 @@ class Script {
       options["job_group"] = group.name;
       if (!rule.tables.empty()) options["tables"] = rule.tables;
       ExceptTablesWithoutJob(rule, options);
-      // They would be refused. The jobs below have the names that such columns have now.
+      // sync_add_tables would refuse an entry that matches no column. If the column was only
+      // renamed, its job's own statement has the new name.
       const std::set<std::string> unused =
           UnusedEntries(options, rule.source,
                         job::SelectedTables({.tables = rule.tables, .options = options},

@@ -179,8 +179,8 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   definition = described.job;
   job::AssumeStoredColumns(run::PlanJob(described, reader, instance), previous,
                            described.known.stored);
-  const Plan plan =
-      run::PlanJob(described, reader, instance);  // with those names, if other jobs keep them
+  // Planned again, since the target's other jobs may pin the names that were just assumed.
+  const Plan plan = run::PlanJob(described, reader, instance);
   // So that two new jobs of one target cannot miss each other.
   pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
   FillDetected(plan, definition);

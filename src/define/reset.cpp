@@ -40,8 +40,8 @@ void ResetCheckpoint(const job::Job& job, const pg::Value& watermark, const pg::
     source::Reader reader(job.definition.effective, sources, instance);
     const job::Plan plan =
         run::PlanJob(run::DescribeStored(job.definition, reader), reader, instance);
-    checkpoint.columns = catalog::LoadCheckpoint(job.name(), instance.value_or(""))
-                             .columns;  // describing may forget some
+    // Describing may have made the stored checkpoint forget some columns.
+    checkpoint.columns = catalog::LoadCheckpoint(job.name(), instance.value_or("")).columns;
     checkpoint.watermark = CursorValue(plan.CursorType(), *watermark, "watermark");
     checkpoint.starts_over = false;
     checkpoint.had_rows = false;  // the watermark holds even if the target was emptied for it

@@ -7,7 +7,7 @@
 namespace tablesync::job {
 namespace {
 
-// A constant that does not is left for its own job's runs to report.
+// A constant that does not parse is left for its own job's runs to report.
 bool Parses(pg::Type type, const std::string& text) {
   return !pg::TrySubtransaction(
       [&] { static_cast<void>(type.FromText(text)); },

@@ -28,8 +28,8 @@ class RowBatch : NonCopyable {
   static constexpr std::size_t kMostBytes = std::size_t{512} * 1024;
 
   std::size_t width_, most_rows_;
-  std::vector<std::pair<std::size_t, int16>>
-      by_reference_;  // columns, with the length of their type
+  // The columns whose values must be copied, each with the length of its type.
+  std::vector<std::pair<std::size_t, int16>> by_reference_;
   RowBuffer cells_;
   std::vector<Row> rows_;
   std::size_t size_ = 0, next_ = 0, bytes_ = 0;

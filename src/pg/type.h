@@ -1,4 +1,4 @@
-// Column types, and values as text.
+// Column types, and values as text: bytes, JSON and times.
 #pragma once
 
 #include "core/options.h"

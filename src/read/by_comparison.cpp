@@ -76,8 +76,8 @@ ChangeSet CompareOnce(const Context& context, const Comparison& comparison) {
   return found;
 }
 
-// The rows that a second scan misses too. They are the same rows of the target, so their images
-// are.
+// The rows that a second scan misses too. Both scans list rows of the one target, so they can be
+// matched by their text.
 Rows AbsentAgain(const Context& context, const Comparison& comparison, const pg::RowStore& absent) {
   source::ReadStats uncounted;
   Comparison again = comparison;

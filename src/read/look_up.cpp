@@ -17,7 +17,8 @@ bool CanLookUp(const Context& context) {
         (here.oid != there.oid && !(here.IsString() && there.IsString())))
       return false;
   }
-  // Otherwise an absent row may be a surplus copy, whose key the source does have.
+  // If the target does not enforce the key, an absent row may be a surplus copy, whose key the
+  // source does have.
   return !key.empty() && context.target.enforces_key;
 }
 

@@ -4,9 +4,8 @@
 // transaction ids for good. Say that row 7 has a NUL character:
 //
 //   Run 1   It notes key 7 in ReadStats::rejects, and takes that key out of the absent rows.
-//   Run 2   After its window it also asks for `id IN (7)`. The row is still bad, so it is noted
-//   anew. Run 3   The row has been mended, and is written. Or it has been deleted, and does not
-//   come.
+//   Run 2   After its window it also asks for `id IN (7)`. The row is still bad, and is noted anew.
+//   Run 3   The row has been mended, and is written. Or it has been deleted, and does not come.
 //
 // So every run meets all rows that are bad, and its list replaces the last one. A row without a
 // usable key is asked for by its cursor, and without a cursor all rows are compared.
@@ -26,10 +25,11 @@ void AddReject(source::ReadStats& stats, core::Reject reject);
 
 // The keys and constants of those that the target may have a copy of.
 Rows RejectedKeys(const Target& target, const core::Rejects& rejects);
-// `rows` start with the key and the constants.
+// `rows` without those that this reading has set aside. They start with the key and the constants.
 Rows WithoutRejected(const Context& context, Rows rows);
 
-// Without a cursor, all rows must otherwise be compared, for this reason.
+// Whether each can be asked for by its key. If not, a job without a cursor must compare all rows,
+// and gives kKeylessReject as the reason.
 bool AllHaveKeys(const core::Rejects& rejects);
 inline constexpr const char* kKeylessReject = "a bad row has no usable key";
 

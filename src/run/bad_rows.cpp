@@ -35,7 +35,7 @@ Written ReplaceAll(const OpenJob& job, const target::ChangeSet& set, const targe
     const target::ChangeSet upserted{.rows = read::WithKeysIn(target, *set.rows, *set.rows)};
     static_cast<void>(writer.Write(upserted, /*refer_to_each_other=*/true));
   });
-  // The value may belong to a row that is about to go.
+  // The rehearsal kept the old rows, so a unique value may have met one that is about to go.
   std::erase_if(refused, [](const core::Reject& reject) {
     return reject.sqlstate == core::sqlstate::kUniqueViolation;
   });
@@ -58,7 +58,7 @@ Written RestoreOlderCopies(target::Writer writer, const pg::RowStore& old_rows,
 core::Rejects Distinct(const core::Rejects& of_rows, const core::Rejects& of_backfill) {
   core::Rejects distinct;
   std::set<std::string> keys;
-  std::set<core::Names> whole_keys;  // those above may be abridged
+  std::set<core::Names> whole_keys;  // `keys` may be abridged, and so equal for two rows
   for (const core::Reject& reject : of_rows) {
     keys.insert(reject.key);
     if (reject.target_key.empty() || whole_keys.insert(reject.target_key).second)

@@ -6,7 +6,7 @@
 
 namespace tablesync::run {
 
-// What keeps a job from every log, whatever its source is like. Empty if nothing does.
+// Why a job with these options cannot read by any log. Empty if it can.
 std::string KindObstacle(const job::Job& job);
 
 // While one lives, other runs do not move that source's slot.
@@ -18,7 +18,7 @@ using SlotHolds = std::map<Oid, pg::Marker>;
 // Gives each job on a source with a log its `capture`.
 void ReadLogs(OpenJobs& jobs, source::Sources& sources);
 
-// A part of that, which defining a continuous job needs too.
+// Adds the job's table to those that the log watches, or says why it cannot.
 source::WatchedTable WatchSource(const job::Plan& plan, source::Reader& reader,
                                  source::ChangeLog& log);
 

@@ -254,7 +254,7 @@ class ColumnFollower {
          IsNamedIn("update_columns", change.name) == spec.invert_update_columns))
       return;
     catalog::ForgetColumn(job_.target(), stored_name, job_.name);
-    // So are the columns that a transform computes from it.
+    // The columns that a transform computes from it must be filled again too.
     for (const catalog::StoredColumn& other : known_.stored.columns) {
       if (core::ReplaceColumns(other.transform, now_, {{change.name, ""}}) != other.transform)
         catalog::ForgetColumn(job_.target(), other.name, job_.name);

@@ -15,7 +15,8 @@ Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
                           next);
   next.origin = job.reader->Origin();
   next.columns = changes.target->FilledColumns();
-  // Once such a row is mended, only an update of all of its columns would fill it.
+  // A bad row has missed the backfill. Unless mending it will update all of its columns, the next
+  // run must fill those again.
   const bool updates_whole_rows = job.plan.policy().UpdatesInPlace() &&
                                   job.plan.update_columns.empty() && !job.plan.key.empty();
   if ((changes.has_unfilled_rows || !changes.backfill_rejects.empty()) && !updates_whole_rows)
@@ -42,7 +43,7 @@ void Finish(const OpenJob& job, const JobChanges& changes) {
     job.result.rejected = ListRejects(job, changes);
     const Checkpoint next = NextCheckpoint(job, changes);
     catalog::SaveCheckpoint(job.name(), job.InstanceKey(), next);
-    // The write watch takes a run's writes for granted, which the other jobs of its rows cannot.
+    // The write watch does not note a run's writes, so the other jobs of these rows are told here.
     const target::Written& written = job.result.written;
     for (const catalog::Definition& other : written.inserted + written.updated + written.deleted > 0
                                                 ? job::JobsSharingRows(job.definition())

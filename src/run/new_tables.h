@@ -14,7 +14,7 @@ job::Listing ListTables(const std::string& source, source::Sources& sources);
 // `why` it has no job; empty if only because new_tables is `report`.
 catalog::SchemaChange NewTable(const std::string& source, const std::string& table,
                                const std::string& why = "");
-// These are now all of the source's new tables.
+// Replaces the group's list of this source's new tables.
 void SaveNewTables(const catalog::Definition& group, const std::string& source,
                    const catalog::SchemaChanges& tables);
 

@@ -7,7 +7,8 @@
 namespace tablesync::run {
 namespace {
 
-// Not where the others would then remove its rows, or could not tell whether an instance exists.
+// Whether a job whose table is gone may be skipped. It may not if the scope's other jobs would then
+// remove its rows, or if it is the root that tells whether an instance exists.
 bool MayGoOnWithout(const RunningJob& running) {
   const job::Job& job = running.job;
   const core::JobSpec spec(job.definition.effective);

@@ -8,7 +8,6 @@ namespace tablesync::run {
 
 struct Report;
 
-// What a caller asks of a run.
 struct RunOptions {
   [[nodiscard]] bool Resumes() const { return rows_of_earlier_chunks.has_value(); }
 

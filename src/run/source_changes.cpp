@@ -12,7 +12,7 @@ using catalog::Definition;
 using catalog::KnownShape;
 using core::OnSchemaChange;
 
-// Only these mean the same with a key and without one.
+// Whether the job leaves the same rows with a key and without one.
 bool WorksWithoutKey(const Definition& job, const core::JobSpec& spec) {
   return spec.policy.on_absent == core::OnAbsent::kDelete &&
          spec.cursor_choice == core::Choice::kNone && spec.update_columns.empty() &&

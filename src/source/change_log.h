@@ -38,8 +38,8 @@ using LogPositions = std::vector<core::LogPosition>;
 
 struct StoredPositions {
   LogPositions own;  // of the run's jobs
-  // Those of the other jobs, if all of these are committed, so that the source may let go of what
-  // is before them.
+  // Those of the source's other jobs, so that it may let go of what is before them all. Unset if
+  // that is not safe, as when one of them is not committed.
   std::optional<LogPositions> others;
 };
 
@@ -47,7 +47,7 @@ struct StoredPositions {
 struct LogState {
   core::Names missing;         // each a setting or a statement for the source
   std::string problem;         // of a log that has all it needs
-  bool is_not_set_up = false;  // that is the problem, and is none before the first run
+  bool is_not_set_up = false;  // `problem` is a missing slot, as is usual before the first run
   std::optional<int64> retained_bytes;
 };
 
@@ -68,7 +68,7 @@ class ChangeLog : pg::NonCopyable {
 
   // Why it could not be read. Empty if it was.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
-  // For a job that has all changes up to the snapshot.
+  // The position to save for a job that has all changes up to the snapshot.
   [[nodiscard]] const core::LogPosition& next() const { return next_; }
   // Whether it was read from this position on.
   [[nodiscard]] bool Covers(const core::LogPosition& position) const;
@@ -78,7 +78,8 @@ class ChangeLog : pg::NonCopyable {
     return keys_->Since(table, since.at);
   }
 
-  // For one that is kept, between attempts. True once a run is worth it, and false after that time.
+  // Waits between the attempts of a log that is kept. Returns true once an attempt is worth making,
+  // and false if `milliseconds` pass first.
   bool AwaitChange(const Connect& connect, long milliseconds);
 
   virtual LogState Inspect(RemoteConnection& connection) = 0;
@@ -97,7 +98,7 @@ class ChangeLog : pg::NonCopyable {
   virtual std::string AfterSnapshot(RemoteConnection& connection) = 0;
 
   // Starts at the first of these positions that it can, or else wherever is safe for a first run.
-  // This or the reading calls Cover for each one that holds.
+  // Open or ReadToEnd calls Cover for each of the positions from which the log is complete.
   virtual void Open(RemoteConnection& connection, const LogPositions& sorted) = 0;
   virtual core::LogPosition ReadToEnd(const StoredPositions& stored) = 0;
   // Parses what has come, or else waits for more. True if the source asks for a sign of life.

@@ -43,8 +43,8 @@ enum class Privacy { kNone, kLeavesColumnsOut, kTransforms };
 struct BadRow {
   const pg::Row& row;
   const core::Error& error;  // the first one
-  std::map<std::size_t, std::string>
-      unreadable;  // columns that are NULL in `row`, with their text as far as it can be shown
+  // The columns that could not be decoded, and so are NULL in `row`, with their readable text.
+  std::map<std::size_t, std::string> unreadable;
 };
 using SetAside = std::function<void(const BadRow&)>;
 
@@ -173,7 +173,7 @@ struct ReadOf {
 // A read-only session on another server, within one snapshot.
 class RemoteConnection : public Connection {
  public:
-  // A new connection has begun. One that is kept ends its snapshot, and later begins another.
+  // A new connection needs no Begin. One that is kept ends its snapshot, and later begins another.
   virtual void Begin() = 0;
   virtual void End() = 0;
   // See Shape::rows_may_move.

@@ -25,7 +25,7 @@ class Pool : pg::NonCopyable {
 
   // Lets go of the sources' tables, after an attempt that went well.
   void EndSnapshots();
-  // After any other, since a connection may then be amid a result.
+  // After an attempt that failed, since a connection may then be amid a result.
   void Close();
   // For a pool that is kept. See ChangeLog::AwaitChange. It needs no transaction.
   bool AwaitChange(long milliseconds);

@@ -221,7 +221,7 @@ class Planner {
     result_.values.emplace(present.name, value.empty() ? Identifier(present.name) : value);
   }
 
-  // Both return why they could not, or nothing.
+  // Widen and Follow return why the column must keep its type, or nothing if it gets the new one.
   pg::Value Widen(const pg::Attribute& present, pg::Type wider) {
     if (const pg::Value obstacle = ObstacleToRetyping(before_, present))
       return *obstacle + " uses it";

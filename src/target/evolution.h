@@ -25,8 +25,9 @@ struct Evolution {
   core::Options transformed;    // SQL that gives stored rows a new transform's value, by column
   bool transforms_in_actions = false;  // for all rows of the table; otherwise it takes an UPDATE
 
-  core::Names added;      // by the map's names. All stored rows need values for these,
-  core::Names to_fill;    // and the job's own rows for these.
+  // These two have the map's names.
+  core::Names added;      // new columns, for which all stored rows need values
+  core::Names to_fill;    // old ones, for which the job's own rows need new values
   core::Options put_off;  // why a column does not get its type yet
 
   pg::Table table;       // as it will be

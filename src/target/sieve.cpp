@@ -150,10 +150,10 @@ class Sifting {
   const Target& target_;
   const Sieve& sieve_;
   const WriteRows& write_;
-  bool scans_target_;  // each statement does, so there should be few
+  bool scans_target_;  // each statement scans it, so there should be few statements
   DeferredConstraints deferred_;
   bool checks_deferred_ = false;
-  bool splits_doubts_ = false;
+  bool splits_doubts_ = false;  // parts that fail because of other rows are split too
   Written written_;
   bool has_written_ = false;  // in this pass
   Rows doubtful_;             // rows that have failed, and may pass once others are written

@@ -117,8 +117,8 @@ class Target {
   Positions updated;  // what an update in place writes
   Positions tracked;  // what opens a new version
 
-  std::vector<LayoutColumn>
-      time_columns;                     // those that get the run's time; they are not in the layout
+  // Those that get the run's time. They are not in the layout.
+  std::vector<LayoutColumn> time_columns;
   std::optional<std::string> ended_at;  // the one that is NULL while a row is live
   bool enforces_key = false;            // a unique index allows one live row for each key
   bool keys_are_unique = false;  // those of the source, also by the target's idea of equality

@@ -14,12 +14,12 @@ using core::Error;
 
 constexpr int64 kShortestPeriod = 100'000;  // of attempts, so that each has a batch of changes
 constexpr int64 kShortestIdlePeriod = 5 * USECS_PER_SEC;
-// An attempt without a change comes after this many times its length.
+// Without a change, the pause before the next attempt is this many times the length of one.
 constexpr int64 kIdleShare = 300;
 constexpr int64 kRecordPeriod = USECS_PER_MINUTE;
 constexpr long kLookMilliseconds = 1000;
 
-// The same for two runs unless the worker must start anew.
+// What a worker cannot follow: if this changes, it must end and another start.
 std::set<std::string> Outline(const job::Jobs& jobs) {
   std::set<std::string> outline;
   for (const job::Job& job : jobs) {
@@ -148,7 +148,7 @@ class ContinuousRun {
     for (std::size_t i = 0; i < records.size(); ++i) {
       catalog::RunRecord& record = records[i];
       const run::JobResult& result = attempt.results[i];
-      // That an attempt could not use the log is more worth knowing than what came after it.
+      // A record keeps the strategy of an attempt that could not use the log, since that says why.
       if (has_fallen_back_[i] && result.is_by_log) record.strategy = report_.records[i].strategy;
       has_fallen_back_[i] = !ends_records && (has_fallen_back_[i] || !result.is_by_log);
       if (ends_records) {
@@ -207,7 +207,7 @@ class ContinuousRun {
   bool was_by_log_ = false;
   TimestampTz started_at_ = 0;  // of the last attempt
   int64 length_ = 0;
-  int64 shortest_ = kRecordPeriod;  // which is about the length of one without a change
+  int64 shortest_ = kRecordPeriod;  // of all attempts, so about that of one without a change
 };
 
 }  // namespace

@@ -59,10 +59,10 @@ class Scan : pg::NonCopyable {
   std::map<AttrNumber, source::Column> declared_;
   source::Columns fetched_;
   std::vector<Output> outputs_;  // for each of those
-  std::vector<std::pair<Oid, std::optional<Datum>>>
-      values_;  // of the comparisons, with their types
+  // The type and the value that each comparison has in this scan.
+  std::vector<std::pair<Oid, std::optional<Datum>>> values_;
   std::string sql_;
-  bool is_by_key_ = false;  // so it has few rows
+  bool is_by_key_ = false;  // the conditions fix a key, so there are few rows
   source::ReadStats stats_;
 
   enum class State { kUnstarted, kStreaming, kKept, kEnded } state_ = State::kUnstarted;

@@ -258,10 +258,10 @@ class MySqlLog : public ChangeLog {
   bool has_checksums_ = false;
   std::optional<core::BinlogParser> parser_;
 
-  core::GtidSet executed_;   // MySQL: before the snapshot
-  LogOffset committed_ = 0;  // MariaDB: likewise
-  LogOffset end_ = 0;        // after it
-  LogPositions awaited_;
+  core::GtidSet executed_;           // MySQL: what was committed before the snapshot
+  LogOffset committed_ = 0;          // MariaDB: likewise
+  LogOffset end_ = 0;                // where the log ended after the snapshot
+  LogPositions awaited_;             // the jobs' positions, each covered once the stream passes it
   std::vector<Transaction> unseen_;  // in the order of the log
   Event last_;
 };

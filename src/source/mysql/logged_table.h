@@ -7,8 +7,8 @@
 namespace tablesync::source {
 
 struct LoggedTable {
-  std::vector<core::BinlogWatch>
-      watches;  // the table, and then its ancestors by cascading foreign keys
+  // The table, and then its ancestors by cascading foreign keys.
+  std::vector<core::BinlogWatch> watches;
   std::string digest;
 };
 

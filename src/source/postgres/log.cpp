@@ -136,7 +136,8 @@ class PostgresLog : public ChangeLog {
     // Until we had the slot, someone else could move it, and the source would not have told us.
     confirmed_ = OffsetIn(connection.Ask(ConfirmedSql(slot)));
     sent_ = std::max(confirmed_, wanted);
-    // All commits before these are visible to us. One that the slot has passed since may not be.
+    // Our snapshot sees all commits before the slot's earlier place, and before each job's
+    // position. If the slot has moved beyond those, it may have passed a commit that we do not see.
     LogOffset visible = before_snapshot_;
     for (const LogPosition& position : sorted) {
       if (position.at < sent_ || position.at > end_) continue;
@@ -328,9 +329,9 @@ class PostgresLog : public ChangeLog {
   LogOffset start_ = 0;                               // of this reading
   LogOffset sent_ = 0;                                // all commits before it have come
   LogOffset confirmed_ = 0;
-  LogOffset before_snapshot_ = 0;  // where the slot was then
+  LogOffset before_snapshot_ = 0;  // the slot's place just before the snapshot
   bool may_set_up_ = false;
-  bool is_asked_ = false;
+  bool is_asked_ = false;  // the source wants a reply
   TimestampTz pinged_at_ = 0, advanced_at_ = 0;
 };
 

@@ -66,7 +66,8 @@ Published DescribePublished(RemoteConnection& connection, const std::string& pub
           .at(0);
   const std::string name = pg::DisplayName(table);
   if (row[5] == "t") throw LogUnusable("its changes cannot be published under its own name");
-  // Before the next one, since publishing such a table would make the source's updates fail.
+  // This comes before the advice to publish it, which would make the source's updates of such a
+  // table fail.
   if (row[6] == "t")
     throw LogUnusable("its replica identity does not have the key",
                       "On the source: ALTER TABLE " + name + " REPLICA IDENTITY FULL;");

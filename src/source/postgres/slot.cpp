@@ -57,7 +57,7 @@ bool WaitOutTransactions(PostgresSession& session) {
   return true;
 }
 
-// Until that wait is over, the slot has a temporary name, so that no run can start from it.
+// Until WaitOutTransactions is over, the slot has a temporary name, so that no run starts from it.
 void MakeSlot(PostgresSession& session, const std::string& slot) {
   const LogUnusable busy("the slot cannot be made until the source's open transactions have ended");
   const std::string draft = Literal(slot) + " || '_' || pg_backend_pid()";
@@ -104,7 +104,7 @@ void EnsureSlot(PostgresSession& session, const ServerNotes& notes, bool may_mak
   if (session.version() < kOldestVersion)
     throw LogUnusable("the source is older than PostgreSQL 15");
   const Facts facts = ReadFacts(session, notes);
-  // No run would move such a slot, or nothing would limit it.
+  // A slot that no run can move, or that nothing limits, would fill the source's disk.
   const bool is_useless = facts.is_lost || facts.keeps_for_ever || !facts.obstacle.empty();
   if (facts.has_slot && is_useless && may_make) DropSlot(session, notes.slot);
   if (!facts.obstacle.empty()) throw LogUnusable(facts.obstacle);

@@ -203,8 +203,8 @@ core::Span SqlServerConnection::Literals(const Column& column, const std::string
               : Connection::Literals(column, text);
 }
 
-// A transaction that is open at our snapshot may still commit any version from this one on. Asked
-// after the snapshot, the server would no longer know.
+// Notes the lowest rowversion that an open transaction may still commit, for IsSettled. It must be
+// asked before the snapshot: afterwards, one that the snapshot misses may have ended.
 void SqlServerConnection::NoteRowVersions(const Columns& columns) {
   for (const Column& column : columns) {
     if (column.sqlserver_type.is_row_version && oldest_active_version_.empty() && !has_read_)
