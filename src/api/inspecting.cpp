@@ -10,19 +10,12 @@
 #include "target/write_watch.h"
 
 namespace tablesync::api {
-namespace {
-
-std::string FirstArgument(const FunctionCall& call) {
-  return pg::Type{TEXTOID}.ToText(call.info()->args[0].value);
-}
-
-}  // namespace
 
 TABLESYNC_FUNCTION(sync_diff) {
   call.Admit();
   const catalog::Definition job = catalog::OpenDefinition(call.Require("job"), "job", ShareLock);
   call.StartRows();
-  run::Diff(job::JobsOf(job).front(), [&](const pg::Row& row) { call.AddRow(row); });
+  run::Diff(job::JobOf(job), [&](const pg::Row& row) { call.AddRow(row); });
   return kNothing;
 }
 
@@ -42,7 +35,7 @@ TABLESYNC_FUNCTION(tablesync_lent_rows) {
 }
 
 TABLESYNC_FUNCTION(tablesync_may_see) {
-  return BoolGetDatum(catalog::HasUsage() && catalog::ActsForOwner(FirstArgument(call)));
+  return BoolGetDatum(catalog::HasUsage() && catalog::ActsForOwner(call.FirstText()));
 }
 
 TABLESYNC_FUNCTION(tablesync_is_live) {
@@ -56,10 +49,10 @@ TABLESYNC_FUNCTION(tablesync_library_version) {
 TABLESYNC_FUNCTION(tablesync_job_state) {
   catalog::RequireCurrent();
   call.StartRows();
-  const auto job = catalog::FindDefinition(FirstArgument(call));
+  const auto job = catalog::FindDefinition(call.FirstText());
   if (!job || job->is_group || !catalog::MayMonitor(job->owner)) return kNothing;
   const catalog::History history = catalog::LoadHistory(*job);
-  const job::Job inheriting = job::JobsOf(*job).front();
+  const job::Job inheriting = job::JobOf(*job);
   call.AddRow({catalog::FromTime(run::NextRun(inheriting, history)),
                std::to_string(history.consecutive_failures), history.is_running ? "t" : "f",
                inheriting.Inherited("max_age")});

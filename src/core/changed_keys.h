@@ -8,11 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "core/text.h"
-
 namespace tablesync::core {
 
-// Rises along a log.
+// A place in a log. A later one is greater.
 using LogOffset = std::uint64_t;
 
 // A job has all changes before its position.

@@ -99,13 +99,12 @@ void CheckNeighbours(const Job& job, const Plan& plan) {
   for (const Definition& other : catalog::JobsOfTarget(job.target())) {
     if (other.name == job.name()) continue;
     const std::string both = job.definition.Label() + " and " + other.Label();
-    if (constant_names(job::JobsOf(other).front()) != constant_names(job)) {
+    if (constant_names(job::JobOf(other)) != constant_names(job)) {
       throw core::OptionError(sqlstate::kInvalidParameter,
                               both + " share a target, but not its constant columns",
                               "All jobs of a target name the same columns in constants.");
     }
-    if ((plan.policy().KeepsVersions()) != PolicyOf(other).KeepsVersions())
-      RefuseSharedHistory(both);
+    if (plan.policy().KeepsVersions() != PolicyOf(other).KeepsVersions()) RefuseSharedHistory(both);
   }
 }
 
@@ -180,8 +179,8 @@ void CheckAgainstSource(Definition& definition, const std::optional<Definition>&
   definition = described.job;
   job::AssumeStoredColumns(run::PlanJob(described, reader, instance), previous,
                            described.known.stored);
-  const Plan plan =
-      run::PlanJob(described, reader, instance);  // with those names, if other jobs keep them
+  // Planned again, since the target's other jobs may pin the names that were just assumed.
+  const Plan plan = run::PlanJob(described, reader, instance);
   // So that two new jobs of one target cannot miss each other.
   pg::LockUntilCommit(pg::LockSpace::kSharing, plan.spec.target, ExclusiveLock);
   FillDetected(plan, definition);

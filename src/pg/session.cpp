@@ -1,6 +1,5 @@
 #include "pg/session.h"
 
-#include "pg/compat.h"
 #include "pg/memory.h"
 
 namespace tablesync::pg {
@@ -49,6 +48,17 @@ void Subtransaction(const std::function<void()>& body) {
     throw;
   }
   restore();
+}
+
+std::optional<core::Error> TrySubtransaction(
+    const std::function<void()>& body, const std::function<bool(const core::Error&)>& is_expected) {
+  try {
+    Subtransaction(body);
+    return std::nullopt;
+  } catch (const core::Error& error) {
+    if (!is_expected(error)) throw;
+    return error;
+  }
 }
 
 void Transaction(const std::function<void()>& body) {

@@ -1,4 +1,4 @@
-// Column types, and values as text.
+// Column types, and values as text: bytes, JSON and times.
 #pragma once
 
 #include "core/options.h"
@@ -50,6 +50,12 @@ class Ordering {
 
 inline std::string_view BytesOf(const varlena* value) {
   return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+// The same on every run, so that it can be stored.
+inline uint64 HashBytes(std::string_view bytes, uint64 seed = 0) {
+  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(bytes.data()),
+                             static_cast<int>(bytes.size()), seed);
 }
 
 // The longest start of `text` that has at most `bytes`, and ends with a whole character.

@@ -11,10 +11,6 @@ namespace {
 using core::Error;
 using target::Written;
 
-read::Context ContextOf(const OpenJob& job, const target::Target& target) {
-  return {.plan = job.plan, .reader = *job.reader, .target = target, .stats = job.result.read};
-}
-
 core::Rejects Both(core::Rejects first, const core::Rejects& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
@@ -33,17 +29,13 @@ Written ReplaceAll(const OpenJob& job, const target::ChangeSet& set, const targe
     return writer.ReplaceAll(mended);
   };
   Written written;
-  try {
-    pg::Subtransaction([&] { written = replace(); });
-    return written;
-  } catch (const Error& error) {
-    if (!error.blames_row) throw;
-  }
+  const auto blames_row = [](const Error& error) { return error.blames_row; };
+  if (!pg::TrySubtransaction([&] { written = replace(); }, blames_row)) return written;
   pg::Rehearse([&] {
     const target::ChangeSet upserted{.rows = read::WithKeysIn(target, *set.rows, *set.rows)};
     static_cast<void>(writer.Write(upserted, /*refer_to_each_other=*/true));
   });
-  // The value may belong to a row that is about to go.
+  // The rehearsal kept the old rows, so a unique value may have met one that is about to go.
   std::erase_if(refused, [](const core::Reject& reject) {
     return reject.sqlstate == core::sqlstate::kUniqueViolation;
   });
@@ -66,7 +58,7 @@ Written RestoreOlderCopies(target::Writer writer, const pg::RowStore& old_rows,
 core::Rejects Distinct(const core::Rejects& of_rows, const core::Rejects& of_backfill) {
   core::Rejects distinct;
   std::set<std::string> keys;
-  std::set<core::Names> whole_keys;  // those above may be abridged
+  std::set<core::Names> whole_keys;  // `keys` may be abridged, and so equal for two rows
   for (const core::Reject& reject : of_rows) {
     keys.insert(reject.key);
     if (reject.target_key.empty() || whole_keys.insert(reject.target_key).second)
@@ -96,7 +88,7 @@ target::Rows CopyOldRows(const OpenJob& job) {
 
 target::Sieve SieveFor(const OpenJob& job, const target::Target& target, core::Rejects& rejects) {
   return {.set_aside = [&](const pg::Row& row, const Error& error) {
-    rejects.push_back(read::RejectOf(ContextOf(job, target), row, error));
+    rejects.push_back(read::RejectOf(job.ContextFor(target), row, error));
     core::LimitRejects(rejects.size(), rejects.front().error);
   }};
 }

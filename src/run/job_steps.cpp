@@ -130,30 +130,6 @@ void ReadWindow(const OpenJob& job, const read::Context& context, const ScopeSta
   job.result.is_by_log = reading.is_by_log;
 }
 
-Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
-  Checkpoint next = changes.checkpoint;
-  read::AdvanceCheckpoint(changes.reading, *changes.chosen.window, changes.fingerprint_change,
-                          next);
-  next.origin = job.reader->Origin();
-  next.columns = changes.target->FilledColumns();
-  // Once such a row is mended, only an update of all of its columns would fill it.
-  const bool updates_whole_rows = job.plan.policy().UpdatesInPlace() &&
-                                  job.plan.update_columns.empty() && !job.plan.key.empty();
-  if ((changes.has_unfilled_rows || !changes.backfill_rejects.empty()) && !updates_whole_rows)
-    std::erase_if(next.columns, [&](const std::string& name) {
-      return core::Contains(changes.backfilled, name);
-    });
-  next.had_rows = changes.target->HasRows();
-  next.kept_rows = changes.facts.delete_mode == DeleteMode::kOff ||
-                   job.plan.policy().on_absent == core::OnAbsent::kMark;
-  if (changes.is_recheck || (changes.reading.has_compared && !changes.checkpoint.watermark))
-    next.compared_at = changes.snapshot_at;
-  if (changes.chosen.chunk_rows) return next;
-  next.last_success = job.logged.started_at;
-  next.snapshot_at = changes.snapshot_at;
-  return next;
-}
-
 }  // namespace
 
 JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& prepared,
@@ -165,12 +141,9 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& pre
   job.Phase("reading", [&](catalog::Progress& progress) {
     changes.target = std::make_unique<target::Target>(job.plan);
     changes.earlier_rejects = catalog::LoadRejects(job.name(), job.InstanceKey());
-    const read::Context context{.plan = job.plan,
-                                .reader = *job.reader,
-                                .target = *changes.target,
-                                .stats = job.result.read,
-                                .progress = &progress,
-                                .earlier_rejects = &changes.earlier_rejects};
+    read::Context context = job.ContextFor(*changes.target);
+    context.progress = &progress;
+    context.earlier_rejects = &changes.earlier_rejects;
     const bool is_empty = scope.awaits_replacement || !changes.target->HasRows();
     // A job that reloads always finds its target cleared, so for it only the time before that
     // counts.
@@ -179,7 +152,7 @@ JobChanges Read(const OpenJob& job, const ScopeState& scope, const Prepared& pre
     // empty.
     if (was_emptied) StartOthersOver(job, /*except=*/{});
     changes.capture = WatchTarget(job, *changes.target);
-    changes.checkpoint = catalog::LoadCheckpoint(job.name(), job.InstanceKey());
+    changes.checkpoint = job.LoadCheckpoint();
     changes.is_recheck = job.options.recheck || IsRecheckDue(job, changes.checkpoint);
     DistrustCheckpoint(job, scope, was_emptied, changes);
     changes.chosen =
@@ -244,12 +217,7 @@ target::Rows TakeAbsent(const OpenJob& job, const target::Target& target, JobCha
   if (changes != nullptr && changes->reading.changes.absent)
     return std::move(changes->reading.changes.absent);
   target::Rows absent;
-  job.Phase("comparing", [&] {
-    absent =
-        read::CompareKeys(
-            {.plan = job.plan, .reader = *job.reader, .target = target, .stats = job.result.read})
-            .absent;
-  });
+  job.Phase("comparing", [&] { absent = read::CompareKeys(job.ContextFor(target)).absent; });
   return absent;
 }
 
@@ -278,33 +246,6 @@ void VerifyCount(const OpenJob& job, const JobChanges& changes) {
         "sync_diff lists the rows, and sync_run(..., recheck => true) loads missing ones.");
     if (!job.options.is_dry) throw core::Error(error);
     pg::Warn(job.definition().Label() + ": " + error.message, error.hint);
-  });
-}
-
-void Finish(const OpenJob& job, const JobChanges& changes) {
-  job.Phase("finishing", [&] {
-    if (const pg::Value& after_sql = job.plan.spec.after_sql; after_sql && !job.options.is_dry)
-      pg::Execute(*after_sql);
-    job.result.rejected = ListRejects(job, changes);
-    const Checkpoint next = NextCheckpoint(job, changes);
-    catalog::SaveCheckpoint(job.name(), job.InstanceKey(), next);
-    // The write watch takes a run's writes for granted, which the other jobs of its rows cannot.
-    const target::Written& written = job.result.written;
-    for (const catalog::Definition& other : written.inserted + written.updated + written.deleted > 0
-                                                ? job::JobsSharingRows(job.definition())
-                                                : catalog::Definitions()) {
-      if (catalog::LoadCheckpoint(other.name, "").captured) catalog::ForgetShortcuts(other.name);
-    }
-    job.result.status = changes.chosen.chunk_rows ? Status::kRunning : Status::kSucceeded;
-    job.result.watermark = next.watermark;
-
-    if (const read::Watermark* watermark = changes.chosen.window->watermark())
-      watermark->WarnOfFutureValues(job.name());
-    if (job.result.read.zero_dates > 0) {
-      pg::Warn(job.definition().Label() + ": " + std::to_string(job.result.read.zero_dates) +
-                   " zero or partial date(s) became NULL",
-               "Correct them at the source, or replace them in a query.");
-    }
   });
 }
 

@@ -1,13 +1,11 @@
 // One job in one attempt, and the phases in which its work is done.
 #pragma once
 
+#include "catalog/checkpoints.h"
 #include "catalog/progress.h"
 #include "job/job.h"
-#include "job/plan.h"
-#include "read/by_log.h"
 #include "run/options.h"
 #include "run/report.h"
-#include "source/reader.h"
 
 namespace tablesync::run {
 
@@ -23,6 +21,9 @@ struct RunningJob {
   [[nodiscard]] const catalog::Definition& definition() const { return job.definition; }
   [[nodiscard]] const std::string& name() const { return job.name(); }
   [[nodiscard]] std::string InstanceKey() const { return instance.value_or(""); }
+  [[nodiscard]] catalog::Checkpoint LoadCheckpoint() const {
+    return catalog::LoadCheckpoint(name(), InstanceKey());
+  }
 
   const job::Job& job;
   pg::Value instance;
@@ -36,21 +37,5 @@ using RunningJobs = std::vector<RunningJob>;
 // Its jobs, each with its place in `report`.
 RunningJobs StartJobs(const job::Jobs& jobs, const pg::Value& instance, const RunOptions& options,
                       Report& report);
-
-// A job whose source is connected and described.
-struct OpenJob : RunningJob {
-  std::unique_ptr<source::Reader> reader;
-  job::Plan plan;
-  std::optional<read::Capture> capture;  // if its source has a log
-};
-
-using OpenJobs = std::vector<OpenJob>;
-
-// In two steps, since all sources must be locked before any is described. The second also checks
-// that each name still means what it did in the snapshot. A job whose table is gone is skipped: it
-// has no reader, and is not among the open ones.
-using Readers = std::vector<std::unique_ptr<source::Reader>>;
-Readers ConnectJobs(const RunningJobs& jobs, source::Sources& sources);
-OpenJobs DescribeJobs(const RunningJobs& jobs, Readers readers, source::Sources& sources);
 
 }  // namespace tablesync::run

@@ -99,20 +99,22 @@ void Reader::OpenRelation(const core::JobSpec& spec) {
     remote_ = &sources_.Remote(*server_);
   }
   if (!server_ || spec.transport == core::Transport::kFdw) {
-    if (server_) remote_->Expect(RemoteNameOf(*table_, *server_));
+    if (server_) remote_->Expect(RemoteName());
     table_sql_ = table_->name.Sql();
     Use(sources_.Local(), spec);
     return;
   }
   if (spec.filter) RequireUsage(*server_, "send it a filter");
-  const core::QualifiedName remote_name = RemoteNameOf(*table_, *server_);
+  const core::QualifiedName remote_name = RemoteName();
   remote_->ExpectToRead(remote_name, spec.filter.has_value());
   table_sql_ = remote_name.Sql(remote_->dialect());
   Use(*remote_, spec);
 }
 
+core::QualifiedName Reader::RemoteName() const { return RemoteNameOf(*table_, *server_); }
+
 Connection& Reader::Connected() {
-  if (connection_ == remote_) remote_->UseSchema(sources_.NotesOf(*server_).remote_schema);
+  if (IsDirect()) remote_->UseSchema(sources_.NotesOf(*server_).remote_schema);
   return *connection_;
 }
 
@@ -139,9 +141,7 @@ std::string Reader::Origin() const {
                    AddressOf(OptionsOf(table->options)));
   }
   // Only a digest, since a wrapper's address may hold a password.
-  const std::string all = core::Join({origins.begin(), origins.end()});
-  return std::to_string(hash_bytes_extended(reinterpret_cast<const unsigned char*>(all.data()),
-                                            static_cast<int>(all.size()), 0));
+  return std::to_string(pg::HashBytes(core::Join({origins.begin(), origins.end()})));
 }
 
 void Reader::SetIncrement(std::size_t cursor, const std::string& value) {
@@ -288,52 +288,6 @@ pg::Stream Reader::CountBy(const std::string& expression, ReadStats& stats) {
        .columns = {CountColumn(), CountColumn()},
        .reads_only_table = reads_only_table_,
        .stats = &stats});
-}
-
-Horizon Reader::ReadHorizon(const Positions& columns) {
-  if (HasUserSql()) return {.obstacle = "a query or filter can change without a write"};
-  if (connection_ != remote_) return {.obstacle = "the source is not read directly"};
-  if (std::string obstacle = UnsteadyColumn(columns); !obstacle.empty())
-    return {.obstacle = std::move(obstacle)};
-  return remote_->ReadHorizon(RemoteNameOf(*table_, *server_));
-}
-
-std::string Reader::UnsteadyColumn(const Positions& columns) const {
-  for (const std::size_t position : columns) {
-    const Column& column = shape_.columns[position];
-    if (column.names_objects)
-      return "column " + core::Quoted(column.name) + " can change without a write";
-  }
-  return "";
-}
-
-bool Reader::FilterDependsOnlyOnRow() const {
-  core::Names steady;
-  for (const Column& column : shape_.columns) {
-    if (!column.names_objects) steady.push_back(column.remote_name);
-  }
-  return !filter_ || core::DependsOnlyOnRow(UserSqlText(), steady, dialect(), quoting());
-}
-
-WatchedTable Reader::Watch(ChangeLog& log, const Positions& key, const Positions& columns) {
-  if (!FilterDependsOnlyOnRow()) {
-    return {
-        .obstacle = "its filter may change without a write",
-        .remedy =
-            "Use only the table's own columns and literals in it, and no subquery or time of day."};
-  }
-  if (std::string obstacle = UnsteadyColumn(columns); !obstacle.empty())
-    return {.obstacle = std::move(obstacle)};
-  Columns key_columns;
-  for (const std::size_t position : key) {
-    if (!CanFindBy(position))
-      return {.obstacle = "its rows cannot be looked up by column " +
-                          core::Quoted(shape_.columns[position].name)};
-    key_columns.push_back(shape_.columns[position]);
-  }
-  WatchedTable watched = log.Watch(*remote_, RemoteNameOf(*table_, *server_), key_columns);
-  watched.digest += shape_.identity + " " + shape_.storage;
-  return watched;
 }
 
 std::optional<Server> DirectServerOf(const core::JobSpec& spec) {

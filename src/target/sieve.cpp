@@ -5,7 +5,6 @@
 #include "pg/session.h"
 #include "target/change_set.h"
 #include "target/foreign_keys.h"
-#include "target/statements.h"
 
 namespace tablesync::target {
 namespace {
@@ -35,8 +34,7 @@ std::string ColumnOfConstraint(const Target& target, const std::string& name) {
       WHERE attrelid = id AND attnum = ANY (numbers) AND $1::oid IN (id, pg_partition_root(id)))",
                                        {std::to_string(target.table.oid), name})
                             .Column();
-  for (std::size_t i = target.key_width; i < target.first_value; ++i)
-    std::erase(columns, target.columns[i].name);
+  for (const std::string& constant : target.ConstantNames()) std::erase(columns, constant);
   return columns.size() == 1 ? columns[0] : "";
 }
 
@@ -73,13 +71,7 @@ class Sifting {
 
  private:
   static std::optional<Error> Fails(const std::function<void()>& body) {
-    try {
-      pg::Subtransaction(body);
-      return std::nullopt;
-    } catch (const Error& error) {
-      if (!RefusesRow(error)) throw;
-      return error;
-    }
+    return pg::TrySubtransaction(body, RefusesRow);
   }
 
   // Returns the rows that are left in doubt.
@@ -158,10 +150,10 @@ class Sifting {
   const Target& target_;
   const Sieve& sieve_;
   const WriteRows& write_;
-  bool scans_target_;  // each statement does, so there should be few
+  bool scans_target_;  // each statement scans it, so there should be few statements
   DeferredConstraints deferred_;
   bool checks_deferred_ = false;
-  bool splits_doubts_ = false;
+  bool splits_doubts_ = false;  // parts that fail because of other rows are split too
   Written written_;
   bool has_written_ = false;  // in this pass
   Rows doubtful_;             // rows that have failed, and may pass once others are written

@@ -21,9 +21,7 @@ constexpr long kGatherMilliseconds = 10;
 constexpr long kLongStream = 5000;
 constexpr int kAdvanceMilliseconds = 10'000;
 
-std::string LsnText(LogOffset at) {
-  return Literal(pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(at)));
-}
+std::string LsnText(LogOffset at) { return pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(at)); }
 
 // The transactions that a snapshot sees.
 struct Visibility {
@@ -138,7 +136,8 @@ class PostgresLog : public ChangeLog {
     // Until we had the slot, someone else could move it, and the source would not have told us.
     confirmed_ = OffsetIn(connection.Ask(ConfirmedSql(slot)));
     sent_ = std::max(confirmed_, wanted);
-    // All commits before these are visible to us. One that the slot has passed since may not be.
+    // Our snapshot sees all commits before the slot's earlier place, and before each job's
+    // position. If the slot has moved beyond those, it may have passed a commit that we do not see.
     LogOffset visible = before_snapshot_;
     for (const LogPosition& position : sorted) {
       if (position.at < sent_ || position.at > end_) continue;
@@ -165,8 +164,7 @@ class PostgresLog : public ChangeLog {
   // A slot has one reader at a time. Any other reads a copy, which ends with its connection.
   std::string Start(LogOffset from) {
     const auto start = [&](const std::string& slot) {
-      session_->StartStream("START_REPLICATION SLOT " + slot + " LOGICAL " +
-                            pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(from)) +
+      session_->StartStream("START_REPLICATION SLOT " + slot + " LOGICAL " + LsnText(from) +
                             " (proto_version '1', publication_names " +
                             Literal(core::Identifier(notes().publication)) + ")");
       is_streaming_ = true;
@@ -284,11 +282,12 @@ class PostgresLog : public ChangeLog {
 
   void AdvanceOriginal() {
     advanced_at_ = GetCurrentTimestamp();
+    const std::string reached = Literal(LsnText(confirmed_));
     try {
       Control().RunScript(
-          "SELECT pg_replication_slot_advance(slot_name, " + LsnText(confirmed_) +
-          ") FROM pg_replication_slots WHERE NOT active AND confirmed_flush_lsn < " +
-          LsnText(confirmed_) + " AND slot_name = " + Literal(notes().slot));
+          "SELECT pg_replication_slot_advance(slot_name, " + reached +
+          ") FROM pg_replication_slots WHERE NOT active AND confirmed_flush_lsn < " + reached +
+          " AND slot_name = " + Literal(notes().slot));
     } catch (const core::Error& error) {
       if (error.sqlstate != core::sqlstate::kObjectInUse) throw;
       control_.reset();  // whoever has just taken it will move it
@@ -330,9 +329,9 @@ class PostgresLog : public ChangeLog {
   LogOffset start_ = 0;                               // of this reading
   LogOffset sent_ = 0;                                // all commits before it have come
   LogOffset confirmed_ = 0;
-  LogOffset before_snapshot_ = 0;  // where the slot was then
+  LogOffset before_snapshot_ = 0;  // the slot's place just before the snapshot
   bool may_set_up_ = false;
-  bool is_asked_ = false;
+  bool is_asked_ = false;  // the source wants a reply
   TimestampTz pinged_at_ = 0, advanced_at_ = 0;
 };
 

@@ -2,7 +2,7 @@
 
 #include "pg/session.h"
 #include "source/snapshot_check.h"
-#include "source/sqlserver/settings.h"
+#include "source/sqlserver/errors.h"
 
 namespace tablesync::source {
 namespace {
@@ -64,10 +64,8 @@ void SqlServerConnection::Begin() {
                      " (SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()),"
                      " CAST(N'a' AS varbinary(2)), SCHEMA_NAME()")
           .at(0);
-  const pg::Type timestamp{TIMESTAMPOID};
   begun_at_ = GetCurrentTimestamp();
-  clock_ = {.instant = DatumGetTimestamp(timestamp.FromText(found.at(0).value())),
-            .wall_time = DatumGetTimestamp(timestamp.FromText(found.at(1).value()))};
+  clock_ = Clock::Parse(found.at(0).value(), found.at(1).value());
   oldest_active_version_.clear();
   has_snapshots_ = found.at(2) == "1";
   default_schema_ = found.at(4).value_or("");
@@ -147,10 +145,7 @@ void SqlServerConnection::LimitLockWaits(int milliseconds) {
   session_.NoteLockLimit();
 }
 
-Clock SqlServerConnection::Now() {
-  const int64 passed = GetCurrentTimestamp() - begun_at_;
-  return {.instant = clock_.instant + passed, .wall_time = clock_.wall_time + passed};
-}
+Clock SqlServerConnection::Now() { return clock_.After(GetCurrentTimestamp() - begun_at_); }
 
 std::string SqlServerConnection::Sql(const Select& select) const {
   Select whole = select;
@@ -208,8 +203,8 @@ core::Span SqlServerConnection::Literals(const Column& column, const std::string
               : Connection::Literals(column, text);
 }
 
-// A transaction that is open at our snapshot may still commit any version from this one on. Asked
-// after the snapshot, the server would no longer know.
+// Notes the lowest rowversion that an open transaction may still commit, for IsSettled. It must be
+// asked before the snapshot: afterwards, one that the snapshot misses may have ended.
 void SqlServerConnection::NoteRowVersions(const Columns& columns) {
   for (const Column& column : columns) {
     if (column.sqlserver_type.is_row_version && oldest_active_version_.empty() && !has_read_)
