@@ -69,13 +69,14 @@ std::vector<Work> Divide(const job::Jobs& jobs, const Task& task, int64 worker) 
   return work;
 }
 
-// After the reply to our starter, which must not wait for a source.
-void FollowTables(std::vector<Work>& work, const Task& task) {
+// After the reply to our starter, which must not wait for a source. Returns the new work, if the
+// group's jobs have changed.
+std::optional<std::vector<Work>> FollowTables(const std::vector<Work>& work, const Task& task) {
   const catalog::Definition group = *work.front().atomic_run.jobs.front().group;
   std::set<std::string> known;
   std::set<std::string> running;
   for (const catalog::Definition& job : catalog::JobsOfGroup(group.name)) known.insert(job.name);
-  if (!define::FollowTables(group)) return;
+  if (!define::FollowTables(group)) return std::nullopt;
   for (const Work& each : work) {
     for (catalog::RunRecord record : each.report.records) {
       if (catalog::FindDefinition(record.job)) {
@@ -91,7 +92,7 @@ void FollowTables(std::vector<Work>& work, const Task& task) {
   std::erase_if(jobs, [&](const job::Job& job) {
     return known.contains(job.name()) && !running.contains(job.name());
   });
-  work = Divide(jobs, task, work.front().report.records.front().worker);
+  return Divide(jobs, task, work.front().report.records.front().worker);
 }
 
 std::vector<Work> Begin(const Task& task) {
@@ -199,20 +200,23 @@ extern "C" PGDLLEXPORT void tablesync_worker_main(Datum argument) {
       RunContinuously(work.front().atomic_run, work.front().report);
       return;
     }
-    std::optional<Error> error;
+    std::optional<Error> ends_all;  // an error that fails the rest of the work too
     try {
+      std::optional<std::vector<Work>> followed;
       if (has_begun && !work.empty() && task.is_of_group)
-        pg::Transaction([&] { FollowTables(work, task); });
-    } catch (const Error& caught) {
-      error = caught;
+        pg::Transaction([&] { followed = FollowTables(work, task); });
+      if (followed) work = std::move(*followed);
+    } catch (const Error& error) {
+      ends_all = error;
     }
     source::Pool connections(/*is_kept=*/false);
     for (std::size_t i = 0; has_begun && i < work.size(); ++i) {
       const TimestampTz now = GetCurrentTimestamp();
       for (catalog::RunRecord& record : work[i].report.records) record.started_at = now;
-      if (!error || !error->IsCancel())
-        error = RunToEnd(work[i], task, work.size() > 1 ? &connections : nullptr);
+      const std::optional<Error> error =
+          ends_all ? ends_all : RunToEnd(work[i], task, work.size() > 1 ? &connections : nullptr);
       if (error) Fail(work[i], *error);
+      if (error && error->IsCancel()) ends_all = error;
     }
   });
 }
