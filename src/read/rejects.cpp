@@ -164,6 +164,15 @@ Rows RejectedKeys(const Target& target, const core::Rejects& rejects) {
   return keys;
 }
 
+int64 CountWithoutCopy(const Target& target, const core::Rejects& rejects) {
+  const auto all = static_cast<int64>(rejects.size());
+  if (all == 0 || target.key_width == 0) return all;
+  const Rows keys = RejectedKeys(target, rejects);
+  const std::string sql = "SELECT count(*) FROM _sync_rows s WHERE " +
+                          target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen()}));
+  return all - keys->size() + std::stoll(*target.Execute(sql, *keys, target.ByKey()).Single());
+}
+
 Rows WithoutRejected(const Context& context, Rows rows) {
   if (!rows || rows->size() == 0 || context.stats.rejects.empty() || context.target.key_width == 0)
     return rows;

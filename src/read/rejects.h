@@ -25,6 +25,8 @@ void AddReject(source::ReadStats& stats, core::Reject reject);
 
 // The keys and constants of those that the target may have a copy of.
 Rows RejectedKeys(const Target& target, const core::Rejects& rejects);
+// Those of which the target has no older copy that is live.
+int64 CountWithoutCopy(const Target& target, const core::Rejects& rejects);
 // `rows` without those that this reading has set aside. They start with the key and the constants.
 Rows WithoutRejected(const Context& context, Rows rows);
 

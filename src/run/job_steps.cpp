@@ -4,6 +4,7 @@
 #include "job/scope_key.h"
 #include "read/backfill.h"
 #include "read/by_comparison.h"
+#include "read/rejects.h"
 #include "run/bad_rows.h"
 #include "run/capture.h"
 #include "target/bulk_loader.h"
@@ -230,9 +231,10 @@ void VerifyCount(const OpenJob& job, const JobChanges& changes) {
     // Otherwise the target may keep rows that the source lacks, and only too few are a fault.
     const bool must_equal = facts.is_alone && (facts.delete_mode == DeleteMode::kAll ||
                                                (facts.RemovesAbsent() && !window.HasFloor()));
-    const auto rejected = static_cast<int64>(job.result.read.rejects.size());
+    const int64 accounted_for =
+        live + read::CountWithoutCopy(*changes.target, job.result.read.rejects);
     const auto agrees = [&](int64 least, int64 most) {
-      return live + rejected >= least && (!must_equal || live <= most);
+      return accounted_for >= least && (!must_equal || live <= most);
     };
     const int64 before = changes.source_count;
     if (agrees(before, before)) return;

@@ -35,6 +35,24 @@ sub proofs {
     );
     $rig->is( $rig->run( 'proof', recheck => 'true' ), '+2 ~1 -0', 'recheck repairs' );
 
+    $rig->sql('CREATE TABLE picky (id int PRIMARY KEY, a int CHECK (a >= 0), b int)');
+    $rig->job(
+        'picky',
+        source => 'src.proof',
+        mode => 'upsert',
+        cursor => 'b',
+        lookback => 0,
+        verify_count => 'true',
+        on_bad_row => 'set_aside'
+    );
+    $rig->run('picky');
+    $source->sql('UPDATE proof SET a = -1, b = 5 WHERE id = 1; INSERT INTO proof VALUES (-1, 0, -5)');
+    $rig->run_fails(
+        'picky',
+        ['the source has 6 rows, and the target 5'],
+        'a bad row with an older copy does not make up for a row that was missed'
+    );
+
     $rig->sql(<<~'SQL');
         CREATE TABLE slow (id int PRIMARY KEY);
         CREATE FUNCTION wait() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
