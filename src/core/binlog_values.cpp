@@ -4,6 +4,7 @@
 #include <array>
 #include <chrono>
 
+#include "core/date_time.h"
 #include "core/dialect.h"
 #include "core/mysql_types.h"
 #include "core/sql_tokens.h"

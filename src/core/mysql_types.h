@@ -1,7 +1,6 @@
 // MySQL and MariaDB types and values, in PostgreSQL's terms.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -22,11 +21,6 @@ struct MySqlType {
 
 // `column_type` is as in information_schema.COLUMNS, such as "int(10) unsigned".
 MySqlType MapMySqlType(std::string_view column_type);
-
-// Reads YYYY-MM-DD[ HH:MM:SS[.ffffff]] as UTC. Gives nothing for zero and partial dates, and for
-// days that the month lacks.
-std::optional<std::chrono::sys_time<std::chrono::microseconds>> ParseDateTime(
-    std::string_view text);
 
 // A BIT value, as `bits` zeros and ones, or as big-endian bytes.
 std::string BitDigits(std::uint64_t value, int bits);

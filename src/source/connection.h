@@ -24,6 +24,7 @@ struct ReadStats {
   int64 values_changed = 0;
   std::string oversized, oversized_hint;  // of the row that is most likely too big to be stored
   int64 zero_dates = 0;                   // MySQL's zero and partial dates, which became NULL
+  int64 cut_times = 0;                    // times that lost SQL Server's seventh digit
   core::Rejects rejects;
 };
 

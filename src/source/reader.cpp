@@ -250,11 +250,11 @@ std::optional<pg::Values> Reader::ReadOne(Request request) {
   std::optional<pg::Values> values;
   while (const pg::Row* row = rows->Next()) {
     values.emplace();
+    // A time that was cut is sent back as the span of all that are cut to it.
+    const bool is_changed = uncounted.values_changed > uncounted.cut_times;
     for (std::size_t i = 0; i < request.columns.size(); ++i) {
       const pg::Type type = columns()[request.columns[i]].type;
-      values->push_back(row->nulls[i] || uncounted.values_changed > 0
-                            ? pg::Value()
-                            : type.ToText(row->values[i]));
+      values->push_back(row->nulls[i] || is_changed ? pg::Value() : type.ToText(row->values[i]));
     }
   }
   return values;

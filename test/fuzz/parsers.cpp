@@ -7,6 +7,7 @@
 
 #include "../unit/log_messages.h"
 #include "core/binlog.h"
+#include "core/date_time.h"
 #include "core/error.h"
 #include "core/mysql_statements.h"
 #include "core/mysql_types.h"

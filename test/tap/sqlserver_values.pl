@@ -214,6 +214,18 @@ $rig->run_fails(
 
 $server->script(
     columns => [ 'id int', 'at datetime2(7)' ],
+    rows => [ [ 1, '2024-01-01 00:00:00.0000013' ] ]
+);
+$rig->job( 'limited', source => 'src.t', mode => 'upsert', cursor => 'at', max_rows => 1 );
+$rig->run('limited');
+like(
+    $rig->last_run( 'limited', 'strategy' ),
+    qr/up\sto\s.*00:00:00[.]000001\b/x,
+    'max_rows can end a run at a time with a seventh digit'
+);
+
+$server->script(
+    columns => [ 'id int', 'at datetime2(7)' ],
     rows => [ [ 1, '2024-01-01 00:00:00.0000015' ] ]
 );
 $rig->job( 'events', source => 'src.t', mode => 'full', cursor => 'at' );

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "core/date_time.h"
+
 namespace tablesync::core {
 namespace {
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <charconv>
 
+#include "core/date_time.h"
 #include "core/mysql_session_rules.h"
 
 namespace tablesync::source {

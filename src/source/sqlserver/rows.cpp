@@ -2,6 +2,7 @@
 
 #include <iconv.h>
 
+#include "core/date_time.h"
 #include "core/dialect.h"
 
 namespace tablesync::source {
@@ -77,7 +78,10 @@ class SqlServerStream : public DecodingStream {
     constexpr std::size_t kWithSevenDigits = 8;
     if (field.size() > kWithSevenDigits && field[field.size() - kWithSevenDigits] == '.' &&
         type != TEXTOID && type != VARCHAROID) {
-      fetch().stats->values_changed += static_cast<int64>(field.back() != '0');
+      if (field.back() != '0') {
+        ++fetch().stats->values_changed;
+        ++fetch().stats->cut_times;
+      }
       field.remove_suffix(1);
     }
     const bool is_instant = described.sqlserver_type.kind == SqlServerKind::kDateTimeOffset;
