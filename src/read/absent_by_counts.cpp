@@ -192,9 +192,7 @@ class Buckets {
 Surplus CountSurplus(const Context& context, const pg::RowStore& changed, int64 live_in_target,
                      int64 in_source) {
   const Target& target = context.target;
-  pg::Types key_types = target.Types();
-  key_types.resize(target.match_width);
-  auto new_keys = std::make_unique<pg::RowStore>(key_types);
+  auto new_keys = std::make_unique<pg::RowStore>(target.KeyTypes());
   target.ForEach(
       "SELECT " + core::Join(StagedColumns(FirstPositions(target.match_width))) +
           " FROM _sync_rows s WHERE " +

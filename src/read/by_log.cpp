@@ -2,7 +2,6 @@
 
 #include "pg/session.h"
 #include "read/by_comparison.h"
-#include "read/by_xid.h"
 #include "read/source_rows.h"
 #include "source/decoder.h"
 #include "target/conversion.h"

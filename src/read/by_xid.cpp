@@ -112,13 +112,4 @@ void ScanTarget(XidProbe& probe) {
   if (probe.state) probe.state->target_fingerprint = probe.fingerprint->Scan().digest;
 }
 
-std::string ReadColumns(const Context& context) {
-  std::string columns;
-  for (const std::size_t position : context.target.SourceColumns()) {
-    const source::Column& column = context.plan.column(position);
-    columns += column.remote_name + " " + column.type.Sql() + ",";
-  }
-  return columns;
-}
-
 }  // namespace tablesync::read

@@ -44,7 +44,4 @@ std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
 // For a run that reads another way, so that the next one can use ids again.
 void ScanTarget(XidProbe& probe);
 
-// The source's columns that the job reads, with their types.
-std::string ReadColumns(const Context& context);
-
 }  // namespace tablesync::read

@@ -262,6 +262,15 @@ bool OfferEarly(const Context& context, Rows& staged) {
   return true;
 }
 
+std::string ReadColumns(const Context& context) {
+  std::string columns;
+  for (const std::size_t position : context.target.SourceColumns()) {
+    const source::Column& column = context.plan.column(position);
+    columns += column.remote_name + " " + column.type.Sql() + ",";
+  }
+  return columns;
+}
+
 Rows Stage(const Target& target, pg::RowStream& rows) {
   Rows staged = std::make_unique<pg::RowStore>(target.Types());
   staged->AddAll(rows);

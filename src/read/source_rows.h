@@ -69,6 +69,9 @@ class SourceRows : public pg::RowStream {
 // by an empty store, and the result is true.
 bool OfferEarly(const Context& context, Rows& staged);
 
+// The source's columns that the job reads, with their types.
+std::string ReadColumns(const Context& context);
+
 // Reads a stream in the target's layout to its end.
 Rows Stage(const Target& target, pg::RowStream& rows);
 

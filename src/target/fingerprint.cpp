@@ -115,8 +115,7 @@ uint64 LayoutDigest(const Target& target) {
     layout +=
         catalog::Query(kLabelsAndFields, {"{" + core::Join(own_types) + "}"}).Single().value_or("");
   }
-  return hash_bytes_extended(reinterpret_cast<const unsigned char*>(layout.data()),
-                             static_cast<int>(layout.size()), 0);
+  return pg::HashBytes(layout);
 }
 
 // A partition that was detached, altered and attached again is a new row of pg_inherits.

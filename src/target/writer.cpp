@@ -1,7 +1,6 @@
 #include "target/writer.h"
 
 #include "pg/lock_watch.h"
-#include "pg/session.h"
 #include "target/sieve.h"
 #include "target/statements.h"
 #include "target/write_watch.h"

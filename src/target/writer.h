@@ -45,8 +45,8 @@ struct Writer {
   const Target& target;
   TimestampTz stamp = 0;                     // when versions open and close, and rows are marked
   const Fingerprint* fingerprint = nullptr;  // to follow, if the next run will want it
-  const Sieve* sieve =
-      nullptr;  // if Write and Fill are to leave out the rows that the target refuses
+  // If Write and Fill are to leave out the rows that the target refuses.
+  const Sieve* sieve = nullptr;
 };
 
 void Truncate(const std::vector<core::QualifiedName>& tables);
