@@ -130,6 +130,7 @@ void ReleaseKey(const Target& target, const core::Names& former_key, bool is_our
       Drop(target, index);
   }
   for (const std::string& name : is_ours ? former_key : core::Names()) {
+    if (target.distribution && target.distribution->column == name) continue;  // never NULL
     const pg::Attribute* column = job::FindColumn(target.table, name);
     if (column != nullptr && column->not_null && !core::Contains(target.KeyNames(), name) &&
         !core::Contains(KeyOfTable(target), name))
@@ -158,7 +159,8 @@ void BuildKey(const Target& target) {
     return;
   }
   if (stand_in != indexes.end()) Drop(target, *stand_in);
-  Alter(target, "ADD PRIMARY KEY (" + list + "), REPLICA IDENTITY DEFAULT");
+  Alter(target, "ADD PRIMARY KEY (" + list + ")");  // Citus takes nothing else along with it
+  Alter(target, "REPLICA IDENTITY DEFAULT");
 }
 
 void EnforceOneOpenVersion(const Target& target) {

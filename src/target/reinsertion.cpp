@@ -61,12 +61,10 @@ int64 MoveRows(const Target& target, const Update& update, const pg::RowStore& r
   if (leaves.empty()) return 0;
   const std::string moves = core::AllOf({update.condition, leaves});
   RefuseCascadeOfReinsertion(target, moves, rows);
-  return target
-      .Execute("WITH _sync_old AS (DELETE FROM " + target.Sql() + " USING _sync_rows s WHERE " +
-                   moves + " RETURNING " + WholeRow(target, update.values) + ")" +
-                   InsertAgain(target, {}, "_sync_old t"),
-               rows)
-      .processed;
+  return target.Insert(InsertAgain(target, {}, "_sync_old t"), rows, pg::Joins::kAnyLinear,
+                       "WITH _sync_old AS (DELETE FROM " + target.Sql() +
+                           " USING _sync_rows s WHERE " + moves + " RETURNING " +
+                           WholeRow(target, update.values) + ")");
 }
 
 void RemoveByContent(const Target& target, const pg::RowStore& absent, const std::string& action) {
@@ -93,16 +91,14 @@ int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positi
                     const core::Options& values) {
   const Positions old = target.OtherThan(columns);
   RefuseCascadeOfReinsertion(target, target.Same(old), rows);
-  return target
-      .Execute("WITH _sync_old AS (DELETE FROM " + target.Sql() + " USING _sync_rows s WHERE " +
-                   target.Same(old) + " RETURNING t.*)" +
-                   InsertAgain(target, values,
-                               "(SELECT *, " + NumberedCopies(target.Columns(old)) +
-                                   " FROM _sync_old t) t LEFT JOIN (SELECT *, " +
-                                   NumberedCopies(StagedColumns(old)) +
-                                   " FROM _sync_rows s) s USING (_sync_content, _sync_copy)"),
-               rows)
-      .processed;
+  return target.Insert(InsertAgain(target, values,
+                                   "(SELECT *, " + NumberedCopies(target.Columns(old)) +
+                                       " FROM _sync_old t) t LEFT JOIN (SELECT *, " +
+                                       NumberedCopies(StagedColumns(old)) +
+                                       " FROM _sync_rows s) s USING (_sync_content, _sync_copy)"),
+                       rows, pg::Joins::kAnyLinear,
+                       "WITH _sync_old AS (DELETE FROM " + target.Sql() +
+                           " USING _sync_rows s WHERE " + target.Same(old) + " RETURNING t.*)");
 }
 
 }  // namespace tablesync::target

@@ -1,6 +1,7 @@
 #include "target/retyping.h"
 
 #include "catalog/access.h"
+#include "pg/citus.h"
 #include "pg/session.h"
 #include "target/conversion.h"
 
@@ -25,6 +26,20 @@ bool KeepsValues(const pg::Table& table, const pg::Attribute& column, pg::Type t
     if (!error.sqlstate.starts_with("22") && error.sqlstate != kNoSuchCast) throw;
   }
   return keeps;
+}
+
+// The workers of Citus have a time zone of their own, so a cast must name the job's.
+Cast CastOnShards(pg::Type stored, pg::Type wanted, const Cast& plain) {
+  const std::set types{stored.oid, wanted.oid};
+  if (!types.contains(TIMESTAMPTZOID) || !(types.contains(TIMESTAMPOID) || types.contains(DATEOID)))
+    return plain;
+  std::string zone = pg::Call(GetConfigOption, "timezone", false, false);
+  // The colon keeps a name such as CET from being read as an abbreviation, without summer time.
+  if (zone.find_first_of("0123456789") == std::string::npos) zone.insert(0, ":");
+  return [zone](const std::string& from, pg::Type to) {
+    return "((" + from + (to.oid == TIMESTAMPTZOID ? ")::timestamp" : ")") + " AT TIME ZONE " +
+           core::Literal(zone) + ")::" + to.Sql();
+  };
 }
 
 }  // namespace
@@ -52,6 +67,7 @@ pg::Value LosslessCast(const pg::Table& table, const pg::Attribute& column, pg::
                        const std::string& value) {
   std::vector<Cast> casts{
       [](const std::string& from, pg::Type to) { return "(" + from + ")::" + to.Sql(); }};
+  if (pg::DistributionOf(table.oid)) casts[0] = CastOnShards(column.type, type, casts[0]);
   // A time that the job's zone skips or repeats shows that the values were not meant in that zone.
   if (std::set{column.type.oid, type.oid} == std::set<Oid>{TIMESTAMPOID, TIMESTAMPTZOID}) {
     casts.emplace_back([](const std::string& from, pg::Type to) {

@@ -112,6 +112,20 @@ void AlterTable(const Plan& plan, const Evolution& evolution, const std::string&
     pg::Execute(alter + " ALTER " + Identifier(plan.spec.synced_at) + " DROP DEFAULT");
 }
 
+// They have samples of the raw values.
+void ReplaceStatistics(const Target& target) {
+  const std::string analyze = "ANALYZE " + target.table.name.Sql();
+  try {
+    pg::Subtransaction([&] { pg::Execute(analyze); });
+  } catch (const Error& error) {
+    // Citus refuses it once the transaction has used a shard on the coordinator.
+    if (!target.distribution || error.sqlstate != sqlstate::kInternal) throw;
+    pg::Warn(
+        "the statistics of " + pg::DisplayName(target.table.name) + " may still have raw values",
+        "Run " + analyze + " after this transaction.", error.message);
+  }
+}
+
 // The job's rows, in all of its instances. Returns how many it wrote.
 int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
   const Target target(plan);
@@ -132,7 +146,7 @@ int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const st
                          : pg::Execute("UPDATE " + target.Sql() + " SET " +
                                        core::Join(assignments) + core::Where(core::AllOf(scope)))
                                .processed;
-  pg::Execute("ANALYZE " + plan.target.Sql());  // the statistics have samples of the raw values
+  ReplaceStatistics(target);
   return rows;
 }
 

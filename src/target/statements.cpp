@@ -102,7 +102,7 @@ void Statements::RefuseIdentityChange(const pg::RowStore& rows) const {
 }
 
 Written Statements::InsertAll(const pg::RowStore& rows) const {
-  return {.inserted = target_.Execute(InsertSql(""), rows).processed};
+  return {.inserted = target_.Insert(InsertSql(""), rows)};
 }
 
 Written Statements::ReplaceAll(const pg::RowStore& rows) const {
@@ -131,7 +131,7 @@ Written Statements::Upsert(const pg::RowStore& rows, bool may_update, bool at_on
   Written written;
   if (may_update) written.updated = Apply(target_, update, rows);
   if (written.updated < rows.size() || !target_.enforces_key) {
-    written.inserted = target_.Execute(insert, rows, target_.ByKey()).processed;
+    written.inserted = target_.Insert(insert, rows, target_.ByKey());
   }
   return written;
 }

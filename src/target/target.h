@@ -89,6 +89,9 @@ class Target {
   // For statements on the target that also read `rows` as _sync_rows.
   pg::Result Execute(const std::string& sql, const pg::RowStore& rows,
                      pg::Joins joins = pg::Joins::kAnyLinear) const;
+  // Runs an INSERT, after the queries of `with` if there are any. Returns the number of new rows.
+  int64 Insert(const std::string& insert, const pg::RowStore& rows,
+               pg::Joins joins = pg::Joins::kAnyLinear, const std::string& with = "") const;
   void ForEach(const std::string& sql, const pg::RowStore& rows,
                const std::function<void(const pg::Row&)>& visit,
                pg::Joins joins = pg::Joins::kAnyLinear) const;

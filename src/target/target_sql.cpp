@@ -138,6 +138,16 @@ pg::Result Target::Execute(const std::string& sql, const pg::RowStore& rows,
   return pg::Execute(pg::LentRows(rows).Into(sql, "_sync_rows"));
 }
 
+int64 Target::Insert(const std::string& insert, const pg::RowStore& rows, pg::Joins joins,
+                     const std::string& with) const {
+  if (!distribution) return Execute(with + insert, rows, joins).processed;
+  // Without RETURNING, Citus uses COPY, and loses the SQLSTATE of a row that a shard refuses.
+  return Execute((with.empty() ? "WITH" : with + ",") + " _sync_added AS (" + insert +
+                     " RETURNING 1) SELECT count(*) FROM _sync_added",
+                 rows, joins)
+      .Number();
+}
+
 void Target::ForEach(const std::string& sql, const pg::RowStore& rows,
                      const std::function<void(const pg::Row&)>& visit, pg::Joins joins) const {
   std::optional<pg::LentRows> lent;

@@ -70,6 +70,7 @@ void AddTrigger(Oid table, const pg::Value& old) {
 }  // namespace
 
 std::string WatchObstacle(Oid table) {
+  if (pg::DistributionOf(table)) return "the target is a Citus table";
   for (const pg::Values& part : ReadParts(table)) {
     if (part[4]) return *part[4];
     if (part[3] == "t") continue;
@@ -81,7 +82,7 @@ std::string WatchObstacle(Oid table) {
 }
 
 WriteWatch WatchWrites(const Target& target) {
-  if (target.distribution) return {.obstacle = "the target is a Citus table"};
+  if (target.distribution) return {.obstacle = WatchObstacle(target.table.oid)};
   std::vector<pg::Values> parts = ReadParts(target.table.oid);
   const auto is_watched = [](const pg::Values& part) { return part[3] == "t" && !part[4]; };
   if (!std::all_of(parts.begin(), parts.end(), is_watched)) {

@@ -3,40 +3,17 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Rig qw(has_extension start_node);
+use Citus qw(citus_kinds citus_rig);
+use Rig qw(has_extension);
 use Test::More;
 use Twin qw(agrees_in_every_mode);
 
 plan skip_all => 'Citus is not installed for this PostgreSQL' if !has_extension('citus');
 
-my @nodes = map {
-    start_node(
-        $_,
-        q{shared_preload_libraries = 'citus, pg_tablesync'},
-        'citus.shard_count = 4',
-        $_ eq 'coordinator' ? () : q{timezone = 'Asia/Tokyo'}
-    )
-} qw(coordinator worker1 worker2);
-my ( $coordinator, @workers ) = @nodes;
-my $rig = Rig->new(
-    warehouse => $coordinator,
-    first => sub {
-        my ($database) = @_;
-        $_->safe_psql( 'postgres', "CREATE DATABASE $database" ) for @workers;
-        $_->safe_psql( $database, 'CREATE EXTENSION citus' ) for @nodes;
-        my @calls = ( 'citus_set_coordinator_host', ('citus_add_node') x @workers );
-        $coordinator->safe_psql( $database,
-            "SELECT $calls[$_]('" . $nodes[$_]->host . q{', } . $nodes[$_]->port . ')' )
-          for 0 .. $#nodes;
-    }
-);
+my $rig = citus_rig();
 my $source = $rig->source;
 
-my %KINDS = (
-    by_key => q{create_distributed_table('%s', 'id')},
-    by_region => q{create_distributed_table('%s', 'region')},
-    reference => q{create_reference_table('%s')},
-);
+my %KINDS = citus_kinds();
 for my $kind ( sort keys %KINDS ) {
     agrees_in_every_mode(
         $rig, $kind,
@@ -176,6 +153,20 @@ $rig->fails(
     $rig->job_sql( 'tenant', source => 'src.lands', target => 'tenant.lands' ),
     [ '0A000', 'Create the table yourself' ],
     'no local table is made in a Citus schema'
+);
+
+$rig->sql(<<~'SQL');
+    DROP EXTENSION pg_tablesync CASCADE;
+    CREATE EXTENSION pg_tablesync VERSION '0.1.0';
+    ALTER EXTENSION pg_tablesync UPDATE;
+    SQL
+is(
+    $rig->rows(
+        q{run_command_on_all_nodes('SELECT bool_and(installed_version = default_version) FROM pg_available_extensions')},
+        'result'
+    ),
+    't t t',
+    'an update on the coordinator reaches the workers'
 );
 
 done_testing();

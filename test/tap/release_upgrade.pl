@@ -72,6 +72,28 @@ my $STORED = join q{},
   q{(SELECT job, source, target, mode, key, filter, schedule, job_group, owner FROM my_jobs)},
   q{(SELECT job, health, last_success FROM my_status WHERE job <> 'often')};
 
+# What the update changes, or makes again.
+my $SETTLED = q{SELECT job, cursor, watermark, cleanup FROM sync_jobs ORDER BY 1;}
+  . q{SELECT has_function_privilege(r, 'sync_run'::regproc, 'EXECUTE') FROM unnest('{operator,reader}'::name[]) r};
+
+sub dumped {
+    my ($name) = @_;
+    my $file = $node->basedir . "/$name.dump";
+    system_or_bail( qw(pg_dump --format custom --file), $file, $node->connstr( $rig->database ) );
+    return $file;
+}
+
+# Restores $file into a new database, between two statements. Returns what is stored there.
+sub restored {
+    my ( $file, $first, $then ) = @_;
+    $node->safe_psql( 'postgres', 'CREATE DATABASE restored' );
+    $node->safe_psql( 'restored', $first );
+    system_or_bail( 'pg_restore', '--dbname', $node->connstr('restored'), $file );
+    my $stored = $node->safe_psql( 'restored', "$then; $STORED $SETTLED" );
+    $node->safe_psql( 'postgres', 'DROP DATABASE restored (FORCE)' );
+    return $stored;
+}
+
 # As a package does it: each file is replaced, while the server runs.
 for my $place ( [ '--pkglibdir', q{} ], [ '--sharedir', '/extension' ] ) {
     my ( $from, $to ) =
@@ -81,6 +103,7 @@ for my $place ( [ '--pkglibdir', q{} ], [ '--sharedir', '/extension' ] ) {
 }
 is( $rig->run('append'), '+0 ~0 -0', 'the loaded library goes on after the new one is installed' );
 my $before = $rig->sql($STORED);
+my $old_dump = dumped('released');
 $rig->fails(
     'ALTER EXTENSION pg_tablesync UPDATE',
     [ '55000', 'Restart the server' ],
@@ -130,6 +153,18 @@ is(
     ),
     't|f',
     'a function with new arguments keeps its privileges'
+);
+my $updated = $rig->sql("$STORED $SETTLED");
+is( restored( dumped('updated'), q{}, q{} ),
+    $updated, 'a dump after the update restores all of that' );
+is(
+    restored(
+        $old_dump,
+        q{CREATE EXTENSION pg_tablesync VERSION '0.1.0'},
+        'ALTER EXTENSION pg_tablesync UPDATE'
+    ),
+    $updated,
+    'so does a dump of the release, by way of its version'
 );
 
 $source->sql(<<~'SQL');
