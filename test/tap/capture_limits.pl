@@ -47,6 +47,23 @@ sub kinds_of_job {
     return;
 }
 
+# Each job's log lists only its own deletes, and cannot tell whether the other source has the row.
+sub shared_rows {
+    my ($rig) = @_;
+    $rig->source->sql( "CREATE TABLE $_ (id int PRIMARY KEY); INSERT INTO $_ VALUES (1), (2)" )
+      for qw(east west);
+    $rig->sql( 'CREATE TABLE joint (id int PRIMARY KEY);'
+          . q{SELECT sync_set_table('joint', delete_mode => 'nonupdated'), sync_create_group('both')} );
+    $rig->job( $_, target => 'joint', job_group => 'both' ) for qw(east west);
+    $rig->run('both');
+    $rig->source->sql('DELETE FROM east; DELETE FROM west WHERE id = 2');
+    return $rig->has(
+        $rig->run('both') . q{ } . $rig->method('east'),
+        ['+0 ~0 -1 the run reads only part of the table, or shares its rows'],
+        'a row stays while one of two sources has it'
+    );
+}
+
 sub kinds_of_target {
     my ($rig) = @_;
     my $columns = '(id int PRIMARY KEY, v text)';
@@ -139,6 +156,17 @@ sub postgres_tables {
         $source->sql("UPDATE $table SET v = 2");
         $rig->runs( $table, '+0 ~1 -0', $tables{$table}[1], $tables{$table}[1] );
     }
+
+    $source->sql(q{CREATE TABLE spelled (id text PRIMARY KEY); INSERT INTO spelled VALUES ('01')});
+    $rig->sql( 'CREATE FOREIGN TABLE numbered (id int) SERVER src'
+          . q{ OPTIONS (table_name 'spelled'); SELECT sync_create_job('spelled', 'numbered', 'spelled')} );
+    $rig->run('spelled');
+    $source->sql(q{INSERT INTO spelled VALUES ('02')});
+    $rig->runs(
+        'spelled', '+1 ~0 -0',
+        'its rows cannot be looked up by column "id"',
+        'a key that is declared as another kind of value'
+    );
 
     $source->sql('CREATE TABLE late (id int PRIMARY KEY); ALTER PUBLICATION tablesync SET TABLE t');
     $rig->job('late');
@@ -237,7 +265,7 @@ sub mysql_tables {
 each_log(
     sub {
         my ($rig) = @_;
-        $_->($rig) for \&kinds_of_job, \&kinds_of_target, \&strange_keys;
+        $_->($rig) for \&kinds_of_job, \&shared_rows, \&kinds_of_target, \&strange_keys;
         return mysql_tables($rig) if $rig->source->is_mysql;
         postgres_tables($rig);
         slot_moves_meanwhile();

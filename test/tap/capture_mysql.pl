@@ -186,6 +186,50 @@ sub tables {
     return $rig->runs( 'loose', '+0 ~0 -0', 'it is not an InnoDB table', 'MyISAM has no snapshot' );
 }
 
+# The log has a name as the server stores it, and not as the job spells it.
+sub folded_names {
+  SKIP: {
+        skip 'MySQL cannot change lower_case_table_names after its first start', 1
+          if !$source->is_mariadb;
+        $source->crash('--lower-case-table-names=1');
+        $rig->sql( 'CREATE FOREIGN TABLE shouted (id int, v text) SERVER src'
+              . " OPTIONS (schema_name '\U$source->{database}\E', table_name 'T');"
+              . q{SELECT sync_create_job('folded', 'shouted', 'folded'); SELECT sync_run('folded')} );
+        $source->sql( edit() );
+        $rig->runs( 'folded', '+0 ~1 -0', 'log', 'a server that ignores letter case' );
+    }
+    return;
+}
+
+# What a replica applies is in its own log only if it is set so.
+sub replica {
+    $source->crash( '--server-id=2', '--log-slave-updates=OFF' );
+    $rig->run('t');
+    if ( !$source->is_mariadb ) {
+        $source->sql( edit() );
+        return $rig->runs( 't', '+0 ~1 -0', 'the source needs log_replica', 'a possible replica' );
+    }
+    my $primary = Source->mysql( $source->{database}, "logged-primary$$" );
+    $primary->allow_capture;
+    $primary->sql(q{CREATE TABLE t (id int PRIMARY KEY, v varchar(20)); INSERT INTO t VALUES (1, 'v')});
+    my ( $file, $position ) = split /[|]/x, $primary->sql('SHOW MASTER STATUS');
+    $source->sql( "CHANGE MASTER TO master_host = '127.0.0.1', master_user = '$primary->{user}',"
+          . " master_password = 'secret', master_log_file = '$file', master_log_pos = $position,"
+          . ' master_port = '
+          . $primary->port );
+    my $replicate = sub {
+        $source->sql('START SLAVE');
+        $primary->sql( edit() );
+        eventually( sub { $source->sql("SELECT v = 'edit $edits' FROM t WHERE id = 1") }, 'the replica' );
+    };
+    $replicate->();
+    $source->sql('STOP SLAVE');
+    $rig->recovers( 't', '+0 ~1 -0', 'the source has restarted', 'a replica that ran between two runs' );
+    $replicate->();
+    $rig->runs( 't', '+0 ~1 -0', 'the source needs log_slave_updates', 'one that is running' );
+    return $source->sql('STOP SLAVE; RESET SLAVE ALL');
+}
+
 sub ignored_database {
     $source->crash("--binlog-ignore-db=$source->{database}");
     $source->sql( edit() );
@@ -197,5 +241,5 @@ setting_up();
 $rig->loaded('t');
 $_->()
   for \&key_types, \&cascades, \&sessions, \&invisible_commit, \&files, \&tables,
-  \&ignored_database;
+  \&folded_names, \&replica, \&ignored_database;
 done_testing();

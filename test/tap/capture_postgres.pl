@@ -49,6 +49,8 @@ sub setting_up {
 sub first_run {
     $source->sql('CREATE TABLE early (id int PRIMARY KEY)');
     $rig->job('early');
+    $rig->sql(q{SELECT sync_run('early', dry_run => true)});
+    is( slot('count(*)'), 0, 'a dry run makes no slot' );
     my $writer = $source->hold('BEGIN; INSERT INTO early VALUES (1)');
     $rig->attempt(q{SET statement_timeout = '1s'; SELECT sync_run('early')});
     $writer->('COMMIT');

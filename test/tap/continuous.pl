@@ -144,6 +144,11 @@ sub faults {
     $node->stop('immediate');
     $node->start;
     arrives( $rig, 'and of the warehouse' );
+    if ( $rig->source->is_mysql ) {
+        await_worker($rig);
+        $rig->source->sql( $rig->source->is_mariadb ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS' );
+        arrives( $rig, 'after a reset of the log that it is reading' );
+    }
 
     $rig->sql(q{ALTER TABLE dw.a ADD CHECK (v <> 'bad')});
     $rig->source->sql(q{UPDATE a SET v = 'bad' WHERE id = 1});
