@@ -58,7 +58,8 @@ std::string AmongValues(const Names& columns, const Names& first_row,
     for (const Span& value : row) literals.push_back(value.least);
     values.append(", (").append(Join(literals)).append(")");
   }
-  return "(" + Join(columns) + ") IN (VALUES " + values + ")";
+  // PostgreSQL 18 would turn a bare VALUES into an array, and copy that for each partition.
+  return "(" + Join(columns) + ") IN (SELECT * FROM (VALUES " + values + ") listed)";
 }
 
 }  // namespace tablesync::core
