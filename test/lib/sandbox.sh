@@ -81,8 +81,12 @@ has_extension() {
   [[ -f $("$PG_CONFIG" --sharedir)/extension/$1.control ]]
 }
 
+# Below the ports that the kernel and PostgreSQL's test modules hand out, so that nothing takes it
+# while its server restarts.
 free_port() {
-  perl -MIO::Socket::INET -e 'print IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1")->sockport'
+  perl -MIO::Socket::INET -e '
+    1 until $socket = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1:" . (6000 + int rand 4000));
+    print $socket->sockport'
 }
 
 # start_postgres NAME PORT [SETTING...]: `postgres` logs in through the socket, and other roles

@@ -183,11 +183,14 @@ sub crash {
     my ($pid) = slurp_file("$self->{directory}/mysqld.pid") =~ /(\d+)/x;
     my $limit = time + patience();
     kill KILL => $pid;
-    sleep 0.05 while -e "/proc/$pid/fd/0" && time < $limit;
-    run( [ qw(setsid --fork bash), "$self->{directory}.start", @options ],
-        \undef, '>&', '/dev/null' );
+    sleep 0.05 while ( () = glob "/proc/$pid/task/*/fd/0" ) && time < $limit;
+
+    # MySQL would take a dead process that nobody has reaped yet for the socket's owner.
+    unlink "$self->{directory}/socket.lock";
+    my $log = "$self->{directory}.log";
+    run( [ qw(setsid --fork bash), "$self->{directory}.start", @options ], \undef, '>&', $log );
     until ( eval { $self->sql('SELECT 1') } ) {
-        croak 'the server did not start again' if time > $limit;
+        croak 'the server did not start again: ' . slurp_file($log) if time > $limit;
         sleep 0.05;
     }
     return;
