@@ -3,30 +3,40 @@
 namespace tablesync::catalog {
 namespace {
 
+std::optional<core::XidSnapshot> ParseSnapshot(const core::Options& stored) {
+  if (!stored.contains("next")) return std::nullopt;
+  return core::XidSnapshot::Parse(stored.at("oldest_running"), stored.at("next"),
+                                  core::Find(stored, "running").value_or(""));
+}
+
+core::Options WithSnapshot(const std::optional<core::XidSnapshot>& snapshot, core::Options stored) {
+  if (snapshot) {
+    stored.insert({{"oldest_running", std::to_string(snapshot->oldest_running)},
+                   {"next", std::to_string(snapshot->next)},
+                   {"running", snapshot->RunningText()}});
+  }
+  return stored;
+}
+
 std::optional<XidState> ParseXids(const core::Options& stored) {
   if (stored.empty()) return std::nullopt;
-  return XidState{
-      .snapshot = core::XidSnapshot::Parse(stored.at("oldest_running"), stored.at("next"),
-                                           core::Find(stored, "running").value_or("")),
-      .server = stored.at("server"),
-      .source_columns = stored.at("source_columns"),
-      .read_columns = stored.at("read_columns"),
-      .tables = stored.at("tables"),
-      .target_partitions = core::Find(stored, "target_partitions").value_or(""),
-      .target_fingerprint = std::stoull(stored.at("target"))};
+  return XidState{.snapshot = ParseSnapshot(stored).value(),
+                  .server = stored.at("server"),
+                  .source_columns = stored.at("source_columns"),
+                  .read_columns = stored.at("read_columns"),
+                  .tables = stored.at("tables"),
+                  .target_partitions = core::Find(stored, "target_partitions").value_or(""),
+                  .target_fingerprint = std::stoull(stored.at("target"))};
 }
 
 core::Options FormatXids(const std::optional<XidState>& xids) {
   if (!xids) return {};
-  return {{"oldest_running", std::to_string(xids->snapshot.oldest_running)},
-          {"next", std::to_string(xids->snapshot.next)},
-          {"running", xids->snapshot.RunningText()},
-          {"target_partitions", xids->target_partitions},
-          {"server", xids->server},
-          {"tables", xids->tables},
-          {"source_columns", xids->source_columns},
-          {"read_columns", xids->read_columns},
-          {"target", std::to_string(xids->target_fingerprint)}};
+  return WithSnapshot(xids->snapshot, {{"target_partitions", xids->target_partitions},
+                                       {"server", xids->server},
+                                       {"tables", xids->tables},
+                                       {"source_columns", xids->source_columns},
+                                       {"read_columns", xids->read_columns},
+                                       {"target", std::to_string(xids->target_fingerprint)}});
 }
 
 std::optional<Captured> ParseCaptured(const core::Options& stored) {
@@ -35,6 +45,7 @@ std::optional<Captured> ParseCaptured(const core::Options& stored) {
                   .position = {.log = stored.at("log"),
                                .at = std::stoull(stored.at("at")),
                                .anchor = stored.at("anchor")},
+                  .snapshot = ParseSnapshot(stored),
                   .table = stored.at("table"),
                   .read_columns = stored.at("read_columns"),
                   .target = stored.at("target")};
@@ -42,13 +53,13 @@ std::optional<Captured> ParseCaptured(const core::Options& stored) {
 
 core::Options FormatCaptured(const std::optional<Captured>& captured) {
   if (!captured) return {};
-  return {{"source", captured->source},
-          {"log", captured->position.log},
-          {"at", std::to_string(captured->position.at)},
-          {"anchor", captured->position.anchor},
-          {"table", captured->table},
-          {"read_columns", captured->read_columns},
-          {"target", captured->target}};
+  return WithSnapshot(captured->snapshot, {{"source", captured->source},
+                                           {"log", captured->position.log},
+                                           {"at", std::to_string(captured->position.at)},
+                                           {"anchor", captured->position.anchor},
+                                           {"table", captured->table},
+                                           {"read_columns", captured->read_columns},
+                                           {"target", captured->target}});
 }
 
 // Of one job of the target, or of all. Its instances mostly have the same list.

@@ -17,12 +17,12 @@ struct XidState {
   uint64 target_fingerprint = 0;
 };
 
-// What reading by the log must know of the last run. The last three are digests, and must be the
-// same in the next run. It is stored in the column `captured`.
+// What reading by the log must know of the last run. It is stored in the column `captured`.
 struct Captured {
   std::string source;
   core::LogPosition position;
-  std::string table, read_columns, target;
+  std::optional<core::XidSnapshot> snapshot;  // for a run that skips the log
+  std::string table, read_columns, target;    // digests, which must be the same in the next run
 };
 
 struct Checkpoint {

@@ -25,6 +25,11 @@ std::string XidSnapshot::RunningText() const {
   return Join(ids, " ");
 }
 
+bool XidSnapshot::Sees(std::uint32_t xid) const {
+  const auto distance = static_cast<std::int32_t>(xid - static_cast<std::uint32_t>(next));
+  return distance < 0 && !running.contains(next + distance);
+}
+
 // A subtransaction's id is higher than its parent's, and so needs no list.
 std::int64_t XidSnapshot::LowestNewIn(const XidSnapshot& later) const {
   if (!running.contains(oldest_running)) return oldest_running;

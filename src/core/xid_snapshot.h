@@ -16,6 +16,9 @@ struct XidSnapshot {
                            const std::string& running);
   [[nodiscard]] std::string RunningText() const;
 
+  // `xid` is that of a recent transaction, without its epoch, as the log has it.
+  [[nodiscard]] bool Sees(std::uint32_t xid) const;
+
   // No row that `later` sees, and this one does not, has a lower id than the result. A transaction
   // that is still open has shown no row yet, so it does not hold that back.
   [[nodiscard]] std::int64_t LowestNewIn(const XidSnapshot& later) const;

@@ -2,6 +2,7 @@
 
 #include "pg/session.h"
 #include "read/by_comparison.h"
+#include "read/by_xid.h"
 #include "read/source_rows.h"
 #include "source/decoder.h"
 #include "target/conversion.h"
@@ -154,6 +155,7 @@ LogProbe ProbeLog(const Context& context, const Capture& capture,
   if (!context.target.keys_are_unique) return {.obstacle = "the source does not enforce the key"};
   const catalog::Captured next{.source = capture.source,
                                .position = capture.log->next(),
+                               .snapshot = capture.log->Xids(),
                                .table = Shortened(capture.table.digest),
                                .read_columns = Shortened(ReadColumns(context)),
                                .target = Shortened(capture.target.digest)};
@@ -173,6 +175,12 @@ LogProbe ProbeLog(const Context& context, const Capture& capture,
 
 std::optional<LogReading> ReadByLog(const Context& context, const Capture& capture, LogProbe& probe,
                                     const catalog::Captured& last_run, bool finds_absent) {
+  if (capture.log->is_skipped()) {
+    std::optional<ChangeSet> changes =
+        ReadSinceSnapshot(context, last_run.snapshot.value(), finds_absent, probe.obstacle);
+    if (!changes) return std::nullopt;
+    return LogReading{.changes = std::move(*changes)};
+  }
   const source::ReadStats before = context.stats;
   const auto give_up = [&](const char* obstacle) {
     probe.obstacle = obstacle;

@@ -1,7 +1,8 @@
 // Finds what changed from the keys in the source's log: source/change_log.h says why those are all.
 //
 // It asks the source for the rows with those keys. A key that does not come back, because its row
-// is deleted or fails the filter, is absent. Neither table is scanned.
+// is deleted or fails the filter, is absent. Neither table is scanned. Only if the log was skipped
+// are the rows found by their transaction ids instead.
 //
 // This holds only while all else is as the last run left it. So each run also stores digests of the
 // source's table and of the target's write watch. If one differs, the job reads as it would without
@@ -33,7 +34,7 @@ LogProbe ProbeLog(const Context& context, const Capture& capture,
 
 struct LogReading {
   ChangeSet changes;
-  std::size_t keys = 0;
+  std::optional<std::size_t> keys;  // unset if the log was skipped
 };
 
 // For a probe without an obstacle. Returns nothing, and sets the obstacle, if it meets one.

@@ -37,13 +37,16 @@ Reading Compare(const Context& context, Window& window, const ReadFacts& facts,
           .has_compared = true};
 }
 
+std::string DescribeXids(const Context& context, const ReadFacts& facts) {
+  return "read the rows of new transactions " + context.reader.Transport() +
+         (facts.DecidesAbsent() ? ", and found deleted rows by counts" : "");
+}
+
 Reading FollowXids(const Context& context, Window& window, const ReadFacts& facts, XidProbe& probe,
                    const catalog::XidState& last_run) {
   std::optional<ChangeSet> changes = ReadByXid(context, probe, last_run, facts.DecidesAbsent());
   if (!changes) return Compare(context, window, facts, probe.obstacle);
-  return {.changes = std::move(*changes),
-          .strategy = "read the rows of new transactions " + context.reader.Transport() +
-                      (facts.DecidesAbsent() ? ", and found deleted rows by counts" : "")};
+  return {.changes = std::move(*changes), .strategy = DescribeXids(context, facts)};
 }
 
 Reading FollowCursor(const Context& context, Window& window, const ReadFacts& facts,
@@ -107,11 +110,14 @@ Reading ReadChanges(const Context& context, Window& window, const ReadFacts& fac
       ReadMethod::kByLog) {
     if (std::optional<LogReading> found =
             ReadByLog(context, *capture, probe, *checkpoint.captured, facts.DecidesAbsent())) {
-      return {.changes = std::move(found->changes),
-              .strategy = "read the rows of " + std::to_string(found->keys) +
-                          " key(s) in the source's log " + context.reader.Transport(),
-              .captured = probe.next,
-              .is_by_log = true};
+      return {
+          .changes = std::move(found->changes),
+          .strategy = found->keys
+                          ? "read the rows of " + std::to_string(*found->keys) +
+                                " key(s) in the source's log " + context.reader.Transport()
+                          : DescribeXids(context, facts) + ", to skip a long stretch of the log",
+          .captured = probe.next,
+          .is_by_log = true};
     }
   }
   Reading reading = ReadWithoutLog(context, window, facts, checkpoint, is_recheck);

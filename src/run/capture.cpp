@@ -15,7 +15,7 @@ std::optional<source::Server> CapturedServer(const RunningJob& running, source::
 void ReadLog(const source::Server& server, const std::vector<OpenJob*>& jobs,
              source::Sources& sources) {
   source::ChangeLog& log = sources.Log(server);
-  source::StoredPositions stored;
+  source::StoredPositions stored{.may_skip = true};
   auto others = catalog::CommittedPositions(server.name);
   std::size_t watched = 0;
   for (const OpenJob* job : jobs) {
@@ -23,6 +23,7 @@ void ReadLog(const source::Server& server, const std::vector<OpenJob*>& jobs,
     if (!job->capture->table.obstacle.empty()) continue;
     if (const auto last_run = catalog::LoadCheckpoint(job->name(), "").captured) {
       stored.own.push_back(last_run->position);
+      stored.may_skip &= job->capture->table.has_xids && last_run->snapshot.has_value();
     } else if (const Oid table = pg::FindRelation(job->plan.target);
                OidIsValid(table) && !target::WatchObstacle(table).empty()) {
       continue;  // it will save no position

@@ -18,6 +18,7 @@ void ChangeLog::Attempt(const std::function<void()>& body) {
 void ChangeLog::Prepare(const Connect& connect, bool may_set_up) {
   obstacle_.clear();
   watched_.clear();
+  is_skipped_ = false;
   Attempt([&] { BeforeSnapshot(connect, may_set_up); });
 }
 
@@ -48,11 +49,18 @@ void ChangeLog::Read(RemoteConnection& connection, const StoredPositions& stored
       keys_->ForgetBefore(earliest);
       covered_ = stored.own;
     } else {
-      Reopen(connection, stored.own);
+      StartOver();
+      const auto skipped_to = stored.may_skip ? Skip(connection, stored) : std::nullopt;
+      is_skipped_ = skipped_to.has_value();
+      if (is_skipped_) {
+        next_ = *skipped_to;
+      } else {
+        OpenAt(connection, stored.own);
+      }
     }
-    next_ = ReadToEnd(stored);
+    if (!is_skipped_) next_ = ReadToEnd(stored);
     Cover(next_);
-    if (is_kept_) return;
+    if (is_kept_ && !is_skipped_) return;
     streamed_.reset();
     Close();
   };
@@ -62,10 +70,13 @@ void ChangeLog::Read(RemoteConnection& connection, const StoredPositions& stored
   if (was_open && !std::exchange(obstacle_, "").empty()) Attempt(read);
 }
 
-void ChangeLog::Reopen(RemoteConnection& connection, LogPositions positions) {
+void ChangeLog::StartOver() {
   if (std::exchange(streamed_, std::nullopt)) Close();
   covered_.clear();
   keys_.emplace(watched_.size());
+}
+
+void ChangeLog::OpenAt(RemoteConnection& connection, LogPositions positions) {
   std::erase_if(positions,
                 [this](const core::LogPosition& position) { return position.log != identity_; });
   std::sort(positions.begin(), positions.end(),
@@ -86,6 +97,7 @@ std::string ChangeLog::Doubt(std::size_t table, const core::LogPosition& since) 
 }
 
 bool ChangeLog::AwaitChange(const Connect& connect, long milliseconds) {
+  if (is_skipped_) return true;  // the next attempt opens the stream
   const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
   while (!streamed_ || !keys_->HasAny(next_.at)) {
     const long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end);

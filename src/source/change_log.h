@@ -11,6 +11,9 @@
 // The run reads the keys of A, B and C, and its position is 110. The next run reads those of B and
 // C again, and then finds B's rows.
 //
+// Decoding a long backlog takes longer than finding its rows by their transaction ids. A PostgreSQL
+// log is then skipped: it lists no keys, and only gives the next position.
+//
 // An attempt calls Prepare before any snapshot is taken, Watch for each job, and then Read once.
 #pragma once
 
@@ -31,7 +34,8 @@ struct WatchedTable {
   std::string obstacle;  // the rest is unset if there is one
   std::string remedy;
   std::size_t number = 0;
-  std::string digest;  // changes when rows may have changed without a word in the log
+  std::string digest;     // changes when rows may have changed without a word in the log
+  bool has_xids = false;  // transaction ids would show the job's changes too
 };
 
 using LogPositions = std::vector<core::LogPosition>;
@@ -41,6 +45,7 @@ struct StoredPositions {
   // Those of the source's other jobs, so that it may let go of what is before them all. Unset if
   // that is not safe, as when one of them is not committed.
   std::optional<LogPositions> others;
+  bool may_skip = false;  // each of the run's jobs can do without the keys
 };
 
 // For sync_add_source and sync_sources.
@@ -70,9 +75,12 @@ class ChangeLog : pg::NonCopyable {
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
   // The position to save for a job that has all changes up to the snapshot.
   [[nodiscard]] const core::LogPosition& next() const { return next_; }
-  // Whether it was read from this position on.
+  // What the snapshot sees, on a source whose rows have transaction ids.
+  [[nodiscard]] virtual std::optional<core::XidSnapshot> Xids() const { return std::nullopt; }
+  [[nodiscard]] bool is_skipped() const { return is_skipped_; }
+  // Whether it was read, or skipped, from this position on.
   [[nodiscard]] bool Covers(const core::LogPosition& position) const;
-  // Why KeysSince would not give all keys. Empty if it would.
+  // Why KeysSince would not give all keys, unless the log is skipped. Empty if it would.
   [[nodiscard]] std::string Doubt(std::size_t table, const core::LogPosition& since) const;
   std::vector<std::string_view> KeysSince(std::size_t table, const core::LogPosition& since) {
     return keys_->Since(table, since.at);
@@ -97,6 +105,11 @@ class ChangeLog : pg::NonCopyable {
   // Learns what the snapshot sees and where the log ends. Returns LogPosition::log.
   virtual std::string AfterSnapshot(RemoteConnection& connection) = 0;
 
+  // Returns the next position if the log is better not read, and then calls Cover as Open does.
+  virtual std::optional<core::LogPosition> Skip(RemoteConnection& /*connection*/,
+                                                const StoredPositions& /*stored*/) {
+    return std::nullopt;
+  }
   // Starts at the first of these positions that it can, or else wherever is safe for a first run.
   // Open or ReadToEnd calls Cover for each of the positions from which the log is complete.
   virtual void Open(RemoteConnection& connection, const LogPositions& sorted) = 0;
@@ -114,11 +127,13 @@ class ChangeLog : pg::NonCopyable {
 
  private:
   void Attempt(const std::function<void()>& body);
-  void Reopen(RemoteConnection& connection, LogPositions positions);
+  void StartOver();
+  void OpenAt(RemoteConnection& connection, LogPositions positions);
 
   Server server_;
   ServerNotes notes_;
   bool is_kept_;
+  bool is_skipped_ = false;
   std::string obstacle_, identity_;
   core::Names watched_;                  // a line for each table of this attempt
   std::optional<core::Names> streamed_;  // those that the stream was opened for, while it is open

@@ -47,6 +47,8 @@ WatchedTable Reader::Watch(ChangeLog& log, const Positions& key, const Positions
   }
   WatchedTable watched = log.Watch(*remote_, RemoteName(), key_columns);
   watched.digest += shape_.identity + " " + shape_.storage;
+  const Horizon horizon = ReadHorizon(columns);
+  watched.has_xids = horizon.obstacle.empty() && horizon.may_read_ids;
   return watched;
 }
 

@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Logged qw(start_logged_node);
+use Logged qw(lengthen_log start_logged_node);
 use PostgreSQL::Test::Utils qw(slurp_file);
 use Proxy;
 use Rig qw(literal start_node);
@@ -177,6 +177,7 @@ for my $round ( 0 .. $FAULTS - 1 ) {
     my @writers = map { $sources{$_}->in_background( changes() ) } @kinds;
     if ( $fault =~ /^restart/x ) { $_->() for splice @writers }
     $FAULTS{$fault}->();
+    lengthen_log( $sources{pg} ) if $round % 20 == 10;
     $_->() for @writers;
 }
 

@@ -18,6 +18,16 @@ TEST(XidSnapshot, OnlyTransactionsThatHaveEndedHoldItBack) {
   EXPECT_EQ(Lowest(earlier, "100 120 150 300"), 200);
 }
 
+TEST(XidSnapshot, SeesIdsWithoutTheirEpochAcrossAWraparound) {
+  const XidSnapshot snapshot =
+      XidSnapshot::Parse("4294967290", "4294967300", "4294967290 4294967299");
+  EXPECT_TRUE(snapshot.Sees(4294967289));
+  EXPECT_FALSE(snapshot.Sees(4294967290));
+  EXPECT_TRUE(snapshot.Sees(4294967295));
+  EXPECT_FALSE(snapshot.Sees(3));
+  EXPECT_FALSE(snapshot.Sees(4));
+}
+
 TEST(XidSnapshot, AStandbyListsNoTransactions) {
   EXPECT_EQ(Lowest(XidSnapshot::Parse("100", "200", ""), "100"), 100);
 }

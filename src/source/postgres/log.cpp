@@ -16,22 +16,16 @@ using core::LogPosition;
 // The slot stays at the last position of the slowest job, and each run decodes from there on. So a
 // job that is further behind than this is left to compare, and costs the others nothing.
 constexpr LogOffset kLongestLag = LogOffset{256} << 20U;
+// A shorter backlog is always decoded, and so is one that is small beside its tables.
+constexpr LogOffset kShortestSkipped = LogOffset{64} << 20U;
+constexpr LogOffset kScannedPerSkipped = 4;  // bytes of tables for each byte of backlog
+constexpr int kSettlingMilliseconds = 200;
 constexpr long kPingMilliseconds = 10;
 constexpr long kGatherMilliseconds = 10;
 constexpr long kLongStream = 5000;
 constexpr int kAdvanceMilliseconds = 10'000;
 
 std::string LsnText(LogOffset at) { return pg::Type{PG_LSNOID}.ToText(UInt64GetDatum(at)); }
-
-// The transactions that a snapshot sees.
-struct Visibility {
-  [[nodiscard]] bool Sees(uint32 xid) const {
-    return static_cast<int32>(xid - next) < 0 && !running.contains(xid);
-  }
-
-  uint32 next = 0;
-  std::set<uint32> running;
-};
 
 class PostgresLog : public ChangeLog {
  public:
@@ -40,6 +34,8 @@ class PostgresLog : public ChangeLog {
   LogState Inspect(RemoteConnection& connection) override {
     return InspectSlot(connection, notes());
   }
+
+  [[nodiscard]] std::optional<core::XidSnapshot> Xids() const override { return snapshot_; }
 
   void TearDown() override {
     PostgresSession session(server());
@@ -51,10 +47,16 @@ class PostgresLog : public ChangeLog {
     tables_.clear();
     may_set_up_ = may_set_up;
     before_snapshot_ = confirmed_;
+    settled_ = 0;
     if (is_streaming_) return;
     if (!session_) LogIn();
     EnsureSlot(*session_, notes(), may_set_up);
-    before_snapshot_ = OffsetIn(session_->RunScript(ConfirmedSql(notes().slot)));
+    const auto places = session_->RunScript(ConfirmedSql(notes().slot));
+    before_snapshot_ = OffsetIn(places);
+    const LogOffset flushed = std::stoull(*places[0][1]);
+    if (flushed >= before_snapshot_ + kShortestSkipped &&
+        WaitOutTransactions(*session_, kSettlingMilliseconds))
+      settled_ = flushed;
   }
 
   void LogIn() {
@@ -91,12 +93,10 @@ class PostgresLog : public ChangeLog {
                                .at(0);
     if (row[6] == "-1") throw LogUnusable("the source has no max_slot_wal_keep_size");
     const core::Names snapshot = core::Split(*row[1], ':');
-    visibility_ = {.next = static_cast<uint32>(std::stoull(snapshot[1]))};
-    for (const std::string& xid : core::Split(snapshot[2], ',')) {
-      if (!xid.empty()) visibility_.running.insert(static_cast<uint32>(std::stoull(xid)));
-    }
+    snapshot_ = core::XidSnapshot::Parse(snapshot[0], snapshot[1],
+                                         core::Join(core::Split(snapshot[2], ','), " "));
     std::erase_if(unseen_, [this](const core::PgOutputParser::Commit& commit) {
-      return visibility_.Sees(commit.xid);
+      return snapshot_.Sees(commit.xid);
     });
 
     // After a record that fills its page, the place to insert is beyond the next page's header.
@@ -122,10 +122,45 @@ class PostgresLog : public ChangeLog {
                                : "SELECT txid_current()");
   }
 
-  void Open(RemoteConnection& connection, const LogPositions& sorted) override {
+  void RequireSameServer() {
     if (!session_) LogIn();
     if (!identity().starts_with(streamed_server_ + " "))
       throw LogUnusable("two connections to the source reached different servers");
+  }
+
+  // The slot must still have the positions: a database that is made again has lost its slot, and
+  // may have old rows under old ids.
+  std::optional<LogPosition> Skip(RemoteConnection& connection,
+                                  const StoredPositions& stored) override {
+    if (settled_ == 0) return std::nullopt;
+    RequireSameServer();
+    confirmed_ = OffsetIn(connection.Ask(ConfirmedSql(notes().slot)));
+    LogPositions covered = stored.own;
+    std::erase_if(covered, [this](const LogPosition& position) {
+      return position.log != identity() || position.at < confirmed_ || position.at > end_;
+    });
+    LogOffset earliest = settled_;
+    for (const LogPosition& position : covered) earliest = std::min(earliest, position.at);
+    const LogOffset backlog = settled_ - earliest;
+    if (confirmed_ > settled_ || backlog < kShortestSkipped ||
+        backlog * kScannedPerSkipped < BytesOfTables(connection))
+      return std::nullopt;
+    for (const LogPosition& position : covered) Cover(position);
+    if (MoveConfirmed(stored, earliest)) AdvanceOriginal();
+    return LogPosition{.log = identity(), .at = settled_};
+  }
+
+  LogOffset BytesOfTables(RemoteConnection& connection) const {
+    core::Names oids;
+    for (const core::PublishedTable& table : tables_) {
+      for (const uint32 oid : table.relations) oids.push_back(std::to_string(oid));
+    }
+    return OffsetIn(connection.Ask("SELECT coalesce(sum(pg_relation_size(part)), 0) FROM unnest(" +
+                                   Literal("{" + core::Join(oids) + "}") + "::oid[]) part"));
+  }
+
+  void Open(RemoteConnection& connection, const LogPositions& sorted) override {
+    RequireSameServer();
     ForceFlush();
     const LogOffset known = OffsetIn(connection.Ask(ConfirmedSql(notes().slot)));
     const auto first = std::find_if(sorted.begin(), sorted.end(), [&](const LogPosition& position) {
@@ -152,7 +187,8 @@ class PostgresLog : public ChangeLog {
   }
 
   static std::string ConfirmedSql(const std::string& slot) {
-    return "SELECT confirmed_flush_lsn - '0/0' FROM pg_replication_slots WHERE slot_name = " +
+    return "SELECT confirmed_flush_lsn - '0/0', pg_current_wal_flush_lsn() - '0/0'"
+           " FROM pg_replication_slots WHERE slot_name = " +
            Literal(slot);
   }
 
@@ -242,7 +278,7 @@ class PostgresLog : public ChangeLog {
     reader.Take(24);  // two offsets and a time
     if (const auto commit = parser_->Parse(reader.rest())) {
       sent_ = std::max(sent_, commit->at);
-      if (!visibility_.Sees(commit->xid)) unseen_.push_back(*commit);
+      if (!snapshot_.Sees(commit->xid)) unseen_.push_back(*commit);
     }
     if (is_asked_) Report(/*wants_reply=*/false);
     return true;
@@ -261,9 +297,9 @@ class PostgresLog : public ChangeLog {
   }
 
   // Moving the slot cannot be rolled back, so it goes no further than what is committed here.
-  // Everything before `reached` is visible.
-  void Confirm(const StoredPositions& stored, LogOffset reached) {
-    if (!stored.others) return;
+  // Everything before `reached` is visible. False if the slot must stay where it is.
+  bool MoveConfirmed(const StoredPositions& stored, LogOffset reached) {
+    if (!stored.others) return false;
     for (const LogPosition& position : stored.own) {
       if (Covers(position)) reached = std::min(reached, position.at);
     }
@@ -272,8 +308,13 @@ class PostgresLog : public ChangeLog {
       if (position.log == identity() && position.at >= earliest)
         reached = std::min(reached, position.at);
     }
-    if (reached <= confirmed_) return;
+    if (reached <= confirmed_) return false;
     confirmed_ = reached;
+    return true;
+  }
+
+  void Confirm(const StoredPositions& stored, LogOffset reached) {
+    if (!MoveConfirmed(stored, reached)) return;
     Report(/*wants_reply=*/false);
     if (is_on_copy_ && is_kept() &&
         TimestampDifferenceExceeds(advanced_at_, GetCurrentTimestamp(), kAdvanceMilliseconds))
@@ -322,7 +363,7 @@ class PostgresLog : public ChangeLog {
   std::vector<core::PublishedTable> tables_;
   std::optional<core::PgOutputParser> parser_;
 
-  Visibility visibility_;
+  core::XidSnapshot snapshot_;
   LogOffset end_ = 0;  // no commit that the snapshot sees is later
   bool needs_flush_ = false;
   std::vector<core::PgOutputParser::Commit> unseen_;  // in the order of the log
@@ -330,6 +371,7 @@ class PostgresLog : public ChangeLog {
   LogOffset sent_ = 0;                                // all commits before it have come
   LogOffset confirmed_ = 0;
   LogOffset before_snapshot_ = 0;  // the slot's place just before the snapshot
+  LogOffset settled_ = 0;  // the snapshot sees all commits before it; 0 if that was not made sure
   bool may_set_up_ = false;
   bool is_asked_ = false;  // the source wants a reply
   TimestampTz pinged_at_ = 0, advanced_at_ = 0;

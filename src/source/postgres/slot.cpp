@@ -40,24 +40,8 @@ Facts ReadFacts(PostgresSession& session, const ServerNotes& notes) {
           .is_ourselves = row[4] == "t"};
 }
 
-// A transaction may have logged its commit before the slot begins, and still not be visible. So
-// the first snapshot must come after the end of all that are running now.
-bool WaitOutTransactions(PostgresSession& session) {
-  const std::string running =
-      "SELECT coalesce(array_agg(transactionid::text), '{}') FROM pg_locks"
-      " WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted";
-  const TimestampTz start = GetCurrentTimestamp();
-  for (std::string left = *session.RunScript(running).at(0)[0]; left != "{}";
-       pg::WaitForLatch(kPollMilliseconds)) {
-    if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), 1000 * kMakingSeconds))
-      return false;
-    left = *session.RunScript(running + " AND transactionid::text = ANY (" + Literal(left) + ")")
-                .at(0)[0];
-  }
-  return true;
-}
-
-// Until WaitOutTransactions is over, the slot has a temporary name, so that no run starts from it.
+// A transaction may have logged its commit before the slot begins, and still not be visible. Until
+// those have ended, the slot has a temporary name, so that no run starts from it.
 void MakeSlot(PostgresSession& session, const std::string& slot) {
   const LogUnusable busy("the slot cannot be made until the source's open transactions have ended");
   const std::string draft = Literal(slot) + " || '_' || pg_backend_pid()";
@@ -68,7 +52,7 @@ void MakeSlot(PostgresSession& session, const std::string& slot) {
     if (error.sqlstate == core::sqlstate::kLockNotAvailable) throw LogUnusable(busy);
     throw;
   }
-  if (!WaitOutTransactions(session)) throw LogUnusable(busy);
+  if (!WaitOutTransactions(session, 1000 * kMakingSeconds)) throw LogUnusable(busy);
   // Another run may have been quicker.
   session.RunScript(
       "SELECT pg_copy_logical_replication_slot(" + draft + ", " + Literal(slot) +
@@ -99,6 +83,20 @@ std::string PublicationSql(RemoteConnection& connection, const ServerNotes& note
 }
 
 }  // namespace
+
+bool WaitOutTransactions(PostgresSession& session, int milliseconds) {
+  const std::string running =
+      "SELECT coalesce(array_agg(transactionid::text), '{}') FROM pg_locks"
+      " WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted";
+  const TimestampTz start = GetCurrentTimestamp();
+  for (std::string left = *session.RunScript(running).at(0)[0]; left != "{}";
+       pg::WaitForLatch(kPollMilliseconds)) {
+    if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), milliseconds)) return false;
+    left = *session.RunScript(running + " AND transactionid::text = ANY (" + Literal(left) + ")")
+                .at(0)[0];
+  }
+  return true;
+}
 
 void EnsureSlot(PostgresSession& session, const ServerNotes& notes, bool may_make) {
   if (session.version() < kOldestVersion)

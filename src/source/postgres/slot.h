@@ -12,6 +12,10 @@ inline constexpr const char* kServerIdentitySql =
     "concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM "
     "pg_stat_get_bgwriter_stat_reset_time()))";
 
+// Waits for the end of the transactions that are writing now. A later snapshot then sees every
+// commit that was in the log before the call. False if `milliseconds` pass first.
+bool WaitOutTransactions(PostgresSession& session, int milliseconds);
+
 // Makes the slot if it is missing or lost, and `may_make` it. Throws LogUnusable if there is none
 // then.
 void EnsureSlot(PostgresSession& session, const ServerNotes& notes, bool may_make);

@@ -12,7 +12,7 @@ use Exporter qw(import);
 use Rig qw(literal start_node);
 use Source;
 
-our @EXPORT_OK = qw(each_log start_logged_node);
+our @EXPORT_OK = qw(each_log lengthen_log start_logged_node);
 
 my $shared_node;
 my $databases = 0;
@@ -28,6 +28,12 @@ sub start_logged_node {
     );
     $node->safe_psql( 'postgres', 'ALTER ROLE reader REPLICATION' );
     return $node;
+}
+
+# Makes a PostgreSQL source's backlog long enough to be skipped, without changing a row.
+sub lengthen_log {
+    my ($source) = @_;
+    return $source->sql( q{SELECT pg_logical_emit_message(true, 'filler', ''); SELECT pg_switch_wal();} x 6 );
 }
 
 # Takes Rig's options, and mysql_server, a name for one that nothing else uses.
@@ -73,10 +79,12 @@ sub loaded {
     return $self->run($name);
 }
 
-# "log" if the job's last run read by the log, and otherwise the reason that it gives.
+# "log" if the job's last run read by the log, "skipped" if it skipped that, and otherwise the reason
+# that it gives.
 sub method {
     my ( $self, $job ) = @_;
     my $strategy = $self->last_run( $job, 'strategy' );
+    return 'skipped' if $strategy =~ /to[ ]skip/x;
     return 'log' if $strategy =~ /\blog\b/x;
     return $strategy =~ /no[ ]use,[ ]since[ ](.*)/x ? $1 : $strategy;
 }
