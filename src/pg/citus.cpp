@@ -1,5 +1,6 @@
 #include "pg/citus.h"
 
+#include "pg/session.h"
 #include "pg/spi.h"
 
 namespace tablesync::pg {
@@ -8,6 +9,13 @@ namespace {
 const RowStore* lent = nullptr;
 
 bool HasCitus() { return OidIsValid(Call(get_extension_oid, "citus", true)); }
+
+// Citus passes on only a SET LOCAL that it knows to be within a larger statement, as in a DO. The
+// end of `passing_on` undoes it on the coordinator alone.
+void SetLockTimeoutOfWorkers(int milliseconds) {
+  const Settings passing_on(core::Options{{"citus.propagate_set_commands", "local"}});
+  Execute("DO 'BEGIN SET LOCAL lock_timeout = " + std::to_string(milliseconds) + "; END'");
+}
 
 }  // namespace
 
@@ -35,6 +43,29 @@ core::Options CitusSettings() {
   // table that the first one's table refers to. Staged rows travel as an intermediate result.
   return {{"citus.multi_shard_modify_mode", "sequential"},
           {"citus.max_intermediate_result_size", "-1"}};
+}
+
+core::Options SettingsToAnalyze(Oid table) {
+  return DistributionOf(table) ? core::Options{{"citus.enable_local_execution", "off"}}
+                               : core::Options();
+}
+
+bool HasUsedLocalShard(const core::Error& error) {
+  return error.sqlstate == core::sqlstate::kInternal &&
+         error.message.find("local execution") != std::string::npos;
+}
+
+void LimitWorkerWaits(int milliseconds, const std::function<void()>& body) {
+  const bool has_citus = HasCitus();
+  if (has_citus) SetLockTimeoutOfWorkers(milliseconds);
+  body();
+  if (has_citus) SetLockTimeoutOfWorkers(LockTimeout);  // after an error, the rollback does it
+}
+
+// Citus does not translate this context, and gives it to each error from a worker.
+bool IsWorkerBusy(const core::Error& error) {
+  return error.sqlstate == core::sqlstate::kLockNotAvailable &&
+         error.context.find("while executing command on ") != std::string::npos;
 }
 
 LentRows::LentRows(const RowStore& rows) : outer_(std::exchange(lent, &rows)), rows_(rows) {}

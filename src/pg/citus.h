@@ -18,6 +18,17 @@ bool IsDistributedSchema(Oid schema);
 // The settings that a run needs where Citus is installed.
 core::Options CitusSettings();
 
+// Citus cannot ANALYZE a shard on the coordinator once the transaction has used one there directly.
+// With these settings it connects to itself instead, or fails if it is too late for that.
+core::Options SettingsToAnalyze(Oid table);
+bool HasUsedLocalShard(const core::Error& error);  // whether it is that failure
+
+// A wait for a lock on a worker is out of a LockWatch's sight. So while `body` runs, the workers
+// themselves end a wait that is longer than this. Call it within a subtransaction.
+void LimitWorkerWaits(int milliseconds, const std::function<void()>& body);
+// Whether the error is that of such a wait.
+bool IsWorkerBusy(const core::Error& error);
+
 // Citus cannot read a store by its name. While this object lives, it can through a function.
 class LentRows : NonCopyable {
  public:

@@ -4,6 +4,7 @@
 #include "catalog/owners.h"
 #include "catalog/restore.h"
 #include "catalog/turns.h"
+#include "pg/citus.h"
 #include "pg/session.h"
 #include "run/apply_order.h"
 #include "run/capture.h"
@@ -109,7 +110,8 @@ Outcome RunAtomically(const AtomicRun& run, RunOptions options, Report& report) 
                                 .instance = run.instance};
         const pg::RoleSwitch owner(job::OwnerOf(current.jobs.front().definition));
         options.in_chunks = options.in_chunks && IsResumable(current);
-        outcome.chunk_rows = Attempt(current, options, report);
+        pg::LimitWorkerWaits(pg::LockPatience(),
+                             [&] { outcome.chunk_rows = Attempt(current, options, report); });
         options.log ? options.log(report) : Log(report.WithResults());
         if (options.kept_connections != nullptr) options.kept_connections->EndSnapshots();
       });

@@ -1,5 +1,6 @@
 #include "run/waiting.h"
 
+#include "pg/citus.h"
 #include "pg/session.h"
 #include "run/running_job.h"
 
@@ -23,7 +24,8 @@ int64 PauseMilliseconds(int earlier_pauses) {
 
 std::optional<Blocked> AsBlocked(const Error& error, const pg::LockWatch& watch) {
   const std::optional<pg::AwaitedLock> lock = watch.CauseOf(error);
-  const bool is_blocked = lock || error.is_source_busy || error.sqlstate == sqlstate::kDeadlock;
+  const bool is_blocked = lock || error.is_source_busy || pg::IsWorkerBusy(error) ||
+                          error.sqlstate == sqlstate::kDeadlock;
   return is_blocked && watch.is_outermost() ? std::optional(Blocked{.lock = lock, .error = error})
                                             : std::nullopt;
 }

@@ -18,7 +18,7 @@ namespace tablesync::run {
 
 // Why an attempt gave way.
 struct Blocked {
-  std::optional<pg::AwaitedLock> lock;  // unknown for one at a source, and after a deadlock
+  std::optional<pg::AwaitedLock> lock;  // unknown for one on another server, and after a deadlock
   core::Error error;
 };
 

@@ -1,5 +1,6 @@
 #include "target/schema.h"
 
+#include "pg/citus.h"
 #include "pg/compat.h"
 #include "pg/named_locks.h"
 #include "pg/session.h"
@@ -112,20 +113,6 @@ void AlterTable(const Plan& plan, const Evolution& evolution, const std::string&
     pg::Execute(alter + " ALTER " + Identifier(plan.spec.synced_at) + " DROP DEFAULT");
 }
 
-// They have samples of the raw values.
-void ReplaceStatistics(const Target& target) {
-  const std::string analyze = "ANALYZE " + target.table.name.Sql();
-  try {
-    pg::Subtransaction([&] { pg::Execute(analyze); });
-  } catch (const Error& error) {
-    // Citus refuses it once the transaction has used a shard on the coordinator.
-    if (!target.distribution || error.sqlstate != sqlstate::kInternal) throw;
-    pg::Warn(
-        "the statistics of " + pg::DisplayName(target.table.name) + " may still have raw values",
-        "Run " + analyze + " after this transaction.", error.message);
-  }
-}
-
 // The job's rows, in all of its instances. Returns how many it wrote.
 int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const std::string& stamp) {
   const Target target(plan);
@@ -146,16 +133,27 @@ int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const st
                          : pg::Execute("UPDATE " + target.Sql() + " SET " +
                                        core::Join(assignments) + core::Where(core::AllOf(scope)))
                                .processed;
-  ReplaceStatistics(target);
+  pg::Execute("ANALYZE " + target.table.name.Sql());  // the statistics have samples of raw values
   return rows;
 }
 
 int64 Evolve(const Plan& plan, const Evolution& evolution, TimestampTz stamp) {
   const std::string time = core::Literal(pg::TimeText(stamp)) + "::timestamptz";
+  const pg::Settings for_citus(evolution.transformed.empty()
+                                   ? core::Options()
+                                   : pg::SettingsToAnalyze(pg::FindRelation(plan.target)));
   try {
     AlterTable(plan, evolution, time);
     return evolution.transformed.empty() ? 0 : TransformStoredRows(plan, evolution, time);
   } catch (Error& error) {
+    if (pg::HasUsedLocalShard(error)) {
+      throw Error(
+          sqlstate::kNotSupported,
+          "a new transform would leave raw values in the statistics of Citus table " +
+              pg::DisplayName(plan.target),
+          "Call sync_run once in a new transaction, after SET citus.enable_local_execution = off.",
+          "This transaction has already used a shard on the coordinator.");
+    }
     if (!evolution.transformed.empty()) throw WithoutStoredValue(error, plan);
     if (error.sqlstate.starts_with("42") || error.sqlstate == sqlstate::kDependentObjects) {
       error.hint = core::Trim(error.hint +

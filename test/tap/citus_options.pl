@@ -158,9 +158,18 @@ sub a_run_gives_way {
     $release = $rig->hold(q{BEGIN; UPDATE busy SET v = 'mine' WHERE id = 1});
     $source->sql(q{UPDATE busy SET v = 'theirs'});
     $finish = $rig->run_in_background('busy');
-    $rig->await('SELECT count(*) > 0 FROM citus_lock_waits');
+    $rig->await(q{SELECT phase = 'waiting' FROM sync_progress WHERE job = 'busy'});
+    is( $source->sql(q{SET lock_timeout = '10s'; BEGIN; LOCK busy; COMMIT; SELECT 'free'}),
+        'free', 'it leaves its source while a row is locked on a worker' );
     $release->('COMMIT');
-    is( $finish->(), '+0 ~5 -0', 'a run waits for a row that is locked on a worker' );
+    is( $finish->(), '+0 ~5 -0', 'and goes on when that is free' );
+
+    $source->sql(q{UPDATE busy SET v = 'again'});
+    is(
+        $rig->sql( <<~'SQL' ), "5\n0", 'what the caller does next may wait as long as before' );
+            BEGIN; SELECT rows_updated FROM sync_run('busy');
+            SELECT current_setting('lock_timeout') FROM busy WHERE id = 1 AND current_setting('lock_timeout') <> v; COMMIT
+            SQL
     return;
 }
 
@@ -260,13 +269,16 @@ sub statistics_lose_raw_values {
 
     $rig->loaded('copied');
     distribute( 'copied', 'reference' );
+    $rig->sql('ANALYZE copied');
     $rig->alter( 'copied', transform => '{"v": "md5(v)"}' );
-    $rig->run('copied');
-    $rig->has(
-        $rig->messages,
-        [ 'WARNING', 'Run ANALYZE' ],
-        'with a shard on the coordinator, the run asks for ANALYZE'
+    $rig->fails(
+        q{BEGIN; SELECT count(*) FROM copied; SELECT sync_run('copied')},
+        [ '0A000', 'raw values in the statistics', 'SET citus.enable_local_execution = off' ],
+        'a run is refused where a shard on the coordinator would keep them'
     );
+    $rig->run('copied');
+    is( $rig->rows( "run_command_on_placements('copied', '$sampled')", 'DISTINCT result' ),
+        0, 'and in a transaction of its own removes them there too' );
     return;
 }
 
