@@ -13,6 +13,7 @@ bool HasCitus() { return OidIsValid(Call(get_extension_oid, "citus", true)); }
 // Citus passes on only a SET LOCAL that it knows to be within a larger statement, as in a DO. The
 // end of `passing_on` undoes it on the coordinator alone.
 void SetLockTimeoutOfWorkers(int milliseconds) {
+  const RoleSwitch with_plpgsql(BOOTSTRAP_SUPERUSERID);  // the job's owner may lack that language
   const Settings passing_on(core::Options{{"citus.propagate_set_commands", "local"}});
   Execute("DO 'BEGIN SET LOCAL lock_timeout = " + std::to_string(milliseconds) + "; END'");
 }
@@ -62,8 +63,11 @@ void LimitWorkerWaits(int milliseconds, const std::function<void()>& body) {
   if (has_citus) SetLockTimeoutOfWorkers(LockTimeout);  // after an error, the rollback does it
 }
 
-// Citus does not translate this context, and gives it to each error from a worker.
+// Citus gives this context to each error from a worker, except that of a COPY it keeps only the
+// text.
 bool IsWorkerBusy(const core::Error& error) {
+  if (error.sqlstate == core::sqlstate::kInternal)
+    return error.message.ends_with("canceling statement due to lock timeout");
   return error.sqlstate == core::sqlstate::kLockNotAvailable &&
          error.context.find("while executing command on ") != std::string::npos;
 }

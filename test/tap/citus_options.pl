@@ -164,6 +164,15 @@ sub a_run_gives_way {
     $release->('COMMIT');
     is( $finish->(), '+0 ~5 -0', 'and goes on when that is free' );
 
+    $rig->sql(q{CREATE TABLE noted (id int PRIMARY KEY); SELECT create_distributed_table('noted', 'id')});
+    $rig->alter( 'busy', after_sql => 'INSERT INTO noted SELECT generate_series(1, 1)' );
+    $release = $rig->hold('BEGIN; INSERT INTO noted VALUES (1)');
+    $finish = $rig->run_in_background('busy');
+    $rig->await(q{SELECT phase = 'waiting' FROM sync_progress WHERE job = 'busy'});
+    $release->('ROLLBACK');
+    is( $finish->(), '+0 ~0 -0', 'it also gives way where Citus sends rows by COPY' );
+    $rig->alter( 'busy', reset => 'after_sql' );
+
     $source->sql(q{UPDATE busy SET v = 'again'});
     is(
         $rig->sql( <<~'SQL' ), "5\n0", 'what the caller does next may wait as long as before' );
