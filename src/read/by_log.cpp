@@ -153,12 +153,15 @@ LogProbe ProbeLog(const Context& context, const Capture& capture,
   if (!capture.log->obstacle().empty()) return {.obstacle = capture.log->obstacle()};
   if (!capture.target.obstacle.empty()) return {.obstacle = capture.target.obstacle};
   if (!context.target.keys_are_unique) return {.obstacle = "the source does not enforce the key"};
-  const catalog::Captured next{.source = capture.source,
-                               .position = capture.log->next(),
-                               .snapshot = capture.log->Xids(),
-                               .table = Shortened(capture.table.digest),
-                               .read_columns = Shortened(ReadColumns(context)),
-                               .target = Shortened(capture.target.digest)};
+  // A trigger may keep a row out of the target, and so hide a deleted one from the counts of a run
+  // that skips the log. Without a snapshot, the next run does not skip it.
+  const catalog::Captured next{
+      .source = capture.source,
+      .position = capture.log->next(),
+      .snapshot = capture.target.has_user_triggers ? std::nullopt : capture.log->Xids(),
+      .table = Shortened(capture.table.digest),
+      .read_columns = Shortened(ReadColumns(context)),
+      .target = Shortened(capture.target.digest)};
   const auto what_changed = [&]() -> std::string {
     if (!last_run) return "no earlier run has left a position";
     if (std::string doubt = capture.log->Doubt(capture.table.number, last_run->position);

@@ -29,7 +29,9 @@ constexpr const char* kPartsSql = R"(
           SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = c.oid
             AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r')))
           THEN 'the target has rules, or a foreign key that cascades within it'
-      END
+      END,
+      (SELECT string_agg(oid || ':' || xmin::text, ',' ORDER BY oid) FROM pg_trigger
+       WHERE tgrelid = c.oid AND NOT tgisinternal)
     FROM pg_class c LEFT JOIN pg_am am ON am.oid = relam
       LEFT JOIN pg_trigger t ON tgrelid = c.oid AND tgfoid = 'tablesync.note_write()'::regprocedure
     WHERE c.oid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid::regclass)) || $1::oid)
@@ -95,9 +97,12 @@ WriteWatch WatchWrites(const Target& target) {
     if (IsolationUsesXactSnapshot()) return {.obstacle = "the target was not watched yet"};
     parts = ReadParts(target.table.oid);
   }
-  std::string digest = std::to_string(LayoutDigest(target)) + PartitionsOf(target);
-  for (const pg::Values& part : parts) digest += " " + *part[1];
-  return {.digest = digest};
+  WriteWatch watch{.digest = std::to_string(LayoutDigest(target)) + PartitionsOf(target)};
+  for (const pg::Values& part : parts) {
+    watch.digest += " " + *part[1] + " " + part[5].value_or("");
+    watch.has_user_triggers |= part[5].has_value();
+  }
+  return watch;
 }
 
 OwnWrites::OwnWrites(Oid table) : outer_(std::exchange(own_writes, {table, TriggerDepth()})) {}

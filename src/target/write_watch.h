@@ -14,6 +14,7 @@ namespace tablesync::target {
 struct WriteWatch {
   std::string obstacle;  // why the trigger could miss a write; the digest is then unset
   std::string digest;
+  bool has_user_triggers = false;  // adding, altering or dropping one changes the digest
 };
 
 // Why the triggers could miss a write to this table, or cannot be added. Empty if neither.

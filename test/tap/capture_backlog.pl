@@ -39,9 +39,9 @@ sub each_mode {
 }
 
 sub slot_moves {
-    change_and_lengthen(q{UPDATE t SET v = 'a' WHERE id = 1});
-    my $end = $source->sql('SELECT pg_current_wal_flush_lsn()');
-    my $has_moved = "SELECT confirmed_flush_lsn >= '$end' FROM pg_replication_slots";
+    change_and_lengthen(q{CHECKPOINT; UPDATE t SET v = 'a' WHERE id = 1});
+    my $end = $source->sql('SELECT pg_current_wal_flush_lsn(); CHECKPOINT');
+    my $has_moved = "SELECT restart_lsn >= '$end' FROM pg_replication_slots";
     $rig->sql(q{BEGIN; SELECT sync_run('t'); ROLLBACK});
     $rig->runs( 't', '+0 ~1 -0', 'skipped', 'a run that rolls back loses no change' );
     is( $source->sql($has_moved), 'f', 'since the slot stays behind what is not committed' );
@@ -96,6 +96,21 @@ sub without_ids {
     return $rig->sql(q{SELECT sync_drop_job('filtered')});
 }
 
+# One row too few and one too many would look like no change to the counts.
+sub dropping_trigger {
+    $rig->sql( <<~'SQL' );
+        CREATE TABLE choosy (id int PRIMARY KEY, v varchar(20));
+        CREATE FUNCTION leave_out() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER not_three BEFORE INSERT ON choosy FOR EACH ROW WHEN (new.id = 3) EXECUTE FUNCTION leave_out()
+        SQL
+    $rig->loaded('choosy');
+    change_and_lengthen('DELETE FROM choosy WHERE id = 5');
+    $rig->runs( 'choosy', '+0 ~0 -1', 'log', 'so does one whose target has a trigger' );
+    $rig->sql('DROP TRIGGER not_three ON choosy');
+    $rig->recovers( 'choosy', '+1 ~0 -0', 'someone else changed', 'without it, the row it kept out arrives' );
+    return $rig->sql(q{SELECT sync_drop_job('choosy')});
+}
+
 sub bad_rows {
     $rig->sql(q{CREATE TABLE picky (id int PRIMARY KEY, v varchar(20) CHECK (v <> 'bad'))});
     $rig->loaded( 'picky', on_bad_row => 'set_aside' );
@@ -120,5 +135,6 @@ sub continuous {
 
 each_mode();
 $rig->loaded('t');
-$_->() for \&slot_moves, \&unseen_commit, \&distrust, \&without_ids, \&bad_rows, \&continuous;
+$_->() for \&slot_moves, \&unseen_commit, \&distrust, \&without_ids, \&dropping_trigger,
+  \&bad_rows, \&continuous;
 done_testing();

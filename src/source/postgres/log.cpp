@@ -146,7 +146,10 @@ class PostgresLog : public ChangeLog {
         backlog * kScannedPerSkipped < BytesOfTables(connection))
       return std::nullopt;
     for (const LogPosition& position : covered) Cover(position);
-    if (MoveConfirmed(stored, earliest)) AdvanceOriginal();
+    if (MoveConfirmed(stored, earliest)) {
+      AdvanceOriginal();
+      AdvanceOriginal();  // the source lets go of WAL only as it reads what is already confirmed
+    }
     return LogPosition{.log = identity(), .at = settled_};
   }
 
@@ -327,7 +330,7 @@ class PostgresLog : public ChangeLog {
     try {
       Control().RunScript(
           "SELECT pg_replication_slot_advance(slot_name, " + reached +
-          ") FROM pg_replication_slots WHERE NOT active AND confirmed_flush_lsn < " + reached +
+          ") FROM pg_replication_slots WHERE NOT active AND confirmed_flush_lsn <= " + reached +
           " AND slot_name = " + Literal(notes().slot));
     } catch (const core::Error& error) {
       if (error.sqlstate != core::sqlstate::kObjectInUse) throw;
