@@ -154,10 +154,12 @@ run_tap() {
   fi
   TABLESYNC_SMALL_DISK=$(mount_small_disk)
   export TABLESYNC_SMALL_DISK
+  # One more file than there are cores, since each spends a quarter of its time waiting.
   record tap '^ok [0-9]' '^not ok |^Dubious' \
     unprivileged env -C "$sandbox" PG_REGRESS="$pgxs_tests/regress/pg_regress" TESTDIR="$sandbox" \
     TESTDATADIR="$sandbox/tmp_check" TESTLOGDIR="$sandbox/tmp_check/log" \
-    prove --verbose --timer --jobs "$(nproc)" -I "$modules" -I test/tap/lib "${tests[@]/#/test/tap/}"
+    prove --verbose --timer --jobs $(($(nproc) + 1)) -I "$modules" -I test/tap/lib \
+    "${tests[@]/#/test/tap/}"
   [[ ! -d $sandbox/tmp_check/log ]] || cp -r "$sandbox/tmp_check/log" "$results/tap-logs"
 }
 
