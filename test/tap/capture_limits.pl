@@ -110,6 +110,18 @@ sub kinds_of_target {
     );
 }
 
+# The write comes after the first run's snapshot, and before its trigger.
+sub write_before_the_watch {
+    my ($rig) = @_;
+    $rig->sql('CREATE TABLE unwatched (id int PRIMARY KEY, v text)');
+    $rig->job( 'unwatched', source => 'src.t' );
+    my $caller = $rig->hold('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    $rig->sql('INSERT INTO unwatched VALUES (9)');
+    $caller->(q{SELECT sync_run('unwatched'); COMMIT});
+    $rig->is( $rig->method('unwatched'), 'the target was not watched yet', 'a run in an old snapshot' );
+    return $rig->recovers( 'unwatched', '+0 ~0 -1', 'no earlier run', 'saves no position' );
+}
+
 sub strange_keys {
     my ($rig) = @_;
     my $latin = Logged->new(
@@ -265,7 +277,8 @@ sub mysql_tables {
 each_log(
     sub {
         my ($rig) = @_;
-        $_->($rig) for \&kinds_of_job, \&shared_rows, \&kinds_of_target, \&strange_keys;
+        $_->($rig) for \&kinds_of_job, \&shared_rows, \&kinds_of_target, \&write_before_the_watch,
+          \&strange_keys;
         return mysql_tables($rig) if $rig->source->is_mysql;
         postgres_tables($rig);
         slot_moves_meanwhile();

@@ -53,6 +53,7 @@ sub first_run {
     is( slot('count(*)'), 0, 'a dry run makes no slot' );
     my $writer = $source->hold('BEGIN; INSERT INTO early VALUES (1)');
     $rig->attempt(q{SET statement_timeout = '1s'; SELECT sync_run('early')});
+    $rig->runs( 'early', '+0 ~0 -0', 'the slot cannot be made until', 'an open transaction puts it off' );
     $writer->('COMMIT');
     is( slot('count(*)'), 0, 'a run that is cancelled while it makes the slot leaves none' );
     return $rig->is( $rig->run('early'), '+1 ~0 -0', 'and the next one has the rows' );
@@ -235,6 +236,7 @@ sub slot_life {
 
 # The standby lacks the last commit that the warehouse has seen.
 sub promotion {
+    $rig->loaded('second');
     $origin->backup('base');
     my $standby = PostgreSQL::Test::Cluster->new('standby');
     $standby->init_from_backup( $origin, 'base', has_streaming => 1 );
@@ -243,10 +245,17 @@ sub promotion {
     $origin->stop('immediate');
     $standby->append_conf( 'postgresql.conf', 'port = ' . $origin->port );
     $standby->start;
+    $rig->runs( 'second', '+0 ~0 -0', 'the source is a standby', 'a standby has no slot to read' );
     system 'pg_ctl', 'promote', '--silent', '--wait', '--pgdata', $standby->data_dir;
     $rig->recovers( 't', '+0 ~1 -0', 'the source has restarted', 'a standby is promoted' );
-    $rig->sql(q{SELECT sync_drop_job('t'); SELECT sync_drop_source('src')});
-    return is( slot('count(*)'), 0, 'sync_drop_source drops the slot' );
+    $rig->sql(q{SELECT sync_drop_job(job) FROM sync_jobs; SELECT sync_drop_source('src')});
+    is( slot('count(*)'), 0, 'sync_drop_source drops the slot' );
+
+    $rig->capture( $source->uri );
+    $standby->append_conf( 'postgresql.conf', 'wal_level = replica' );
+    $standby->restart;
+    $rig->job( 'last', source => 'src.second' );
+    return $rig->runs( 'last', '+5 ~0 -0', 'the source has too low a wal_level', 'a setting is taken back' );
 }
 
 $origin->append_conf( 'postgresql.conf', "max_prepared_transactions = 1\nwal_keep_size = 0" );
