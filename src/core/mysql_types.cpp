@@ -51,8 +51,14 @@ MySqlType MapMySqlType(std::string_view column_type) {
   if ((name == "char" || name == "varchar") && length > 0) {
     return {"varchar(" + std::to_string(length) + ")", MySqlKind::kPlain};
   }
-  if (name == "enum" || name == "set") return {"text", MySqlKind::kLabel};
-  if (HoldsBytes(name)) return {"bytea", MySqlKind::kBinary};
+  if (name == "enum" || name == "set") {
+    return {
+        .warehouse_type = "text",
+        .kind = MySqlKind::kLabel,
+        .most_bytes = name == "set" ? static_cast<int>(type.size()) : 0};  // with all of its labels
+  }
+  if (HoldsBytes(name))
+    return {.warehouse_type = "bytea", .kind = MySqlKind::kBinary, .most_bytes = length};
   if (name == "date") return {"date", MySqlKind::kDate};
   if (name == "datetime") return {"timestamp", MySqlKind::kDate};
   if (name == "timestamp") return {"timestamptz", MySqlKind::kTimestamp};

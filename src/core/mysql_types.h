@@ -17,6 +17,7 @@ struct MySqlType {
   int bits = 0;             // for kBit
   bool is_escaped = false;  // its character set has characters that the server cannot convert
   bool is_year = false;
+  int most_bytes = 0;  // as declared, where the warehouse's type has no length
 };
 
 // `column_type` is as in information_schema.COLUMNS, such as "int(10) unsigned".

@@ -84,6 +84,20 @@ void DropOldIndexes(const OpenJob& job, const target::Target& target, const core
   catalog::SaveKnownTarget(job.job.target(), own);
 }
 
+bool DropOutgrownIndexes(const OpenJob& job, const target::Target& target) {
+  if (job.plan.spec.indexes == core::Indexes::kKey || !pg::ActsFor(target.table.owner))
+    return false;
+  catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
+  const std::size_t dropped = std::erase_if(own.plain, [&](const auto& index) {
+    const bool is_outgrown =
+        target::IsOutgrown(job.plan, target, index.second, core::ParseList(index.first, "columns"));
+    if (is_outgrown) target::DropPlainIndex(target, index.second);
+    return is_outgrown;
+  });
+  if (dropped > 0) catalog::SaveKnownTarget(job.job.target(), own);
+  return dropped > 0;
+}
+
 void CreateNewIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted) {
   if (!pg::ActsFor(target.table.owner)) {
     pg::Warn(job.definition().Label() + ": only the owner of " + job.job.target() +
@@ -93,7 +107,8 @@ void CreateNewIndexes(const OpenJob& job, const target::Target& target, const co
   catalog::KnownTarget own = catalog::LoadKnownTarget(job.job.target());
   for (const std::string& columns : wanted) {
     if (!own.plain.contains(columns))
-      own.plain[columns] = target::CreatePlainIndex(target, core::ParseList(columns, "columns"));
+      own.plain[columns] =
+          target::CreatePlainIndex(job.plan, target, core::ParseList(columns, "columns"));
   }
   catalog::SaveKnownTarget(job.job.target(), own);
 }

@@ -21,6 +21,9 @@ core::Names WantedIndexes(const OpenJob& job);
 
 // Before the rows are written, which may now be too long for an index that the source has dropped.
 void DropOldIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted);
+// Likewise for those whose columns the source has widened. True if CreateNewIndexes must replace
+// any.
+bool DropOutgrownIndexes(const OpenJob& job, const target::Target& target);
 // An index stays listed when the user drops it, and so is not made again.
 void CreateNewIndexes(const OpenJob& job, const target::Target& target, const core::Names& wanted);
 

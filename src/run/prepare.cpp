@@ -160,6 +160,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     prepared.has_new_indexes = std::set(prepared.indexes.begin(), prepared.indexes.end()) !=
                                std::set(stored.indexes.begin(), stored.indexes.end());
     if (prepared.has_new_indexes) DropOldIndexes(job, target, prepared.indexes);
+    prepared.has_new_indexes |= DropOutgrownIndexes(job, target);
     stored.has_run = true;
     known.had_key = job::HasHadKey(job.definition(), plan, known);
     if (known != before) catalog::SaveKnownShape(job.name(), known);

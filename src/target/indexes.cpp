@@ -30,6 +30,7 @@ struct Index {
   std::string constraint;  // its name, if it is the primary key
   bool is_unique;
   bool is_partial;
+  bool is_btree;
   core::Names columns;
 };
 
@@ -37,7 +38,8 @@ std::vector<Index> IndexesOf(const Target& target) {
   std::vector<Index> indexes;
   for (const pg::Values& row : pg::ExecutePrepared(R"(
       SELECT relname, (SELECT conname FROM pg_constraint WHERE conindid = c.oid AND contype = 'p'),
-             indisunique, indpred IS NOT NULL, attname
+             indisunique, indpred IS NOT NULL, attname,
+             relam = (SELECT oid FROM pg_am WHERE amname = 'btree')
       FROM pg_index JOIN pg_class c ON c.oid = indexrelid
       CROSS JOIN unnest(indkey) WITH ORDINALITY k (number, place)
       LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = number
@@ -48,7 +50,8 @@ std::vector<Index> IndexesOf(const Target& target) {
       indexes.push_back({.name = *row[0],
                          .constraint = row[1].value_or(""),
                          .is_unique = row[2] == "t",
-                         .is_partial = row[3] == "t"});
+                         .is_partial = row[3] == "t",
+                         .is_btree = row[5] == "t"});
     }
     indexes.back().columns.push_back(row[4].value_or(""));
   }
@@ -96,12 +99,16 @@ void RefuseEqualKeys(const Target& target, const core::Names& former_key) {
 }
 
 // Only by declared lengths. An unlimited column has met the same limit in the source's own index.
-bool MayOverflow(const Target& target, const core::Names& columns) {
+bool MayOverflow(const Plan& plan, const Target& target, const core::Names& columns) {
   int bytes = 0;
   for (const LayoutColumn& column : target.columns) {
+    if (!core::Contains(columns, column.mapped->name)) continue;
     const pg::Type type = column.mapped->type;
-    if (core::Contains(columns, column.name) && type.IsString() && type.typmod >= 0)
+    if (type.IsString() && type.typmod >= 0) {
       bytes += (type.typmod - VARHDRSZ) * pg_database_encoding_max_length();
+    } else if (column.mapped->source) {
+      bytes += plan.column(*column.mapped->source).mysql_type.most_bytes;
+    }
   }
   return bytes > kLongestEntry;
 }
@@ -180,7 +187,7 @@ void EnforceOneOpenVersion(const Target& target) {
               ") WHERE " + predicate);
 }
 
-std::string CreatePlainIndex(const Target& target, const core::Names& columns) {
+std::string CreatePlainIndex(const Plan& plan, const Target& target, const core::Names& columns) {
   core::Names names;
   for (const std::string& name : columns) {
     const pg::Attribute* column = job::FindColumn(target.table, name);
@@ -188,7 +195,7 @@ std::string CreatePlainIndex(const Target& target, const core::Names& columns) {
     names.push_back(column->name);
   }
   // A hash index takes values of any length, so no row can fail a run because of it.
-  const bool is_hashed = MayOverflow(target, names);
+  const bool is_hashed = MayOverflow(plan, target, columns);
   if (is_hashed) names.resize(1);
   for (const Index& index : IndexesOf(target)) {
     if (!index.is_partial && index.columns == names) return "";
@@ -199,6 +206,14 @@ std::string CreatePlainIndex(const Target& target, const core::Names& columns) {
     if (!index.is_partial && index.columns == names) return index.name;
   }
   return "";
+}
+
+bool IsOutgrown(const Plan& plan, const Target& target, const std::string& name,
+                const core::Names& columns) {
+  if (!MayOverflow(plan, target, columns)) return false;
+  const std::vector<Index> indexes = IndexesOf(target);
+  return std::any_of(indexes.begin(), indexes.end(),
+                     [&](const Index& index) { return index.name == name && index.is_btree; });
 }
 
 void DropPlainIndex(const Target& target, const std::string& name) {

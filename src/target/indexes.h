@@ -20,7 +20,10 @@ void BuildKey(const Target& target);
 void EnforceOneOpenVersion(const Target& target);
 
 // Returns its name, which is empty if the table has such an index already or cannot have one.
-std::string CreatePlainIndex(const Target& target, const core::Names& columns);
+std::string CreatePlainIndex(const Plan& plan, const Target& target, const core::Names& columns);
+// Whether that index is a B-tree, and the source's columns have since become too wide for one.
+bool IsOutgrown(const Plan& plan, const Target& target, const std::string& name,
+                const core::Names& columns);
 void DropPlainIndex(const Target& target, const std::string& name);
 
 }  // namespace tablesync::target

@@ -4,6 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Digest::MD5 qw(md5_hex);
+use Digest::MD5 qw(md5_hex);
 use Rig qw(each_reader);
 use Test::More;
 
@@ -224,10 +225,30 @@ sub indexes_and_comments {
     return;
 }
 
+# MySQL's indexes take longer values than a B-tree does here.
+sub long_index_entries {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    $source->sql( 'CREATE TABLE roomy (id int PRIMARY KEY, b varbinary(3000), s varchar(9) CHARACTER SET latin1,'
+          . ' u binary(16), KEY (b), KEY (s), KEY (u, id))' );
+    $rig->job( 'roomy', indexes => 'all' );
+    $rig->run('roomy');
+    my $noise = join q{}, map { md5_hex($_) } 1 .. 93;
+    $source->sql( 'ALTER TABLE roomy MODIFY s varchar(3000) CHARACTER SET latin1;'
+          . "INSERT INTO roomy VALUES (1, '$noise', '$noise', NULL)" );
+    $rig->is( $rig->run('roomy'), '+1 ~0 -0', 'long bytes, and a widened column, fail no index' );
+    return $rig->is(
+        $rig->rows( q{pg_indexes WHERE tablename = 'roomy'}, q{regexp_replace(indexdef, '.*USING ', '')} ),
+        'btree (id) btree (u, id) hash (b) hash (s)',
+        'since only theirs are hashed'
+    );
+}
+
 each_reader(
     sub {
         my ($rig) = @_;
         $_->($rig) for \&in_every_mode, \&altered_in_place, \&refusals, \&indexes_and_comments;
+        long_index_entries($rig) if $rig->source->is_mysql;
     }
 );
 done_testing();
