@@ -3,6 +3,7 @@
 #include "catalog/checkpoints.h"
 #include "catalog/managed.h"
 #include "define/source_users.h"
+#include "job/scope_key.h"
 #include "pg/session.h"
 #include "run/capture.h"
 #include "run/describe.h"
@@ -92,6 +93,11 @@ void CheckContinuous(const job::Job& job, source::Sources& sources) {
   }
   if (const std::string obstacle = run::KindObstacle(job); !obstacle.empty())
     refuse(obstacle, "The log serves a job with a key and no cursor, in any mode but full.");
+  for (const catalog::Definition& other : job::JobsSharingRows(job.definition)) {
+    if (other.group_name() == job.definition.group_name() && run::IsContinuous({other, job.group}))
+      refuse("it would share its rows with " + other.Label(),
+             "Give each of them constants of its own.");
+  }
 
   if (const Oid target = pg::FindRelation(pg::ResolveName(job.target())); OidIsValid(target)) {
     if (const std::string obstacle = target::WatchObstacle(target); !obstacle.empty())

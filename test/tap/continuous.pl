@@ -52,6 +52,13 @@ sub refusals {
     $rig->sql('CREATE UNLOGGED TABLE frail (id int PRIMARY KEY, m int)');
     $rig->fails( $rig->job_sql( 't', schedule => 'continuous', target => 'frail' ),
         ['the target is not an ordinary table'], 'or if its target cannot be watched' );
+    $rig->sql( 'CREATE TABLE joint (id int PRIMARY KEY, m int);'
+          . q{SELECT sync_set_table('joint', delete_mode => 'off'), sync_create_group('halves')} );
+    $rig->job( "half$_", source => 'src.t', target => 'joint', job_group => 'halves', filter => "id % 2 = $_" )
+      for 0, 1;
+    $rig->fails( q{SELECT sync_alter_group('halves', schedule => 'continuous')},
+        [ '55000', 'it would share its rows with job "half1"' ], 'or if it runs with a job that shares its rows' );
+    $rig->sql(q{SELECT sync_drop_job('half0'), sync_drop_job('half1')});
     $rig->sql( Rig::source_sql( 'polled', $rig->source->uri ) );
     return $rig->fails(
         q{SELECT sync_create_job('p', 'polled.t', 'p', schedule => 'continuous')},
