@@ -220,6 +220,11 @@ sub rechecks {
     $rig->run('checked');
     $rig->is( $rig->last_run( 'checked', 'rows_read' ), 5, 'then a run reads all rows' );
     $rig->runs( 'checked', '+0 ~0 -0', 'log', 'once' );
+    $rig->loaded( 'behind', mode => 'upsert', cursor => 'id', lookback => '0', recheck_every => '1 hour' );
+    $rig->source->sql(q{UPDATE behind SET v = 'unseen' WHERE id = 1});
+    $rig->is( $rig->run('behind'), '+0 ~0 -0', 'a cursor misses a change' );
+    $rig->sql(q{UPDATE tablesync.position SET compared_at = now() - interval '61 min' WHERE job = 'behind'});
+    $rig->is( $rig->run('behind'), '+0 ~1 -0', 'until its recheck is due' );
     $rig->has( $rig->sql(q{SELECT sync_export('checked')}), ['recheck_every'], 'it is exported' );
     return $rig->fails(
         q{SELECT sync_alter_job('checked', recheck_every => '-1 day')},

@@ -226,6 +226,12 @@ sub slot_life {
     my $uri = literal( $source->uri );
     $rig->sql("SELECT sync_add_source('src', $uri, replace => true)");
     is( slot('count(*)'), 1, 'replacing the source keeps its slot' );
+    $source->sql( 'ALTER PUBLICATION tablesync RENAME TO "Other One";' . edit('t') );
+    $rig->sql("SELECT sync_add_source('src', $uri, publication => 'Other One', replace => true)");
+    is( slot('count(*)'), 0, 'another publication drops it' );
+    $rig->sql("SELECT sync_add_source('src', $uri, replace => true)");
+    $rig->recovers( 't', '+0 ~1 -0', q{}, 'and is kept when the source is replaced again' );
+    $source->sql('CREATE PUBLICATION tablesync FOR TABLE t');
     $rig->sql("SELECT sync_add_source('src', $uri, capture => 'none', replace => true)");
     is( slot('count(*)'), 0, 'capture => none drops it' );
     $source->sql( edit('t') );
