@@ -36,10 +36,11 @@ last_strategy() {
   in_warehouse -c "SELECT strategy FROM sync_runs WHERE job = 'ours' ORDER BY run_id DESC LIMIT 1"
 }
 
+# require_log_was_read [TEXT]: a strategy with that text will do too.
 require_log_was_read() {
   local strategy
   strategy=$(last_strategy)
-  [[ $strategy != *"source's log"* ]] || return 0
+  [[ $strategy != *"source's log"* && $strategy != *"${1:-"source's log"}"* ]] || return 0
   echo "the last run did not read the log: $strategy" >&2
   return 1
 }
@@ -103,6 +104,7 @@ part_catch_up() {
     change_source "UPDATE narrow SET note = 'round $round' WHERE id % 4 = 0"
     in_warehouse -c CHECKPOINT
     ours+=" $(timed run_ours)"
+    require_log_was_read 'to skip a long stretch of the log'
     note "PostgreSQL log, round $round" "$(last_strategy)"
     in_warehouse -c CHECKPOINT -c 'ALTER SUBSCRIPTION rival ENABLE'
     await 'SELECT FROM pg_stat_subscription WHERE pid IS NOT NULL'
