@@ -57,7 +57,10 @@ INCLUDES = -Isrc $(if $(WITH_FREETDS),-DTABLESYNC_FREETDS) \
 	-DTABLESYNC_VERSION=\"$(EXTVERSION)\" -isystem $(includedir_server) -isystem $(includedir) \
 	$(patsubst -I%,-isystem %,$(shell $(MARIADB_CONFIG) --include))
 PG_CXXFLAGS = -std=c++20 $(WARNINGS) $(WERROR) -fno-semantic-interposition $(EXTRA_FLAGS)
-SHLIB_LINK = $(libpq) $(shell $(MARIADB_CONFIG) --libs) $(if $(WITH_FREETDS),-lsybdb) $(EXTRA_FLAGS)
+# Otherwise each session that loads the library looks up thousands of our own functions by name.
+BIND_OWN_CALLS = -Wl,-Bsymbolic-functions
+SHLIB_LINK = $(libpq) $(shell $(MARIADB_CONFIG) --libs) $(if $(WITH_FREETDS),-lsybdb) \
+	$(if $(filter linux,$(PORTNAME)),$(BIND_OWN_CALLS)) $(EXTRA_FLAGS)
 
 override with_llvm = no
 PGXS := $(shell $(PG_CONFIG) --pgxs)
