@@ -292,7 +292,14 @@ sub eventually {
 
 sub await {
     my ( $self, $query ) = @_;
-    return eventually( sub { $self->attempt($query) eq 't' }, $query );
+
+    # While the server is down, psql may exit before it has been sent the query.
+    my $is_true = sub {
+        my $out = eval { $self->attempt($query) };
+        croak $@ if !defined $out && $@ !~ /Broken[ ]pipe/x;
+        return ( $out // q{} ) eq 't';
+    };
+    return eventually( $is_true, $query );
 }
 
 1;
