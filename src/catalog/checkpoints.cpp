@@ -48,18 +48,23 @@ std::optional<Captured> ParseCaptured(const core::Options& stored) {
                   .snapshot = ParseSnapshot(stored),
                   .table = stored.at("table"),
                   .read_columns = stored.at("read_columns"),
-                  .target = stored.at("target")};
+                  .target = stored.at("target"),
+                  .parts = stored.at("parts"),
+                  .found_absent = stored.at("found_absent") == "true"};
 }
 
 core::Options FormatCaptured(const std::optional<Captured>& captured) {
   if (!captured) return {};
-  return WithSnapshot(captured->snapshot, {{"source", captured->source},
-                                           {"log", captured->position.log},
-                                           {"at", std::to_string(captured->position.at)},
-                                           {"anchor", captured->position.anchor},
-                                           {"table", captured->table},
-                                           {"read_columns", captured->read_columns},
-                                           {"target", captured->target}});
+  return WithSnapshot(captured->snapshot,
+                      {{"source", captured->source},
+                       {"log", captured->position.log},
+                       {"at", std::to_string(captured->position.at)},
+                       {"anchor", captured->position.anchor},
+                       {"table", captured->table},
+                       {"read_columns", captured->read_columns},
+                       {"target", captured->target},
+                       {"parts", captured->parts},
+                       {"found_absent", captured->found_absent ? "true" : "false"}});
 }
 
 // Of one job of the target, or of all. Its instances mostly have the same list.

@@ -23,6 +23,8 @@ struct Captured {
   core::LogPosition position;
   std::optional<core::XidSnapshot> snapshot;  // for a run that skips the log
   std::string table, read_columns, target;    // digests, which must be the same in the next run
+  std::string parts;                          // of the source's table, which may become more
+  bool found_absent = false;                  // the run left no row that the source lacked
 };
 
 struct Checkpoint {

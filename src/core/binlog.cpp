@@ -308,7 +308,9 @@ void BinlogParser::AddKeys(const BinlogWatch& watch, Change change, const Mapped
   const bool moves = change == Change::kUpdate &&
                      (!is_same_shape || std::any_of(watch.key.begin(), watch.key.end(), changes));
   if (is_ancestor) {
-    if ((watch.cascades_deletes && change == Change::kDelete) || (watch.cascades_updates && moves))
+    const bool deletes =
+        change == Change::kDelete || (change == Change::kUpdate && watch.is_versioned);
+    if ((watch.cascades_deletes && deletes) || (watch.cascades_updates && moves))
       keys_.Distrust(watch.table, "a change of " + Quoted(watch.name.name) + " may have cascaded",
                      at_);
     return;

@@ -27,6 +27,7 @@ struct BinlogWatch {
   // refer to.
   bool cascades_deletes = false;
   bool cascades_updates = false;
+  bool is_versioned = false;  // the ancestor's deletes are logged as updates that end a version
 };
 
 struct BinlogEvent {

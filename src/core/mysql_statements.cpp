@@ -85,6 +85,7 @@ CreatedTable ParseCreateTable(std::string_view sql, const std::string& schema, Q
   CreatedTable table;
   for (std::size_t at = 0; at + 2 < tokens.size(); ++at) {
     if (tokens[at] == "ENGINE" && tokens[at + 1] == "=") table.engine = Lower(tokens[at + 2]);
+    table.is_versioned |= tokens[at + 1] == "SYSTEM" && tokens[at + 2] == "VERSIONING";
     if (tokens[at] != "REFERENCES") continue;
     const Cascade cascade = ParseReference(tokens, at + 1, schema);
     if (cascade.on_delete || cascade.on_update) table.cascades.push_back(cascade);

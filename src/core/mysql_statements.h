@@ -28,6 +28,7 @@ struct Cascade {
 struct CreatedTable {
   std::string engine;  // in lower case
   std::vector<Cascade> cascades;
+  bool is_versioned = false;  // MariaDB keeps its old rows
 };
 // From SHOW CREATE TABLE for a table of `schema`.
 CreatedTable ParseCreateTable(std::string_view sql, const std::string& schema, Quoting quoting);

@@ -148,7 +148,7 @@ Rows LookUp(const Context& context, KeyList& keys, pg::RowStore& found) {
 }  // namespace
 
 LogProbe ProbeLog(const Context& context, const Capture& capture,
-                  const std::optional<catalog::Captured>& last_run) {
+                  const std::optional<catalog::Captured>& last_run, bool finds_absent) {
   if (!capture.table.obstacle.empty()) return {.obstacle = capture.table.obstacle};
   if (!capture.log->obstacle().empty()) return {.obstacle = capture.log->obstacle()};
   if (!capture.target.obstacle.empty()) return {.obstacle = capture.target.obstacle};
@@ -161,14 +161,21 @@ LogProbe ProbeLog(const Context& context, const Capture& capture,
       .snapshot = capture.target.has_user_triggers ? std::nullopt : capture.log->Xids(),
       .table = Shortened(capture.table.digest),
       .read_columns = Shortened(ReadColumns(context)),
-      .target = Shortened(capture.target.digest)};
+      .target = Shortened(capture.target.digest),
+      .parts = capture.table.parts,
+      .found_absent = finds_absent};
   const auto what_changed = [&]() -> std::string {
     if (!last_run) return "no earlier run has left a position";
     if (std::string doubt = capture.log->Doubt(capture.table.number, last_run->position);
         !doubt.empty())
       return doubt;
-    if (last_run->table != next.table)
+    const std::optional<core::Names> added = core::AddedParts(last_run->parts, next.parts);
+    if (last_run->table != next.table || !added)
       return "the source table was altered, rewritten or published anew";
+    if (!added->empty() && !(capture.table.has_xids && last_run->snapshot))
+      return "the source table has a new partition";
+    if (finds_absent && !last_run->found_absent)
+      return "the last run did not look for deleted rows";
     if (last_run->read_columns != next.read_columns) return "the columns that are read changed";
     if (last_run->target != next.target) return "someone else changed the target";
     return AllHaveKeys(*context.earlier_rejects) ? "" : kKeylessReject;
@@ -177,10 +184,12 @@ LogProbe ProbeLog(const Context& context, const Capture& capture,
 }
 
 std::optional<LogReading> ReadByLog(const Context& context, const Capture& capture, LogProbe& probe,
-                                    const catalog::Captured& last_run, bool finds_absent) {
-  if (capture.log->is_skipped()) {
-    std::optional<ChangeSet> changes =
-        ReadSinceSnapshot(context, last_run.snapshot.value(), finds_absent, probe.obstacle);
+                                    const catalog::Captured& last_run) {
+  const bool finds_absent = probe.next.value().found_absent;
+  const core::Names new_partitions = core::AddedParts(last_run.parts, capture.table.parts).value();
+  if (capture.log->is_skipped() || !new_partitions.empty()) {
+    std::optional<ChangeSet> changes = ReadSinceSnapshot(
+        context, last_run.snapshot.value(), new_partitions, finds_absent, probe.obstacle);
     if (!changes) return std::nullopt;
     return LogReading{.changes = std::move(*changes)};
   }

@@ -128,7 +128,8 @@ std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
 }
 
 std::optional<ChangeSet> ReadSinceSnapshot(const Context& context,
-                                           const core::XidSnapshot& last_run, bool finds_absent,
+                                           const core::XidSnapshot& last_run,
+                                           const core::Names& new_partitions, bool finds_absent,
                                            std::string& obstacle) {
   const source::Horizon horizon = context.reader.ReadHorizon(context.target.SourceColumns());
   obstacle = horizon.obstacle.empty() && AreFarApart(last_run, horizon.snapshot) ? kFarApart
@@ -136,7 +137,7 @@ std::optional<ChangeSet> ReadSinceSnapshot(const Context& context,
   if (!obstacle.empty()) return std::nullopt;
   return ReadNewRows(
       context,
-      {.is_new = source::WrittenSince(last_run.LowestNewIn(horizon.snapshot), {}),
+      {.is_new = source::WrittenSince(last_run.LowestNewIn(horizon.snapshot), new_partitions),
        .count_target = [&](bool /*is_written*/) { return context.target.CountLive(); },
        .finds_absent = finds_absent,
        .hashes_like_warehouse = horizon.hashes_like_warehouse},

@@ -41,10 +41,11 @@ XidProbe ProbeXids(const Context& context, const std::optional<catalog::XidState
 std::optional<ChangeSet> ReadByXid(const Context& context, XidProbe& probe,
                                    const catalog::XidState& last_run, bool finds_absent);
 
-// For a run that has skipped the source's log, whose own checks show that all else is as the last
-// run left it. Returns nothing, and sets `obstacle`, if it meets one.
+// For a run that cannot use the keys in the source's log, whose own checks show that all else is as
+// the last run left it. Returns nothing, and sets `obstacle`, if it meets one.
 std::optional<ChangeSet> ReadSinceSnapshot(const Context& context,
-                                           const core::XidSnapshot& last_run, bool finds_absent,
+                                           const core::XidSnapshot& last_run,
+                                           const core::Names& new_partitions, bool finds_absent,
                                            std::string& obstacle);
 
 // For a run that reads another way, so that the next one can use ids again.

@@ -103,21 +103,23 @@ Reading ReadChanges(const Context& context, Window& window, const ReadFacts& fac
   const core::WritePolicy& policy = context.plan.policy();
   LogProbe probe{.obstacle = "the run reads only part of the table, or shares its rows"};
   if (capture->log == nullptr || core::CanBuildOnLastRun(policy, facts))
-    probe = ProbeLog(context, *capture, checkpoint.captured);
+    probe = ProbeLog(context, *capture, checkpoint.captured, facts.DecidesAbsent());
   if (is_recheck && probe.next) probe.obstacle = "a recheck was asked for";
 
   if (core::ChooseReadMethod(policy, facts, {.log = probe.obstacle.empty()}) ==
       ReadMethod::kByLog) {
     if (std::optional<LogReading> found =
-            ReadByLog(context, *capture, probe, *checkpoint.captured, facts.DecidesAbsent())) {
-      return {
-          .changes = std::move(found->changes),
-          .strategy = found->keys
-                          ? "read the rows of " + std::to_string(*found->keys) +
-                                " key(s) in the source's log " + context.reader.Transport()
-                          : DescribeXids(context, facts) + ", to skip a long stretch of the log",
-          .captured = probe.next,
-          .is_by_log = true};
+            ReadByLog(context, *capture, probe, *checkpoint.captured)) {
+      const char* why_ids = capture->log->is_skipped()
+                                ? ", to skip a long stretch of the log"
+                                : ", since the source table has a new partition";
+      return {.changes = std::move(found->changes),
+              .strategy = found->keys
+                              ? "read the rows of " + std::to_string(*found->keys) +
+                                    " key(s) in the source's log " + context.reader.Transport()
+                              : DescribeXids(context, facts) + why_ids,
+              .captured = probe.next,
+              .is_by_log = true};
     }
   }
   Reading reading = ReadWithoutLog(context, window, facts, checkpoint, is_recheck);

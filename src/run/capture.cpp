@@ -76,11 +76,13 @@ SlotHolds PrepareLogs(const RunningJobs& jobs, source::Sources& sources) {
 
 void ReadLogs(OpenJobs& jobs, source::Sources& sources) {
   std::map<Oid, std::vector<OpenJob*>> by_server;
+  const auto read_targets = std::make_shared<std::set<Oid>>();
   for (OpenJob& job : jobs) {
     const source::Server* server = job.reader->DirectServer();
     if (server == nullptr || !sources.NotesOf(*server).captures) continue;
     job.capture = {.source = server->name, .table = {.obstacle = KindObstacle(job.job)}};
     if (!job.capture->table.obstacle.empty()) continue;
+    job.read_targets = read_targets;
     job.Phase("capturing", [&] {
       source::ChangeLog& log = sources.Log(*server);
       job.capture->log = &log;
@@ -108,7 +110,11 @@ std::optional<read::Capture> WatchTarget(const OpenJob& job, const target::Targe
   if (!capture || !capture->table.obstacle.empty() || !capture->log->obstacle().empty())
     return capture;
   capture->target = target::WatchWrites(target);
-  if (catalog::TakeOutsideWrites(target.table.oid)) catalog::ForgetCaptured(job.job.target());
+  const bool is_first = job.read_targets->insert(target.table.oid).second;
+  if (!catalog::TakeOutsideWrites(target.table.oid)) return capture;
+  catalog::ForgetCaptured(job.job.target());
+  // A job that has already read this target will save its position as if nobody had written.
+  if (!is_first) catalog::NoteOutsideWrite(target.table.oid);
   return capture;
 }
 

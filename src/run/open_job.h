@@ -18,6 +18,8 @@ struct OpenJob : RunningJob {
   std::unique_ptr<source::Reader> reader;
   job::Plan plan;
   std::optional<read::Capture> capture;  // if its source has a log
+  // The targets that the attempt's jobs with a log have read so far. They all share it.
+  std::shared_ptr<std::set<Oid>> read_targets;
 };
 
 using OpenJobs = std::vector<OpenJob>;

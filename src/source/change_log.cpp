@@ -26,10 +26,11 @@ WatchedTable ChangeLog::Watch(RemoteConnection& connection, const core::Qualifie
                               const Columns& key) {
   if (!obstacle_.empty()) return {.obstacle = obstacle_};
   try {
-    const std::string digest = table.Sql() + core::IdentifierList(NamesOf(key)) +
-                               AddTable(connection, table, key, watched_.size());
-    watched_.push_back(digest);
-    return {.number = watched_.size() - 1, .digest = digest};
+    WatchedTable watched = AddTable(connection, table, key, watched_.size());
+    watched.number = watched_.size();
+    watched.digest += table.Sql() + core::IdentifierList(NamesOf(key));
+    watched_.push_back(watched.digest + watched.parts);
+    return watched;
   } catch (const LogUnusable& unusable) {
     return {.obstacle = unusable.message, .remedy = unusable.hint};
   }

@@ -35,6 +35,7 @@ struct WatchedTable {
   std::string remedy;
   std::size_t number = 0;
   std::string digest;     // changes when rows may have changed without a word in the log
+  std::string parts;      // likewise for its files and partitions, as core::AddedParts reads them
   bool has_xids = false;  // transaction ids would show the job's changes too
 };
 
@@ -99,9 +100,9 @@ class ChangeLog : pg::NonCopyable {
  protected:
   // These may throw LogUnusable.
   virtual void BeforeSnapshot(const Connect& connect, bool may_set_up) = 0;
-  // Notes the table under this number for the next Open, and returns its digest.
-  virtual std::string AddTable(RemoteConnection& connection, const core::QualifiedName& table,
-                               const Columns& key, std::size_t number) = 0;
+  // Notes the table under this number for the next Open, and returns its digest and parts.
+  virtual WatchedTable AddTable(RemoteConnection& connection, const core::QualifiedName& table,
+                                const Columns& key, std::size_t number) = 0;
   // Learns what the snapshot sees and where the log ends. Returns LogPosition::log.
   virtual std::string AfterSnapshot(RemoteConnection& connection) = 0;
 

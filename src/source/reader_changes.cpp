@@ -46,7 +46,8 @@ WatchedTable Reader::Watch(ChangeLog& log, const Positions& key, const Positions
     key_columns.push_back(shape_.columns[position]);
   }
   WatchedTable watched = log.Watch(*remote_, RemoteName(), key_columns);
-  watched.digest += shape_.identity + " " + shape_.storage;
+  // Parts tell a rewrite from a new partition, which the storage does not.
+  watched.digest += shape_.identity + " " + (watched.parts.empty() ? shape_.storage : "");
   const Horizon horizon = ReadHorizon(columns);
   watched.has_xids = horizon.obstacle.empty() && horizon.may_read_ids;
   return watched;

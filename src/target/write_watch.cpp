@@ -17,8 +17,14 @@ int TriggerDepth() {
   return DatumGetInt32(pg::Guard([] { return OidFunctionCall0(F_PG_TRIGGER_DEPTH); }));
 }
 
+// A write through a parent fires no trigger of ours. Having had one leaves new rows in
+// pg_attribute.
 constexpr const char* kPartsSql = R"(
-    SELECT c.oid, concat_ws(':', c.oid, relfilenode, t.oid, t.xmin), t.oid, tgenabled = 'A',
+    SELECT c.oid,
+      concat_ws(':', c.oid, relfilenode, t.oid, t.xmin,
+        (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute
+         WHERE c.oid = $1::oid AND attrelid = c.oid AND attnum > 0)),
+      t.oid, tgenabled = 'A',
       CASE
         WHEN relkind <> 'p' AND (relkind <> 'r' OR amname <> 'heap' OR relhassubclass OR relpersistence <> 'p')
           THEN 'the target is not an ordinary table'

@@ -128,6 +128,12 @@ sub outside_writes {
             "ALTER TABLE ours DISABLE TRIGGER ALL; $update; ALTER TABLE ours ENABLE TRIGGER ALL",
             '+0 ~1 -0'
         ],
+        'one through a parent that is gone again' => [
+            'CREATE TABLE above (LIKE ours); ALTER TABLE ours INHERIT above;'
+              . $update =~ s/ours/above/rx
+              . '; ALTER TABLE ours NO INHERIT above',
+            '+0 ~1 -0'
+        ],
         'a COPY' => [ "COPY ours FROM STDIN;\n9\tx\n\\.\n", '+0 ~0 -1' ],
         'a TRUNCATE' => [ 'TRUNCATE ours', '+5 ~0 -0' ],
         'a rewrite' => [ q{ALTER TABLE ours ALTER v TYPE text USING v || '!'}, '+0 ~5 -0' ],
@@ -143,6 +149,59 @@ sub outside_writes {
     $run->();
     $rig->run('ours');
     return $rig->is( $rig->rows( 'ours', 'DISTINCT v' ), 'v', 'so is a write beside a run' );
+}
+
+# The write commits after the first job has read, and before the second one does.
+sub write_between_jobs {
+    my ($rig) = @_;
+    $rig->source->sql('CREATE TABLE shop (id int PRIMARY KEY, v int); INSERT INTO shop VALUES (1, 0), (2, 0)');
+    $rig->sql( <<~'SQL' );
+        CREATE TABLE shops (region text, id int, v int, PRIMARY KEY (region, id));
+        CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+          AS 'BEGIN PERFORM pg_advisory_xact_lock(7); RETURN new; END';
+        CREATE TRIGGER pause BEFORE UPDATE ON shops FOR EACH ROW WHEN (new.v = 1) EXECUTE FUNCTION pause();
+        SELECT sync_create_group('regions')
+        SQL
+    $rig->job( $_, source => 'src.shop', target => 'shops', job_group => 'regions', constants => qq{{"region": "$_"}} )
+      for qw(eu us);
+    $rig->run('regions');
+    $rig->source->sql('UPDATE shop SET v = 1 WHERE id = 1');
+    $rig->never_give_way;
+    my $lock = $rig->hold('SELECT pg_advisory_lock(7)');
+    my $run = $rig->run_in_background('regions');
+    $rig->await('SELECT count(*) = 1 FROM pg_locks WHERE NOT granted');
+    $rig->sql('UPDATE shops SET v = 9 WHERE id = 2');
+    $lock->('SELECT 1');
+    $run->();
+    $rig->run('regions');
+    return $rig->is( $rig->rows('shops'), 'eu|1|1 eu|2|0 us|1|1 us|2|0', 'and one between two jobs of a target' );
+}
+
+sub new_delete_mode {
+    my ($rig) = @_;
+    $rig->loaded( 'keeping', mode => 'upsert' );
+    $rig->source->sql('DELETE FROM keeping WHERE id = 1');
+    $rig->runs( 'keeping', '+0 ~0 -0', 'log', 'an upsert keeps a deleted row' );
+    $rig->sql(q{SELECT sync_set_table('keeping', delete_mode => 'nonupdated')});
+    $rig->is(
+        $rig->run( 'keeping', allow_deletes => 'true' ) . q{ } . $rig->method('keeping'),
+        '+0 ~0 -1 the last run did not look for deleted rows',
+        'until its table gets a delete mode'
+    );
+    return $rig->runs( 'keeping', '+0 ~0 -0', 'log', 'and the next run reads by the log' );
+}
+
+# PostgreSQL's slot does not wait for it.
+sub paused_job {
+    my ($rig) = @_;
+    $rig->sql('SELECT sync_drop_job(job) FROM sync_jobs');
+    $rig->loaded($_) for qw(resting busy);
+    $rig->alter( 'resting', enabled => 'false' );
+    $rig->source->sql(q{UPDATE resting SET v = 'a' WHERE id = 1; DELETE FROM resting WHERE id = 2});
+    $rig->run('busy') for 1 .. 2;
+    $rig->alter( 'resting', enabled => 'true' );
+    my $method = $rig->source->is_mysql ? 'log' : 'the source no longer has all changes';
+    return $rig->recovers( 'resting', '+0 ~1 -1', $method, 'a job that was paused has missed nothing' );
 }
 
 sub partitioned_target {
@@ -259,8 +318,9 @@ each_log(
     sub {
         my ($rig) = @_;
         $_->($rig)
-          for \&costs_what_changed, \&long_lists, \&options, \&lost_runs, \&outside_writes, \&old_snapshot, \&partitioned_target, \&ddl, \&text_keys,
-          \&rechecks, \&bad_rows, \&dropping;
+          for \&costs_what_changed, \&long_lists, \&options, \&lost_runs, \&outside_writes, \&old_snapshot,
+          \&write_between_jobs, \&new_delete_mode, \&partitioned_target, \&ddl, \&text_keys,
+          \&rechecks, \&bad_rows, \&paused_job, \&dropping;
     }
 );
 done_testing();

@@ -47,6 +47,15 @@ sub kinds_of_job {
     return;
 }
 
+sub instances {
+    my ($rig) = @_;
+    $rig->sql(q{SELECT sync_create_group('one', root => 'one.t')});
+    $rig->job( 'one.t', source => 'src.t', target => 'one_t', filter => 'id = {INSTANCE}', job_group => 'one' );
+    $rig->sql(q{SELECT sync_get('one', 2)});
+    $rig->source->sql(q{UPDATE t SET v = 'newer' WHERE id = 2});
+    return $rig->runs( 'one.t', '+0 ~1 -0', 'it has instances', 'a job with instances' );
+}
+
 # Each job's log lists only its own deletes, and cannot tell whether the other source has the row.
 sub shared_rows {
     my ($rig) = @_;
@@ -139,12 +148,18 @@ sub strange_keys {
         'a changed key cannot be read',
         'a key came and went that the encoding lacks'
     );
-    return $latin->runs(
+    $latin->runs(
         'mended',
         '+0 ~0 -1',
         'the source does not enforce the key',
         'replacing characters could merge keys'
     );
+
+    $latin->alter( 't', on_bad_row => 'set_aside' );
+    $latin->source->sql(q{INSERT INTO t VALUES ('日')});
+    $latin->run('t');
+    $latin->runs( 't', '+0 ~0 -0', 'a bad row has no usable key', 'such a key cannot be looked up again' );
+    return $latin->is( $latin->rows( 'sync_rejects', 'count(*)' ), 1, 'and its row stays listed' );
 }
 
 sub postgres_tables {
@@ -216,6 +231,17 @@ sub slot_moves_meanwhile {
     return $rig->is( $rig->run('src'), '+1 ~0 -0', 'which the next run reads' );
 }
 
+# Making the slot would wait for the run's own transaction.
+sub source_on_our_server {
+    my $node = start_logged_node('both');
+    my $rig = Logged->new( warehouse => $node, source => Source->postgres( $node, 'shop' ) );
+    $rig->source->sql('CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)');
+    $rig->job('t');
+    $rig->sql(q{BEGIN; CREATE TABLE written (); SELECT sync_run('t'); COMMIT});
+    $rig->is( $rig->rows('t') . q{ } . $rig->method('t'), '1 the slot is not made yet', 'a transaction that has written makes no slot on its own server' );
+    return $rig->recovers( 't', '+0 ~0 -0', 'no earlier run', 'the next run makes it' );
+}
+
 sub balanced_servers {
     my @nodes = map { start_logged_node("twin_$_") } 1 .. 2;
     my $rig = Logged->new( source_node => $nodes[0] );
@@ -237,7 +263,7 @@ sub mysql_tables {
     my $source = $rig->source;
     my $hidden = "hidden_$source->{database}";
     $source->sql(
-        "CREATE DATABASE $hidden; CREATE TABLE $hidden.parent (id int PRIMARY KEY); INSERT INTO $hidden.parent VALUES (1)"
+        "CREATE DATABASE $hidden; CREATE TABLE $hidden.parent (id int PRIMARY KEY, v int); INSERT INTO $hidden.parent VALUES (1, 1)"
     );
     my %tables = (
         floating =>
@@ -265,6 +291,15 @@ sub mysql_tables {
         $rig->runs( $table, '+0 ~1 -0', $reason, $reason );
     }
 
+    # DELETE lets a login see a table's definition, but not its columns.
+    my %grants = ( DELETE => 'the columns of "parent" cannot be seen', 'SELECT (v)' => 'column "id" cannot be seen' );
+    for my $grant ( sort keys %grants ) {
+        $source->sql("GRANT $grant ON $hidden.parent TO $source->{user}\@'127.0.0.1'");
+        $rig->run('child');
+        $source->sql("UPDATE $hidden.parent SET id = id + 1");
+        $rig->runs( 'child', '+0 ~1 -0', $grants{$grant}, $grants{$grant} );
+    }
+
     $rig->run('t');
     $source->sql(q{SET GLOBAL binlog_format = STATEMENT});
     $source->sql(q{UPDATE t SET v = 'stated' WHERE id = 1});
@@ -277,11 +312,12 @@ sub mysql_tables {
 each_log(
     sub {
         my ($rig) = @_;
-        $_->($rig) for \&kinds_of_job, \&shared_rows, \&kinds_of_target, \&write_before_the_watch,
-          \&strange_keys;
+        $_->($rig) for \&kinds_of_job, \&instances, \&shared_rows, \&kinds_of_target,
+          \&write_before_the_watch, \&strange_keys;
         return mysql_tables($rig) if $rig->source->is_mysql;
         postgres_tables($rig);
         slot_moves_meanwhile();
+        source_on_our_server();
         return balanced_servers();
     }
 );

@@ -77,6 +77,23 @@ sub cascades {
     return $rig->recovers( 'bottom', '+0 ~1 -0', 'a change of "middle" may have cascaded', 'so is an update' );
 }
 
+# Such a table logs a delete as an update.
+sub versioned_tables {
+  SKIP: {
+        skip 'MySQL has no system-versioned tables', 1 if !$source->is_mariadb;
+        $source->sql( <<~'SQL' );
+            CREATE TABLE kept (id int PRIMARY KEY) WITH SYSTEM VERSIONING;
+            CREATE TABLE below (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES kept (id) ON DELETE CASCADE);
+            INSERT INTO kept VALUES (1), (2); INSERT INTO below VALUES (1), (2)
+            SQL
+        for my $table (qw(kept below)) { $rig->job($table); $rig->run($table) }
+        $source->sql('DELETE FROM kept WHERE id = 1');
+        $rig->recovers( 'kept', '+0 ~0 -1', 'its rows had other columns', 'a versioned table loses a row' );
+        $rig->recovers( 'below', '+0 ~0 -1', 'a change of "kept" may have cascaded', 'which cascades' );
+    }
+    return;
+}
+
 sub sessions {
     $source->sql( 'SET binlog_format = STATEMENT;' . edit() );
     $rig->recovers( 't', '+0 ~1 -0', 'a statement has not told', 'a statement in place of rows' );
@@ -225,6 +242,23 @@ sub replica {
     $replicate->();
     $source->sql('STOP SLAVE');
     $rig->recovers( 't', '+0 ~1 -0', 'the source has restarted', 'a replica that ran between two runs' );
+
+    # The run has read the source's settings when it waits for the table `spare`.
+    $rig->sql(q{SELECT sync_create_group('pair')});
+    $rig->job( "pair.$_", source => "src.$_", target => "pair_$_", job_group => 'pair' ) for qw(spare t);
+    $rig->run('pair');
+    $rig->never_give_way;
+    my $lock = $source->lock_table('spare');
+    my $run = $rig->run_in_background('pair');
+    eventually( sub { $source->waiting }, 'the run to wait' );
+    $replicate->();
+    $source->sql('STOP SLAVE');
+    $lock->('UNLOCK TABLES');
+    $run->();
+    $rig->has( $rig->method('pair.t'), ['the source is a replica without'], 'one that ran while a run began' );
+    $rig->run('pair');
+    $rig->is( $rig->rows( 'pair_t WHERE id = 1', 'v' ), "edit $edits", 'whose change is not lost' );
+
     $replicate->();
     $rig->runs( 't', '+0 ~1 -0', 'the source needs log_slave_updates', 'one that is running' );
     return $source->sql('STOP SLAVE; RESET SLAVE ALL');
@@ -240,6 +274,6 @@ sub ignored_database {
 setting_up();
 $rig->loaded('t');
 $_->()
-  for \&key_types, \&cascades, \&sessions, \&invisible_commit, \&files, \&tables,
+  for \&key_types, \&cascades, \&versioned_tables, \&sessions, \&invisible_commit, \&files, \&tables,
   \&folded_names, \&replica, \&ignored_database;
 done_testing();

@@ -46,6 +46,50 @@ sub setting_up {
     );
 }
 
+# Runs on the source the statements that the error of $sql gives.
+sub follow_advice {
+    my ( $advised, $sql ) = @_;
+    $advised->attempt($sql);
+    my @statements = $advised->messages =~ /((?:CREATE|ALTER)[ ](?:PUBLICATION|TABLE)[^;]*;)/gx;
+    return $advised->source->sql( join q{}, @statements );
+}
+
+sub advice_breaks_no_write {
+    my $advised = Rig->new( source_node => start_logged_node('advised') );
+    my $doubled = 'g int GENERATED ALWAYS AS (k * 2) STORED';
+    my @tables = qw(keyless other_key generated_key full_identity);
+    $advised->source->sql( <<~"SQL" );
+        CREATE TABLE keyless (k int);
+        CREATE TABLE other_key (k int NOT NULL UNIQUE, id serial PRIMARY KEY, $doubled);
+        CREATE TABLE generated_key (k int, $doubled PRIMARY KEY);
+        CREATE TABLE full_identity (k int PRIMARY KEY, $doubled); ALTER TABLE full_identity REPLICA IDENTITY FULL;
+        CREATE PUBLICATION tablesync FOR ALL TABLES WITH (publish = 'insert')
+        SQL
+    my $writes = join q{}, map { "INSERT INTO $_ VALUES (1); UPDATE $_ SET k = 2; DELETE FROM $_ RETURNING k;" } @tables;
+    my $all_work = sub { is( $advised->source->sql($writes), "2\n2\n2\n2", "the source can be written after the advice for $_[0]" ) };
+    my $add = q{SELECT sync_add_source('log', } . literal( $advised->source->uri ) . q{, capture => 'log'};
+    follow_advice( $advised, "$add)" );
+    $all_work->('a publication of inserts');
+    $advised->source->sql('DROP PUBLICATION tablesync');
+    $advised->sql("$add, publication => 'tablesync_all')");
+    follow_advice( $advised, $advised->job_sql( $_, source => "log.$_", key => 'k', schedule => 'continuous' ) )
+      for qw(other_key full_identity);
+    $all_work->('tables with a generated column');
+    return is( $advised->source->sql('SELECT tablename FROM pg_publication_tables ORDER BY 1'),
+        "full_identity\nother_key", 'which has published them' );
+}
+
+sub any_standby {
+    my $uri = literal( $source->uri );
+    set( synchronous_standby_names => 'ANY 1 (*)' );
+    $source->sql( 'SET synchronous_commit = local;' . edit('t') );
+    $rig->runs( 't', '+0 ~1 -0', 'the source would take us for a synchronous standby', 'the log is not read where commits could wait for us' );
+    $rig->fails( "SELECT sync_add_source('again', $uri, capture => 'log')",
+        [ '55000', 'synchronous_standby_names' ], 'and capture is refused' );
+    set( synchronous_standby_names => q{} );
+    return $rig->recovers( 't', '+0 ~0 -0', 'no earlier run', 'until the setting is changed' );
+}
+
 sub first_run {
     $source->sql('CREATE TABLE early (id int PRIMARY KEY)');
     $rig->job('early');
@@ -126,15 +170,25 @@ sub partitions {
         INSERT INTO parted VALUES (1, 'a'), (2, 'b'); INSERT INTO high VALUES ('c', 11)
         SQL
     $rig->job('parted');
-    $rig->run('parted');
+    $rig->job( 'filtered', source => 'src.parted', filter => 'id > 0' );
+    $rig->run($_) for qw(parted filtered);
     $source->sql('ALTER TABLE parted ATTACH PARTITION high FOR VALUES FROM (10) TO (20)');
-    $rig->recovers( 'parted', '+1 ~0 -0', 'the source table was altered', 'a partition is attached' );
+    $rig->recovers( 'parted', '+1 ~0 -0', 'read the rows of new transactions', 'a partition is attached' );
+    $rig->recovers( 'filtered', '+1 ~0 -0', 'the source table has a new partition', 'which a job with a filter finds by comparing' );
+    $source->sql( 'CREATE TABLE higher PARTITION OF parted FOR VALUES FROM (20) TO (30);'
+          . q{UPDATE parted SET v = 'd' WHERE id = 2; DELETE FROM parted WHERE id = 11} );
+    $rig->is( $rig->run('parted') . $rig->last_run( 'parted', q{' of ' || rows_read} ),
+        '+0 ~1 -1 of 1', 'with a new empty one, a run reads only what changed' );
+    $source->sql(q{INSERT INTO parted VALUES (21, 'e')});
+    $rig->runs( 'parted', '+1 ~0 -0', 'log', 'and the next has its rows from the log' );
+    $source->sql('ALTER TABLE parted DETACH PARTITION higher');
+    $rig->recovers( 'parted', '+0 ~0 -1', 'the source table was altered', 'one is detached' );
     $source->sql('UPDATE parted SET id = 12 WHERE id = 1');
     $rig->runs( 'parted', '+1 ~0 -1', 'log', 'a row moves to it' );
     $source->sql('TRUNCATE low');
     $rig->recovers( 'parted', '+0 ~0 -1', 'it was truncated', 'one is truncated' );
     $source->sql(q{ALTER TABLE parted ALTER v TYPE text USING v || '!'});
-    return $rig->recovers( 'parted', '+0 ~2 -0', 'the source table was altered', 'USING is seen' );
+    return $rig->recovers( 'parted', '+0 ~1 -0', 'the source table was altered', 'USING is seen' );
 }
 
 sub publication {
@@ -267,8 +321,9 @@ sub promotion {
 $origin->append_conf( 'postgresql.conf', "max_prepared_transactions = 1\nwal_keep_size = 0" );
 $origin->restart;
 setting_up();
+advice_breaks_no_write();
 key_types();
 first_run();
 $rig->loaded('t');
-$_->() for \&commits, \&large_values, \&partitions, \&publication, \&slot_life, \&promotion;
+$_->() for \&commits, \&any_standby, \&large_values, \&partitions, \&publication, \&slot_life, \&promotion;
 done_testing();

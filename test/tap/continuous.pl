@@ -140,6 +140,18 @@ sub managing {
     return arrives( $rig, 'and resuming starts it' );
 }
 
+sub loses_its_limit {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    my $slots = 'SELECT count(*) FROM pg_replication_slots';
+    await_worker($rig);
+    $source->sql('ALTER SYSTEM SET max_slot_wal_keep_size = -1; SELECT pg_reload_conf()');
+    eventually( sub { $source->sql("UPDATE b SET n = n + 1; $slots") == 0 }, 'the slot to go' );
+    arrives( $rig, 'it gives up a slot that nothing limits any more, and goes on' );
+    $source->sql('ALTER SYSTEM RESET max_slot_wal_keep_size; SELECT pg_reload_conf()');
+    return $rig->is( eventually( sub { $source->sql($slots) }, 'a slot' ), 1, 'until it may have one again' );
+}
+
 sub faults {
     my ($rig) = @_;
     await_worker($rig);
@@ -155,6 +167,9 @@ sub faults {
         await_worker($rig);
         $rig->source->sql( $rig->source->is_mariadb ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS' );
         arrives( $rig, 'after a reset of the log that it is reading' );
+    }
+    else {
+        loses_its_limit($rig);
     }
 
     $rig->sql(q{ALTER TABLE dw.a ADD CHECK (v <> 'bad')});

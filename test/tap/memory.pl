@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Logged qw(each_log);
 use PostgreSQL::Test::Utils qw(slurp_file system_or_bail);
 use Rig qw(each_reader start_node);
 use Test::More;
@@ -40,6 +41,21 @@ each_reader(
                 "$rows rows of $bytes bytes load and compare under the cap"
             );
         }
+    },
+    warehouse => $node
+);
+
+# The keys alone are larger than the cap. With a filter, PostgreSQL's log is not skipped.
+each_log(
+    sub {
+        my ($rig) = @_;
+        my $source = $rig->source;
+        my $rows = 800_000 * $SCALE;
+        $source->sql(q{CREATE TABLE wide (k varchar(2100) PRIMARY KEY)} . $source->choose( postgres => q{}, mysql => ' CHARSET ascii' ) . q{; INSERT INTO wide VALUES ('a')});
+        $rig->job( 'wide', filter => q{k < 'x'} );
+        $rig->run('wide');
+        $source->sql( q{INSERT INTO wide SELECT concat('x', n, repeat('x', 2000)) FROM } . $source->series($rows) . q{; INSERT INTO wide VALUES ('b')} );
+        $rig->runs( 'wide', '+1 ~0 -0', 'too many of its rows changed', "one transaction of $rows long keys is read under the cap" );
     },
     warehouse => $node
 );

@@ -250,6 +250,9 @@ TEST(Binlog, DoubtsAChildIfAChangeCanCascade) {
   EXPECT_EQ(Log(updates).Change(31, "03 03  00 01 09  00 02 09"), "?|");
   EXPECT_EQ(Log(updates).Change(31, "03 03  00 01 08  00 01 09"), "|");
   EXPECT_EQ(Log(updates).Change(31, "02 01  00 09  00 02"), "?|");
+  deletes.is_versioned = true;
+  EXPECT_EQ(Log(deletes).Change(30, "03  00 01 09"), "|");
+  EXPECT_EQ(Log(deletes).Change(31, "03 03  00 01 08  00 01 09"), "?|");
 }
 
 TEST(Binlog, ReadsEventsThatHaveNoPosition) {

@@ -96,8 +96,8 @@ class MySqlLog : public ChangeLog {
     committed_ = core::BinlogOffset(first_file_, std::stoull(status["binlog_snapshot_position"]));
   }
 
-  std::string AddTable(RemoteConnection& connection, const core::QualifiedName& table,
-                       const Columns& key, std::size_t number) override {
+  WatchedTable AddTable(RemoteConnection& connection, const core::QualifiedName& table,
+                        const Columns& key, std::size_t number) override {
     LoggedTable logged =
         DescribeLogged(connection, table, key, settings_.is_mariadb,
                        [this](const std::string& schema) { return IsLogged(schema); });
@@ -105,7 +105,7 @@ class MySqlLog : public ChangeLog {
       watch.table = number;
       watches_.push_back(std::move(watch));
     }
-    return logged.digest;
+    return {.digest = logged.digest};
   }
 
   std::string AfterSnapshot(RemoteConnection& connection) override {

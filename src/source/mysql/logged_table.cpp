@@ -45,7 +45,7 @@ core::BinlogWatch WatchOf(const core::QualifiedName& table, const Described& des
 }
 
 std::string DigestOf(const Described& described) {
-  std::string digest;
+  std::string digest = described.created.is_versioned ? "versioned " : "";
   for (const MySqlColumn& column : described.columns)
     digest += column.name + " " + column.type + " " + column.character_set.value_or("") + ",";
   return digest;
@@ -90,6 +90,7 @@ LoggedTable DescribeLogged(RemoteConnection& connection, const core::QualifiedNa
         logged.watches.emplace_back(WatchOf(cascade.parent, parent, cascade.parent_columns));
     watch.cascades_deletes = cascade.on_delete;
     watch.cascades_updates = cascade.on_update;
+    watch.is_versioned = parent.created.is_versioned;
     logged.digest += cascade.parent.Sql() + core::Join(cascade.parent_columns) +
                      (cascade.on_delete ? " d" : "") + (cascade.on_update ? " u" : "") +
                      DigestOf(parent);

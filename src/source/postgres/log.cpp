@@ -61,6 +61,7 @@ class PostgresLog : public ChangeLog {
 
   void LogIn() {
     session_.emplace(server(), /*for_replication=*/true);
+    RequireVersion(*session_);
     streamed_server_ =
         *session_
              ->RunScript("SET search_path = pg_catalog;" + session_->SetupSql() +
@@ -77,11 +78,11 @@ class PostgresLog : public ChangeLog {
     return *control_;
   }
 
-  std::string AddTable(RemoteConnection& connection, const core::QualifiedName& table,
-                       const Columns& key, std::size_t /*number*/) override {
+  WatchedTable AddTable(RemoteConnection& connection, const core::QualifiedName& table,
+                        const Columns& key, std::size_t /*number*/) override {
     Published published = DescribePublished(connection, notes().publication, table, key);
     tables_.push_back(std::move(published.table));
-    return published.digest;
+    return {.digest = published.digest, .parts = published.parts};
   }
 
   std::string AfterSnapshot(RemoteConnection& connection) override {
@@ -89,9 +90,9 @@ class PostgresLog : public ChangeLog {
                                .Ask(std::string("SELECT ") + kServerIdentitySql + R"(,
         txid_current_snapshot(), pg_current_wal_insert_lsn() - '0/0', pg_current_wal_flush_lsn() - '0/0',
         current_setting('wal_block_size'), pg_size_bytes(current_setting('wal_segment_size')),
-        current_setting('max_slot_wal_keep_size'))")
+        )" + kHarmSql)
                                .at(0);
-    if (row[6] == "-1") throw LogUnusable("the source has no max_slot_wal_keep_size");
+    if (row[6]) throw LogUnusable(*row[6]);
     const core::Names snapshot = core::Split(*row[1], ':');
     snapshot_ = core::XidSnapshot::Parse(snapshot[0], snapshot[1],
                                          core::Join(core::Split(snapshot[2], ','), " "));

@@ -41,7 +41,9 @@ SELECT
       SELECT FROM pg_index WHERE indrelid = part.oid AND indimmediate
         AND CASE relreplident WHEN 'i' THEN indisreplident WHEN 'd' THEN indisprimary END
         AND key <@ ARRAY(SELECT attname::text FROM pg_attribute
-          WHERE attrelid = part.oid AND attgenerated = '' AND attnum = ANY (indkey[0:indnkeyatts - 1]))))
+          WHERE attrelid = part.oid AND attgenerated = '' AND attnum = ANY (indkey[0:indnkeyatts - 1])))),
+  current_setting('server_version_num')::int4 >= 180000
+    AND EXISTS (SELECT FROM pg_attribute, part WHERE attrelid = part.oid AND attgenerated <> '')
 FROM entry)";
 
 }  // namespace
@@ -66,15 +68,23 @@ Published DescribePublished(RemoteConnection& connection, const std::string& pub
           .at(0);
   const std::string name = pg::DisplayName(table);
   if (row[5] == "t") throw LogUnusable("its changes cannot be published under its own name");
+  // From version 18 the source's updates fail if a replica identity has a generated column that
+  // any of the table's publications leaves out.
+  const bool has_generated = row[7] == "t";
+  const std::string alter = "ALTER PUBLICATION " + core::Identifier(publication);
   // This comes before the advice to publish it, which would make the source's updates of such a
   // table fail.
   if (row[6] == "t")
-    throw LogUnusable("its replica identity does not have the key",
-                      "On the source: ALTER TABLE " + name + " REPLICA IDENTITY FULL;");
+    throw LogUnusable(
+        "its replica identity does not have the key",
+        has_generated ? "Give the job a key within that identity, and without generated columns."
+                      : "On the source: ALTER TABLE " + name + " REPLICA IDENTITY FULL;");
   if (row[2] != "t")
-    throw LogUnusable("it is not in publication " + core::Quoted(publication),
-                      "On the source: ALTER PUBLICATION " + core::Identifier(publication) +
-                          " ADD TABLE " + name + ";");
+    throw LogUnusable(
+        "it is not in publication " + core::Quoted(publication),
+        "On the source: " +
+            (has_generated ? alter + " SET (publish_generated_columns = stored); " : "") + alter +
+            " ADD TABLE " + name + ";");
   if (row[3] == "t")
     throw LogUnusable("the publication leaves out some of its changes, rows or columns",
                       "Give the source a publication of its own.");
@@ -83,7 +93,8 @@ Published DescribePublished(RemoteConnection& connection, const std::string& pub
                       "Try again when that has ended.");
   for (const std::string& oid : core::Split(*row[0], ','))
     published.table.relations.push_back(std::stoul(oid));
-  published.digest = *row[1] + " " + horizon.tables + " " + horizon.columns;
+  published.digest = *row[1] + " " + horizon.columns;
+  published.parts = horizon.tables;
   return published;
 }
 

@@ -8,7 +8,7 @@ namespace tablesync::source {
 
 struct Published {
   core::PublishedTable table;
-  std::string digest;
+  std::string digest, parts;  // as in WatchedTable
 };
 
 // As the connection's snapshot has it. Throws LogUnusable, with the statement that is missing.

@@ -13,7 +13,7 @@ constexpr long kPollMilliseconds = 20;
 
 struct Facts {
   std::string obstacle;
-  bool has_slot, is_lost, keeps_for_ever, is_ourselves;
+  bool has_slot, is_lost, is_ourselves;
 };
 
 Facts ReadFacts(PostgresSession& session, const ServerNotes& notes) {
@@ -24,10 +24,10 @@ Facts ReadFacts(PostgresSession& session, const ServerNotes& notes) {
           WHEN current_setting('wal_level') <> 'logical' THEN 'the source has too low a wal_level'
           WHEN NOT EXISTS (SELECT FROM pg_publication WHERE pubname = )" +
                                         Literal(notes.publication) + R"()
-            THEN 'the publication is missing' END,
+            THEN 'the publication is missing'
+          ELSE )" + kHarmSql + R"( END,
         slot_name, wal_status = 'lost' OR plugin <> 'pgoutput' OR database <> current_database()
           OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL,
-        current_setting('max_slot_wal_keep_size') = '-1',
         pg_postmaster_start_time() = )" +
                                         Literal(pg::TimeText(PgStartTime)) + R"(
       FROM (SELECT) one LEFT JOIN pg_replication_slots s ON slot_name = )" +
@@ -36,8 +36,7 @@ Facts ReadFacts(PostgresSession& session, const ServerNotes& notes) {
   return {.obstacle = row[0].value_or(""),
           .has_slot = row[1].has_value(),
           .is_lost = row[2] == "t",
-          .keeps_for_ever = row[3] == "t",
-          .is_ourselves = row[4] == "t"};
+          .is_ourselves = row[3] == "t"};
 }
 
 // A transaction may have logged its commit before the slot begins, and still not be visible. Until
@@ -61,8 +60,10 @@ void MakeSlot(PostgresSession& session, const std::string& slot) {
   session.RunScript("SELECT pg_drop_replication_slot(" + draft + ")");
 }
 
-// Publishing a table without a replica identity would make the source's own updates fail.
-std::string PublicationSql(RemoteConnection& connection, const ServerNotes& notes) {
+// Publishing a table without a replica identity would make the source's own updates fail. From
+// version 18, so would a generated column in that identity.
+std::string PublicationSql(RemoteConnection& connection, const ServerNotes& notes,
+                           const std::string& name) {
   const pg::Value tables = connection
                                .Ask(R"(
       SELECT string_agg(format('%I.%I', nspname, relname), ', ' ORDER BY relname)
@@ -75,10 +76,12 @@ std::string PublicationSql(RemoteConnection& connection, const ServerNotes& note
           WHERE p.oid = ANY (ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)) || c.oid)
             AND (p.relpersistence <> 'p' OR NOT EXISTS (
               SELECT FROM pg_index WHERE indrelid = p.oid AND indimmediate AND indisvalid AND CASE p.relreplident
-                WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END))))")
+                WHEN 'i' THEN indisreplident WHEN 'n' THEN false ELSE indisprimary END
+                AND NOT EXISTS (
+                  SELECT FROM pg_attribute WHERE attrelid = p.oid AND attgenerated <> ''
+                    AND (p.relreplident = 'f' OR attnum = ANY (indkey)))))))")
                                .at(0)[0];
-  return "CREATE PUBLICATION " +
-         std::string(pg::Call(quote_identifier, notes.publication.c_str())) +
+  return "CREATE PUBLICATION " + std::string(pg::Call(quote_identifier, name.c_str())) +
          (tables ? " FOR TABLE " + *tables : "") + ";";
 }
 
@@ -98,15 +101,17 @@ bool WaitOutTransactions(PostgresSession& session, int milliseconds) {
   return true;
 }
 
-void EnsureSlot(PostgresSession& session, const ServerNotes& notes, bool may_make) {
+void RequireVersion(const PostgresSession& session) {
   if (session.version() < kOldestVersion)
     throw LogUnusable("the source is older than PostgreSQL 15");
+}
+
+void EnsureSlot(PostgresSession& session, const ServerNotes& notes, bool may_make) {
   const Facts facts = ReadFacts(session, notes);
-  // A slot that no run can move, or that nothing limits, would fill the source's disk.
-  const bool is_useless = facts.is_lost || facts.keeps_for_ever || !facts.obstacle.empty();
+  // A slot that no run can move would fill the source's disk.
+  const bool is_useless = facts.is_lost || !facts.obstacle.empty();
   if (facts.has_slot && is_useless && may_make) DropSlot(session, notes.slot);
   if (!facts.obstacle.empty()) throw LogUnusable(facts.obstacle);
-  if (facts.keeps_for_ever) throw LogUnusable("the source has no max_slot_wal_keep_size");
   if (facts.has_slot && !facts.is_lost) return;
   // Making it waits for every transaction on that server, and so would wait for this one.
   if (!may_make || (facts.is_ourselves && TransactionIdIsValid(GetTopTransactionIdIfAny())))
@@ -135,7 +140,8 @@ LogState InspectSlot(RemoteConnection& connection, const ServerNotes& notes) {
         (SELECT pubinsert AND pubupdate AND pubdelete FROM pg_publication WHERE pubname = )" +
                                   Literal(notes.publication) + R"(),
         slot_name, to_jsonb(s) ->> 'wal_status',
-        CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - restart_lsn)::int8 END
+        CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - restart_lsn)::int8 END,
+        current_setting('synchronous_standby_names') LIKE '%*%'
       FROM (SELECT) one LEFT JOIN pg_replication_slots s ON slot_name = )" +
                                   Literal(notes.slot))
                              .at(0);
@@ -155,9 +161,16 @@ LogState InspectSlot(RemoteConnection& connection, const ServerNotes& notes) {
   need(row[3] == "-1",
        "ALTER SYSTEM SET max_slot_wal_keep_size = '10GB'; SELECT pg_reload_conf();");
   need(row[6].has_value(), "ALTER ROLE " + row[6].value_or("") + " REPLICATION;");
-  need(row[7] == "f", "ALTER PUBLICATION " + core::Identifier(notes.publication) +
-                          " SET (publish = 'insert, update, delete, truncate');");
-  if (!row[7]) state.missing.push_back(PublicationSql(connection, notes));
+  need(row[11] == "t",
+       "a synchronous_standby_names that lists its standbys in place of *, which we would match");
+  if (!row[7]) state.missing.push_back(PublicationSql(connection, notes, notes.publication));
+  // One that leaves out updates or deletes may have tables on which those would then fail.
+  if (row[7] == "f") {
+    const std::string other = notes.publication + "_all";
+    state.missing.push_back(PublicationSql(connection, notes, other) +
+                            "  -- and give publication => " + Literal(other) + " here, since " +
+                            core::Quoted(notes.publication) + " leaves out some changes");
+  }
 
   if (row[10]) state.retained_bytes = std::stoll(*row[10]);
   if (row[9] == "lost")

@@ -43,7 +43,7 @@ sub new {
         my $server = 'logged-' . ( $options{mysql_server} // $$ );
         $options{source} = Source->mysql( "log${$}n" . ++$databases, $server );
     }
-    else {
+    elsif ( !$options{source} ) {
         $options{source_node} //= $shared_node //= start_logged_node('logged');
     }
     my $self = $class->SUPER::new(%options);
