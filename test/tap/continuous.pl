@@ -140,6 +140,25 @@ sub managing {
     return arrives( $rig, 'and resuming starts it' );
 }
 
+sub log_is_reset {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    my $reset = $source->is_mariadb ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS';
+    await_worker($rig);
+    $source->sql($reset);
+    arrives( $rig, 'after a reset of the log that it is reading' );
+
+    # While it writes, the worker is not listening, and so does not see the stream end.
+    $rig->sql( <<~'SQL' );
+        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(2); RETURN new; END';
+        CREATE TRIGGER dawdle BEFORE UPDATE ON dw.a FOR EACH ROW WHEN (new.v = 'slow') EXECUTE FUNCTION dawdle()
+        SQL
+    $source->sql(q{FLUSH BINARY LOGS; UPDATE a SET v = 'slow' WHERE id = 1});
+    $rig->await(q{SELECT count(*) > 0 OR (SELECT v = 'slow' FROM dw.a WHERE id = 1) FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+    $source->sql($reset);
+    return arrives( $rig, 'and one while it writes' );
+}
+
 sub loses_its_limit {
     my ($rig) = @_;
     my $source = $rig->source;
@@ -163,14 +182,7 @@ sub faults {
     $node->stop('immediate');
     $node->start;
     arrives( $rig, 'and of the warehouse' );
-    if ( $rig->source->is_mysql ) {
-        await_worker($rig);
-        $rig->source->sql( $rig->source->is_mariadb ? 'RESET MASTER' : 'RESET BINARY LOGS AND GTIDS' );
-        arrives( $rig, 'after a reset of the log that it is reading' );
-    }
-    else {
-        loses_its_limit($rig);
-    }
+    $rig->source->is_mysql ? log_is_reset($rig) : loses_its_limit($rig);
 
     $rig->sql(q{ALTER TABLE dw.a ADD CHECK (v <> 'bad')});
     $rig->source->sql(q{UPDATE a SET v = 'bad' WHERE id = 1});
