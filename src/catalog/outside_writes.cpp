@@ -17,14 +17,15 @@ void NoteOutsideWrite(Oid table) {
 }
 
 bool TakeOutsideWrites(Oid table) {
+  // Under an older snapshot, a note may also stand for a write that the run cannot see and undo.
   return Query(R"(
       WITH part AS (SELECT ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid::regclass)) || $1::oid AS ids),
       taken AS (
         DELETE FROM tablesync.outside_write WHERE ctid = ANY (ARRAY(
-          SELECT w.ctid FROM tablesync.outside_write w, part WHERE relation = ANY (ids)
+          SELECT w.ctid FROM tablesync.outside_write w, part WHERE relation = ANY (ids) AND $2::boolean
           FOR UPDATE OF w SKIP LOCKED)))
       SELECT FROM tablesync.outside_write, part WHERE relation = ANY (ids) LIMIT 1)",
-               {std::to_string(table)})
+               {std::to_string(table), IsolationUsesXactSnapshot() ? "f" : "t"})
              .processed > 0;
 }
 

@@ -155,6 +155,8 @@ BinlogEvent BinlogParser::Parse(std::string_view event) {
 
 void BinlogParser::ParseBody(std::uint8_t type, ByteReader body, BinlogEvent& event) {
   event.begins_transaction = type == kGtid || type == kTaggedGtid || type == kMariaGtid;
+  event.is_in_transaction = type != kFormat && type != kStop && type != kPreviousGtids &&
+                            type != kGtidList && type != kCheckpoint && type != kEncryption;
   if (event.begins_transaction) tables_.clear();
   switch (type) {
     case kGtid: {
@@ -173,6 +175,9 @@ void BinlogParser::ParseBody(std::uint8_t type, ByteReader body, BinlogEvent& ev
       return;
     case kStop:
       return keys_.DistrustAll(kRestarted, at_);
+    case kCheckpoint:
+      event.checkpoint = BinlogOffset(body.Take(body.LittleEndian(4)), 0);
+      return;
     case kQuery:
       return ParseQuery(body);
     case kTableMap:
@@ -201,7 +206,6 @@ void BinlogParser::ParseBody(std::uint8_t type, ByteReader body, BinlogEvent& ev
     case kAnnotate:
     case kPreviousGtids:
     case kGtidList:
-    case kCheckpoint:
     case kEncryption:
     case kContext:
     case kViewChange:

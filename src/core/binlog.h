@@ -35,7 +35,9 @@ struct BinlogEvent {
   LogOffset end = 0;         // zero for one that tells no position, such as a heartbeat
   std::uint64_t digest = 0;  // zero for those that are always within a transaction
   bool begins_transaction = false;
+  bool is_in_transaction = false;
   std::optional<Gtid> gtid;  // MySQL's
+  LogOffset checkpoint = 0;  // MariaDB's: all transactions before this have committed
 };
 
 class BinlogParser {

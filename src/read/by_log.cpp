@@ -44,6 +44,9 @@ class KeyList {
 
   [[nodiscard]] std::size_t size() const { return keys_.size(); }
 
+  // Otherwise one key may find two rows, as where the source's comparison ignores letter case.
+  [[nodiscard]] bool are_integers() const { return are_integers_; }
+
   // Two spellings that the source takes for one key find the same row, and may be in different
   // lists.
   [[nodiscard]] bool MayRepeatRows() const { return !are_integers_ && ListEnd(0) < keys_.size(); }
@@ -210,7 +213,8 @@ std::optional<LogReading> ReadByLog(const Context& context, const Capture& captu
   if (context.progress != nullptr) context.progress->Expect(static_cast<int64>(keys.size()));
   pg::RowStore found(context.target.KeyTypes());
   reading.changes.rows = LookUp(context, keys, found);
-  if (!finds_absent || found.size() == static_cast<int64>(keys.size())) return reading;
+  if (!finds_absent || (keys.are_integers() && found.size() == static_cast<int64>(keys.size())))
+    return reading;
   const Rows listed = keys.InTargetTypes();
   if (!listed) return give_up("a changed key does not fit the target");
   reading.changes.absent = WithoutRejected(context, WithKeysNotIn(context.target, *listed, found));

@@ -110,6 +110,7 @@ std::optional<read::Capture> WatchTarget(const OpenJob& job, const target::Targe
   if (!capture || !capture->table.obstacle.empty() || !capture->log->obstacle().empty())
     return capture;
   capture->target = target::WatchWrites(target);
+  if (!capture->target.obstacle.empty()) return capture;  // the notes are for those that it serves
   const bool is_first = job.read_targets->insert(target.table.oid).second;
   if (!catalog::TakeOutsideWrites(target.table.oid)) return capture;
   catalog::ForgetCaptured(job.job.target());

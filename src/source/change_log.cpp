@@ -100,7 +100,7 @@ std::string ChangeLog::Doubt(std::size_t table, const core::LogPosition& since) 
 bool ChangeLog::AwaitChange(const Connect& connect, long milliseconds) {
   if (is_skipped_) return true;  // the next attempt opens the stream
   const TimestampTz end = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), milliseconds);
-  while (!streamed_ || !keys_->HasAny(next_.at)) {
+  while (!streamed_ || !keys_->HasAny(Reached())) {
     const long left = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), end);
     if (left == 0) return false;
     if (!streamed_) {

@@ -103,6 +103,8 @@ class ChangeLog : pg::NonCopyable {
   // Notes the table under this number for the next Open, and returns its digest and parts.
   virtual WatchedTable AddTable(RemoteConnection& connection, const core::QualifiedName& table,
                                 const Columns& key, std::size_t number) = 0;
+  // A key from here on is a reason for another attempt.
+  [[nodiscard]] virtual core::LogOffset Reached() const { return next_.at; }
   // Learns what the snapshot sees and where the log ends. Returns LogPosition::log.
   virtual std::string AfterSnapshot(RemoteConnection& connection) = 0;
 

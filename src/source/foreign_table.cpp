@@ -63,6 +63,7 @@ void Declare(Column& column, const pg::Attribute& attribute) {
                                 (column.declared.oid == DATEOID && column.type.IsDateOrTimestamp());
   if (keep_remote_type) return;
   column.sorts_otherwise = column.type.Category() != column.declared.Category();
+  column.gains_zone = column.type.IsDateOrTimestamp() && column.declared.oid == TIMESTAMPTZOID;
   column.type = {column.declared.oid};
   column.binary = false;
 }

@@ -40,7 +40,7 @@ WatchedTable Reader::Watch(ChangeLog& log, const Positions& key, const Positions
     return {.obstacle = std::move(obstacle)};
   Columns key_columns;
   for (const std::size_t position : key) {
-    if (!CanFindBy(position))
+    if (!CanFindBy(position) || shape_.columns[position].gains_zone)
       return {.obstacle = "its rows cannot be looked up by column " +
                           core::Quoted(shape_.columns[position].name)};
     key_columns.push_back(shape_.columns[position]);

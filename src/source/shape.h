@@ -19,6 +19,8 @@ struct Column {
   core::MySqlType mysql_type{{}, core::MySqlKind::kPlain};
   core::SqlServerType sqlserver_type;
   bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
+  bool gains_zone =
+      false;  // it is declared with a time zone, which moves a time that the clocks skipped
   bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
   bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
   core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them

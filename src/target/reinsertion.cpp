@@ -2,6 +2,7 @@
 
 #include "pg/partitions.h"
 #include "target/foreign_keys.h"
+#include "target/row_security.h"
 
 namespace tablesync::target {
 namespace {
@@ -62,9 +63,8 @@ int64 MoveRows(const Target& target, const Update& update, const pg::RowStore& r
   const std::string moves = core::AllOf({update.condition, leaves});
   RefuseCascadeOfReinsertion(target, moves, rows);
   return target.Insert(InsertAgain(target, {}, "_sync_old t"), rows, pg::Joins::kAnyLinear,
-                       "WITH _sync_old AS (DELETE FROM " + target.Sql() +
-                           " USING _sync_rows s WHERE " + moves + " RETURNING " +
-                           WholeRow(target, update.values) + ")");
+                       "WITH _sync_old AS (" + DeleteFrom(target) + " USING _sync_rows s WHERE " +
+                           moves + " RETURNING " + WholeRow(target, update.values) + ")");
 }
 
 void RemoveByContent(const Target& target, const pg::RowStore& absent, const std::string& action) {
@@ -97,8 +97,8 @@ int64 FillByContent(const Target& target, const pg::RowStore& rows, const Positi
                                        NumberedCopies(StagedColumns(old)) +
                                        " FROM _sync_rows s) s USING (_sync_content, _sync_copy)"),
                        rows, pg::Joins::kAnyLinear,
-                       "WITH _sync_old AS (DELETE FROM " + target.Sql() +
-                           " USING _sync_rows s WHERE " + target.Same(old) + " RETURNING t.*)");
+                       "WITH _sync_old AS (" + DeleteFrom(target) + " USING _sync_rows s WHERE " +
+                           target.Same(old) + " RETURNING t.*)");
 }
 
 }  // namespace tablesync::target

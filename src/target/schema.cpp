@@ -5,6 +5,7 @@
 #include "pg/named_locks.h"
 #include "pg/session.h"
 #include "target/indexes.h"
+#include "target/row_security.h"
 
 namespace tablesync::target {
 namespace {
@@ -130,8 +131,8 @@ int64 TransformStoredRows(const Plan& plan, const Evolution& evolution, const st
   }
   const int64 rows = assignments.empty()
                          ? 0
-                         : pg::Execute("UPDATE " + target.Sql() + " SET " +
-                                       core::Join(assignments) + core::Where(core::AllOf(scope)))
+                         : pg::Execute(UpdateOf(target) + " SET " + core::Join(assignments) +
+                                       core::Where(core::AllOf(scope)))
                                .processed;
   pg::Execute("ANALYZE " + target.table.name.Sql());  // the statistics have samples of raw values
   return rows;

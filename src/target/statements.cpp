@@ -1,5 +1,7 @@
 #include "target/statements.h"
 
+#include "target/row_security.h"
+
 namespace tablesync::target {
 namespace {
 
@@ -11,7 +13,7 @@ using core::Join;
 std::string Setting(const Target& target, const core::Options& values) {
   core::Names assignments;
   for (const auto& [name, value] : values) assignments.push_back(Identifier(name) + " = " + value);
-  return "UPDATE " + target.Sql() + " SET " + Join(assignments) + " FROM";
+  return UpdateOf(target) + " SET " + Join(assignments) + " FROM";
 }
 
 // Empty if there is nothing to set.
@@ -107,12 +109,12 @@ Written Statements::InsertAll(const pg::RowStore& rows) const {
 
 Written Statements::ReplaceAll(const pg::RowStore& rows) const {
   // The condition makes the DELETE finish before the first row goes in.
-  return {.inserted = target_
-                          .Execute("WITH old AS (DELETE FROM " + target_.Sql() +
-                                       core::Where(target_.InScope()) + " RETURNING 1) " +
-                                       InsertSql("(SELECT count(*) FROM old) >= 0"),
-                                   rows)
-                          .processed};
+  return {.inserted =
+              target_
+                  .Execute("WITH old AS (" + DeleteFrom(target_) + core::Where(target_.InScope()) +
+                               " RETURNING 1) " + InsertSql("(SELECT count(*) FROM old) >= 0"),
+                           rows)
+                  .processed};
 }
 
 Written Statements::Upsert(const pg::RowStore& rows, bool may_update, bool at_once) const {
@@ -193,15 +195,17 @@ int64 Statements::FillKey(const pg::RowStore& rows, const Positions& former_key)
 }
 
 int64 Statements::Remove(const pg::RowStore& absent) const {
-  const std::string deletion = "DELETE FROM " + target_.Sql() + " USING";
   if (target_.FindsRowsByContent()) {
-    RemoveByContent(target_, absent,
-                    target_.ended_at ? Setting(target_, Ending("").values) : deletion);
+    RemoveByContent(
+        target_, absent,
+        target_.ended_at ? Setting(target_, Ending("").values) : DeleteFrom(target_) + " USING");
     return absent.size();
   }
   const std::string is_absent = target_.IsAbsentRow(absent);
   if (target_.ended_at) return Apply(target_, Ending(is_absent), absent);
-  return target_.Execute(deletion + " _sync_rows s WHERE " + is_absent, absent, target_.ByKey())
+  return target_
+      .Execute(DeleteFrom(target_) + " USING _sync_rows s WHERE " + is_absent, absent,
+               target_.ByKey())
       .processed;
 }
 

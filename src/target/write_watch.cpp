@@ -23,7 +23,9 @@ constexpr const char* kPartsSql = R"(
     SELECT c.oid,
       concat_ws(':', c.oid, relfilenode, t.oid, t.xmin,
         (SELECT string_agg(xmin::text, ',' ORDER BY attnum) FROM pg_attribute
-         WHERE c.oid = $1::oid AND attrelid = c.oid AND attnum > 0)),
+         WHERE c.oid = $1::oid AND attrelid = c.oid AND attnum > 0),
+        relrowsecurity, relforcerowsecurity,
+        (SELECT string_agg(xmin::text, ',' ORDER BY oid) FROM pg_policy WHERE polrelid = c.oid)),
       t.oid, tgenabled = 'A',
       CASE
         WHEN relkind <> 'p' AND (relkind <> 'r' OR amname <> 'heap' OR relhassubclass OR relpersistence <> 'p')

@@ -1,6 +1,7 @@
 #include "target/writer.h"
 
 #include "pg/lock_watch.h"
+#include "target/row_security.h"
 #include "target/sieve.h"
 #include "target/statements.h"
 #include "target/write_watch.h"
@@ -94,8 +95,7 @@ Written Writer::Remove(const pg::RowStore& absent, const std::vector<Reference>&
 Written Writer::DeleteAll(const std::vector<Reference>& no_cascade) const {
   for (const Reference& reference : no_cascade) RefuseCascade(reference, target, target.InScope());
   const OwnWrites own(target.table.oid);
-  return {.deleted =
-              pg::Execute("DELETE FROM " + target.Sql() + core::Where(target.InScope())).processed};
+  return {.deleted = pg::Execute(DeleteFrom(target) + core::Where(target.InScope())).processed};
 }
 
 void Truncate(const std::vector<core::QualifiedName>& tables) {

@@ -212,7 +212,7 @@ sub partitioned_target {
     $rig->source->sql(q{UPDATE whole SET v = 'a' WHERE id = 1});
     $rig->runs( 'whole', '+0 ~1 -0', 'log', 'a partitioned target' );
     $rig->job( 'part', source => 'src.ours', mode => 'upsert' );
-    $rig->run('part');
+    $rig->run('part') for 1 .. 2;
     return $rig->recovers( 'whole', '+0 ~1 -0', 'someone else', 'whose partition another job writes' );
 }
 
@@ -224,7 +224,13 @@ sub old_snapshot {
     my $session = $rig->hold('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
     $rig->sql('INSERT INTO late VALUES (2)');
     $session->(q{SELECT sync_run('late'); COMMIT});
-    return $rig->is( $rig->run('late'), '+0 ~0 -1', 'so is a write that a first run could not see' );
+    $rig->is( $rig->run('late'), '+0 ~0 -1', 'so is a write that a first run could not see' );
+
+    $rig->sql('INSERT INTO late VALUES (2)');
+    $session = $rig->hold('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+    $rig->sql('INSERT INTO late VALUES (3)');
+    $session->(q{SELECT sync_run('late'); COMMIT});
+    return $rig->recovers( 'late', '+0 ~0 -1', 'someone else', 'and one after a write that a run could see' );
 }
 
 sub ddl {

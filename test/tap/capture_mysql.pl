@@ -58,6 +58,29 @@ sub key_types {
     return;
 }
 
+sub spelling_of_keys {
+    $source->sql( <<~'SQL' );
+        CREATE TABLE labels (k enum('a', 'A', 'b') COLLATE utf8mb4_bin PRIMARY KEY, v int);
+        INSERT INTO labels VALUES ('a', 1), ('A', 1), ('b', 1);
+        CREATE TABLE times (k datetime PRIMARY KEY, v int); INSERT INTO times VALUES ('2025-03-09 02:30', 1), ('2025-01-01', 1)
+        SQL
+    $rig->sql("CREATE FOREIGN TABLE zoned (k timestamptz, v int) SERVER src OPTIONS (schema_name '$source->{database}', table_name 'times')");
+    $rig->job('labels');
+    $rig->job( 'times', source => 'public.zoned', time_zone => 'America/New_York' );
+    $rig->run($_) for qw(labels times);
+    $source->sql(q{UPDATE labels SET v = 2 WHERE k = 'a'; DELETE FROM labels WHERE k = 'b'; UPDATE times SET v = 2});
+    $rig->runs( 'labels', '+0 ~1 -1', 'log', 'a key that finds two rows hides no delete' );
+    return $rig->runs( 'times', '+0 ~2 -0', 'its rows cannot be looked up', 'a time that the clocks skipped is not lost' );
+}
+
+sub own_tables {
+    $source->sql( 'CREATE TABLE mysql.mine (id int PRIMARY KEY) ENGINE InnoDB;'
+          . "GRANT SELECT ON mysql.mine TO $source->{user}\@'127.0.0.1'" );
+    $rig->sql(q{CREATE FOREIGN TABLE theirs (id int) SERVER src OPTIONS (schema_name 'mysql', table_name 'mine')});
+    $rig->job( 'mine', source => 'public.theirs' );
+    return $rig->runs( 'mine', '+0 ~0 -0', q{it is one of the server's own}, 'the log does not serve the database mysql' );
+}
+
 sub cascades {
     $source->sql( <<~'SQL' );
         CREATE TABLE top (id int PRIMARY KEY, v int);
@@ -148,8 +171,19 @@ sub invisible_commit {
         ? "SET GLOBAL ${semi}_wait_point = AFTER_SYNC"
         : "INSTALL PLUGIN $semi SONAME 'semisync_source.so'"
     );
+    waiting_commit( $semi, edit(), 'a commit' );
+
+    # MariaDB begins the next file before that commit is visible.
+    $source->sql('CREATE TABLE filler (v text); SET GLOBAL max_binlog_size = 4096; FLUSH BINARY LOGS');
+    $rig->run('t');
+    waiting_commit( $semi, 'BEGIN;' . edit() . q{INSERT INTO filler VALUES (repeat('x', 5000)); COMMIT}, 'one that fills its file' );
+    return $source->sql('SET GLOBAL max_binlog_size = DEFAULT');
+}
+
+sub waiting_commit {
+    my ( $semi, $sql, $name ) = @_;
     $source->sql("SET GLOBAL ${semi}_timeout = 600000; SET GLOBAL ${semi}_enabled = ON");
-    my $writer = $source->in_background( edit() );
+    my $writer = $source->in_background($sql);
     eventually(
         sub {
             $source->sql(
@@ -157,10 +191,14 @@ sub invisible_commit {
         },
         'the commit to wait'
     );
-    $rig->runs( 't', '+0 ~0 -0', 'log', 'a commit is logged, but not visible' ) for 1 .. 2;
+    $rig->runs( 't', '+0 ~0 -0', 'log', "$name is logged, but not visible" ) for 1 .. 2;
+    $rig->job( 'newcomer', source => 'src.t' );
+    $rig->run('newcomer');
     $source->sql("SET GLOBAL ${semi}_enabled = OFF");
     $writer->();
-    return $rig->runs( 't', '+0 ~1 -0', 'log', 'and is read once it is' );
+    $rig->runs( 't', '+0 ~1 -0', 'log', 'and is read once it is' );
+    $rig->is( $rig->run('newcomer'), '+0 ~1 -0', 'also by a job that first ran meanwhile' );
+    return $rig->sql(q{SELECT sync_drop_job('newcomer'); DROP TABLE newcomer});
 }
 
 sub files {
@@ -274,6 +312,6 @@ sub ignored_database {
 setting_up();
 $rig->loaded('t');
 $_->()
-  for \&key_types, \&cascades, \&versioned_tables, \&sessions, \&invisible_commit, \&files, \&tables,
+  for \&key_types, \&spelling_of_keys, \&own_tables, \&cascades, \&versioned_tables, \&sessions, \&invisible_commit, \&files, \&tables,
   \&folded_names, \&replica, \&ignored_database;
 done_testing();

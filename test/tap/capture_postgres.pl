@@ -39,7 +39,7 @@ sub setting_up {
         q{SELECT sync_add_source('log', } . literal( $plain->source->uri ) . q{, capture => ' Log')},
         [
             '55000', 'wal_level = logical',
-            'max_slot_wal_keep_size', 'ALTER ROLE reader REPLICATION',
+            q{max_slot_wal_keep_size = '10GB'}, 'ALTER ROLE reader REPLICATION',
             'CREATE PUBLICATION tablesync FOR TABLE public.keyed;'
         ],
         'the error has all that the source lacks, and publishes no keyless table'
@@ -57,26 +57,28 @@ sub follow_advice {
 sub advice_breaks_no_write {
     my $advised = Rig->new( source_node => start_logged_node('advised') );
     my $doubled = 'g int GENERATED ALWAYS AS (k * 2) STORED';
-    my @tables = qw(keyless other_key generated_key full_identity);
+    my @tables = qw(keyless other_key listed generated_key full_identity);
     $advised->source->sql( <<~"SQL" );
         CREATE TABLE keyless (k int);
         CREATE TABLE other_key (k int NOT NULL UNIQUE, id serial PRIMARY KEY, $doubled);
+        CREATE TABLE listed (k int NOT NULL UNIQUE, id serial PRIMARY KEY, v int);
+        CREATE PUBLICATION theirs FOR TABLE listed (id, k);
         CREATE TABLE generated_key (k int, $doubled PRIMARY KEY);
         CREATE TABLE full_identity (k int PRIMARY KEY, $doubled); ALTER TABLE full_identity REPLICA IDENTITY FULL;
         CREATE PUBLICATION tablesync FOR ALL TABLES WITH (publish = 'insert')
         SQL
     my $writes = join q{}, map { "INSERT INTO $_ VALUES (1); UPDATE $_ SET k = 2; DELETE FROM $_ RETURNING k;" } @tables;
-    my $all_work = sub { is( $advised->source->sql($writes), "2\n2\n2\n2", "the source can be written after the advice for $_[0]" ) };
+    my $all_work = sub { is( $advised->source->sql($writes), "2\n2\n2\n2\n2", "the source can be written after the advice for $_[0]" ) };
     my $add = q{SELECT sync_add_source('log', } . literal( $advised->source->uri ) . q{, capture => 'log'};
     follow_advice( $advised, "$add)" );
     $all_work->('a publication of inserts');
     $advised->source->sql('DROP PUBLICATION tablesync');
     $advised->sql("$add, publication => 'tablesync_all')");
     follow_advice( $advised, $advised->job_sql( $_, source => "log.$_", key => 'k', schedule => 'continuous' ) )
-      for qw(other_key full_identity);
-    $all_work->('tables with a generated column');
-    return is( $advised->source->sql('SELECT tablename FROM pg_publication_tables ORDER BY 1'),
-        "full_identity\nother_key", 'which has published them' );
+      for qw(other_key listed full_identity);
+    $all_work->('tables with a generated column or a column list');
+    return is( $advised->source->sql(q{SELECT tablename FROM pg_publication_tables WHERE pubname <> 'theirs' ORDER BY 1}),
+        "full_identity\nlisted\nother_key", 'which has published them' );
 }
 
 sub any_standby {
@@ -197,6 +199,11 @@ sub publication {
     $rig->run('t');
     $source->sql( "$alter DROP TABLE t;" . edit('t') . ";$alter ADD TABLE t" );
     $rig->recovers( 't', '+0 ~1 -0', 'the source table was altered', 'a table leaves and returns' );
+    $source->sql( 'CREATE TABLE above (LIKE t INCLUDING ALL) PARTITION BY RANGE (id);'
+          . "$alter ADD TABLE above; $alter SET (publish_via_partition_root = true)" );
+    $rig->run('t');
+    $source->sql( 'ALTER TABLE above ATTACH PARTITION t DEFAULT;' . edit('t') . '; ALTER TABLE above DETACH PARTITION t' );
+    $rig->recovers( 't', '+0 ~1 -0', 'the source table was altered', 'or is published as a partition for a while' );
     my %narrowed = (
         "$alter DROP TABLE t" => 'it is not in publication',
         "$alter SET (publish = 'insert')" => 'the publication leaves out',

@@ -127,6 +127,24 @@ $rig->sql(<<~'SQL');
     SQL
 $rig->sql("$ONE SELECT sync_alter_job('j', target => 'public.guarded')");
 $rig->run_fails( 'j', ['row-level security'], 'row security on the target holds for a first load' );
+$rig->sql(<<~'SQL');
+    DROP POLICY only_one ON guarded; GRANT UPDATE, DELETE ON guarded TO "o'ne";
+    CREATE POLICY reads ON guarded FOR SELECT USING (true); CREATE POLICY adds ON guarded FOR INSERT WITH CHECK (true);
+    CREATE POLICY of_others ON guarded TO pg_monitor USING (true)
+    SQL
+$rig->run('j');
+$rig->sql(q{UPDATE guarded SET open = 'stale' WHERE id = 1});
+$rig->run_fails( 'j', [ '42501', 'would make UPDATE pass over', 'HINT' ], 'a policy may not hide a lost update' );
+$rig->sql( 'CREATE POLICY changes ON guarded FOR UPDATE USING (id > 0);'
+      . 'CREATE POLICY narrows ON guarded AS RESTRICTIVE FOR UPDATE USING (id > 1)' );
+$rig->run_fails( 'j', ['would make UPDATE pass over'], 'nor may a restrictive one' );
+$rig->sql('ALTER POLICY narrows ON guarded USING (id < 1000)');
+is( $rig->run('j'), '+0 ~1 -0', q{policies that reach all of the job's rows will do} );
+$rig->sql('INSERT INTO guarded VALUES (999)');
+$rig->run_fails( 'j', ['would make DELETE pass over'], 'nor may they hide a lost delete' );
+$rig->sql('CREATE POLICY does_all ON guarded USING (true); DROP POLICY reads ON guarded');
+is( $rig->run('j'), '+0 ~0 -1', 'one policy for all commands will do too' );
+$rig->sql('TRUNCATE guarded');
 $rig->sql(q{ALTER TABLE guarded DISABLE ROW LEVEL SECURITY; REVOKE INSERT ON guarded FROM "o'ne"});
 $rig->run_fails( 'j', ['42501'], 'as do its privileges, whoever starts the run' );
 $rig->sql(q{GRANT INSERT ON guarded TO "o'ne"; REVOKE SELECT ON src.t FROM "o'ne"});

@@ -268,6 +268,14 @@ TEST(Binlog, ReadsEventsThatHaveNoPosition) {
   EXPECT_EQ(log.Result(commit.end), "?|?");
 }
 
+TEST(Binlog, TellsACheckpointFromATransaction) {
+  Log log;
+  EXPECT_TRUE(log.SendAt(16, Little(1, 8), 500).is_in_transaction);
+  const BinlogEvent checkpoint = log.SendAt(161, Little(10, 4) + "log.000007", 600);
+  EXPECT_FALSE(checkpoint.is_in_transaction);
+  EXPECT_EQ(checkpoint.checkpoint, BinlogOffset("log.000007", 0));
+}
+
 TEST(Binlog, FollowsTheFormatOfAFile) {
   const auto format = [](std::uint32_t started) {
     return Little(4, 2) + Little(0, 50) + Little(started, 4) + Little(19, 41) + "\1" + "CRC!";

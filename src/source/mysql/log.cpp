@@ -17,6 +17,8 @@ using core::LogPosition;
 constexpr uint32 kFirstPosition = 4;
 constexpr long kPatienceMilliseconds = 1000L * SECS_PER_DAY;
 
+LogOffset FileOf(LogOffset at) { return at >> core::kBinlogPositionBits; }
+
 class MySqlLog : public ChangeLog {
  public:
   using ChangeLog::ChangeLog;
@@ -83,7 +85,7 @@ class MySqlLog : public ChangeLog {
     settings_ = ReadLogSettings(connection);
     if (!settings_.missing.empty())
       throw LogUnusable("the source needs " + settings_.missing.front());
-    ReadStatus(connection);
+    end_before_ = ReadStatus(connection);
     first_file_ = file_;
     if (!settings_.is_mariadb) {
       executed_ = core::GtidSet(*connection.Ask("SELECT @@global.gtid_executed").at(0)[0]);
@@ -157,24 +159,37 @@ class MySqlLog : public ChangeLog {
           throw;
       }
     }
-    // Earlier files were closed before the snapshot, and that waits for their transactions.
+    // MySQL closes a file only when its transactions have committed. For MariaDB, see IsVisible.
     OpenAt(core::BinlogOffset(first_file_, kFirstPosition));
   }
 
   void OpenAt(LogOffset at) {
     constexpr std::size_t kFewestDigits = 6;
-    StartDump(file_.substr(0, file_.rfind('.') + 1) +
-                  core::ZeroPadded(at >> core::kBinlogPositionBits, kFewestDigits),
+    StartDump(file_.substr(0, file_.rfind('.') + 1) + core::ZeroPadded(FileOf(at), kFewestDigits),
               static_cast<uint32>(at));
     parser_.emplace(watches_, keys(), has_checksums_);
     unseen_.clear();
-    last_ = {};
+    last_ = file_start_ = {};
+    visible_.reset();
   }
 
   LogPosition ReadToEnd(const StoredPositions& /*stored*/) override {
     ReadUpTo(end_);
-    return unseen_.empty() ? PositionAfter(last_) : PositionAfter(unseen_.front().previous);
+    const Event& reached = unseen_.empty() ? last_ : unseen_.front().previous;
+    reached_ = reached.at;
+    if (!settings_.is_mariadb || IsVisible(reached)) {
+      visible_ = reached;
+    } else if (reached.at <= end_before_ && FileOf(reached.checkpoint) == FileOf(file_start_.at) &&
+               (!visible_ || visible_->at < file_start_.at)) {
+      visible_ = file_start_;
+    }
+    if (!visible_) throw LogUnusable("the source has just begun a new log file");
+    return PositionAfter(*visible_);
   }
+
+  // The keys between a position that is held back and this place have been read once, and would
+  // wake a continuous job again and again until the source's next commit.
+  [[nodiscard]] LogOffset Reached() const override { return reached_; }
 
   void ReadUpTo(LogOffset end) {
     const SocketWatch watch(kPatienceMilliseconds);
@@ -198,9 +213,16 @@ class MySqlLog : public ChangeLog {
       Transaction transaction{.previous = last_, .gtid = event.gtid};
       if (!IsSeen(transaction)) unseen_.push_back(std::move(transaction));
     }
-    last_ = {.at = event.end, .size = bytes.size(), .digest = event.digest};
+    last_ = {.at = event.end,
+             .size = bytes.size(),
+             .digest = event.digest,
+             .transactions_end = event.is_in_transaction ? event.end : last_.transactions_end,
+             .checkpoint = std::max(last_.checkpoint, event.checkpoint)};
+    if (FileOf(last_.transactions_end) < FileOf(last_.at)) file_start_ = last_;
     for (const LogPosition& position : awaited_) {
-      if (position.at == last_.at && position == PositionAfter(last_)) Cover(position);
+      if (position.at != last_.at || position != PositionAfter(last_)) continue;
+      Cover(position);
+      visible_ = last_;
     }
   }
 
@@ -231,6 +253,7 @@ class MySqlLog : public ChangeLog {
     LogOffset at = 0;  // its end
     std::size_t size = 0;
     uint64 digest = 0;
+    LogOffset transactions_end = 0, checkpoint = 0;  // the latest of each up to here
   };
 
   struct Transaction {
@@ -241,6 +264,15 @@ class MySqlLog : public ChangeLog {
   [[nodiscard]] bool IsSeen(const Transaction& transaction) const {
     return transaction.gtid ? executed_.Contains(*transaction.gtid)
                             : transaction.previous.at < committed_;
+  }
+
+  // Whether the snapshot sees all transactions up to this event. MariaDB also moves its
+  // binlog_snapshot_position when it begins a file or writes a checkpoint, even past a commit that
+  // is still waiting. So that position counts only at the end of a transaction. Failing that, a
+  // checkpoint vouches for the files before its own.
+  [[nodiscard]] bool IsVisible(const Event& event) const {
+    return (event.at == committed_ && event.transactions_end == committed_) ||
+           (visible_ && event.transactions_end <= visible_->at);
   }
 
   [[nodiscard]] LogPosition PositionAfter(const Event& event) const {
@@ -260,10 +292,14 @@ class MySqlLog : public ChangeLog {
 
   core::GtidSet executed_;           // MySQL: what was committed before the snapshot
   LogOffset committed_ = 0;          // MariaDB: likewise
+  LogOffset end_before_ = 0;         // where the log ended before the snapshot
   LogOffset end_ = 0;                // where the log ended after the snapshot
   LogPositions awaited_;             // the jobs' positions, each covered once the stream passes it
   std::vector<Transaction> unseen_;  // in the order of the log
   Event last_;
+  Event file_start_;              // the last one before the first transaction of its file
+  std::optional<Event> visible_;  // the position: all transactions up to it are visible
+  LogOffset reached_ = 0;         // where the source says that they are, which may be later
 };
 
 }  // namespace

@@ -64,6 +64,9 @@ LoggedTable DescribeLogged(RemoteConnection& connection, const core::QualifiedNa
     if (!tables.contains(name.Sql())) tables[name.Sql()] = Describe(connection, name);
     return tables[name.Sql()];
   };
+  // Statements such as GRANT change those without a row in the log.
+  if (core::Lower(table.schema) == "mysql")
+    throw LogUnusable("it is one of the server's own tables");
   const Described& own = describe(table);
   if (own.created.engine != "innodb") throw LogUnusable("it is not an InnoDB table");
   for (const MySqlColumn& column : own.columns) {

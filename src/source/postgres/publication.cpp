@@ -7,6 +7,8 @@ namespace {
 
 // A table that leaves a publication and returns has new catalog rows, as has one that leaves its
 // schema. A transaction that is older than those rows may have written the table unpublished.
+// While it is a partition, its changes may go out under its parent's name, and having been one
+// leaves new rows in pg_attribute.
 constexpr const char* kPublishedSql = R"(,
 root AS (
   SELECT c.oid, relispartition FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, given
@@ -43,7 +45,11 @@ SELECT
         AND key <@ ARRAY(SELECT attname::text FROM pg_attribute
           WHERE attrelid = part.oid AND attgenerated = '' AND attnum = ANY (indkey[0:indnkeyatts - 1])))),
   current_setting('server_version_num')::int4 >= 180000
-    AND EXISTS (SELECT FROM pg_attribute, part WHERE attrelid = part.oid AND attgenerated <> '')
+    AND EXISTS (SELECT FROM pg_attribute, part WHERE attrelid = part.oid AND attgenerated <> ''),
+  EXISTS (SELECT FROM pg_publication_rel
+          WHERE prattrs IS NOT NULL AND prrelid = ANY (ARRAY(SELECT oid FROM above UNION SELECT oid FROM part))),
+  (SELECT string_agg(a.xmin::text, ',' ORDER BY attnum) FROM pg_attribute a, root, pub
+   WHERE pubviaroot AND attrelid = root.oid AND attnum > 0)
 FROM entry)";
 
 }  // namespace
@@ -68,17 +74,19 @@ Published DescribePublished(RemoteConnection& connection, const std::string& pub
           .at(0);
   const std::string name = pg::DisplayName(table);
   if (row[5] == "t") throw LogUnusable("its changes cannot be published under its own name");
-  // From version 18 the source's updates fail if a replica identity has a generated column that
-  // any of the table's publications leaves out.
+  // The source's updates fail if a replica identity has a column that any of the table's
+  // publications leaves out. From version 18 that counts for generated ones too.
   const bool has_generated = row[7] == "t";
+  const bool has_column_list = row[8] == "t";
   const std::string alter = "ALTER PUBLICATION " + core::Identifier(publication);
   // This comes before the advice to publish it, which would make the source's updates of such a
   // table fail.
   if (row[6] == "t")
     throw LogUnusable(
         "its replica identity does not have the key",
-        has_generated ? "Give the job a key within that identity, and without generated columns."
-                      : "On the source: ALTER TABLE " + name + " REPLICA IDENTITY FULL;");
+        has_generated || has_column_list
+            ? "Give the job a key within that identity, and without generated columns."
+            : "On the source: ALTER TABLE " + name + " REPLICA IDENTITY FULL;");
   if (row[2] != "t")
     throw LogUnusable(
         "it is not in publication " + core::Quoted(publication),
@@ -93,7 +101,7 @@ Published DescribePublished(RemoteConnection& connection, const std::string& pub
                       "Try again when that has ended.");
   for (const std::string& oid : core::Split(*row[0], ','))
     published.table.relations.push_back(std::stoul(oid));
-  published.digest = *row[1] + " " + horizon.columns;
+  published.digest = *row[1] + " " + horizon.columns + row[9].value_or("");
   published.parts = horizon.tables;
   return published;
 }

@@ -141,7 +141,10 @@ LogState InspectSlot(RemoteConnection& connection, const ServerNotes& notes) {
                                   Literal(notes.publication) + R"(),
         slot_name, to_jsonb(s) ->> 'wal_status',
         CASE WHEN NOT pg_is_in_recovery() THEN (pg_current_wal_lsn() - restart_lsn)::int8 END,
-        current_setting('synchronous_standby_names') LIKE '%*%'
+        current_setting('synchronous_standby_names') LIKE '%*%',
+        (SELECT count(*) + 10 FROM pg_replication_slots),
+        (SELECT 10 + coalesce(2 * div(max(pg_current_wal_lsn() - restart_lsn), 1073741824), 0)
+         FROM pg_replication_slots WHERE NOT pg_is_in_recovery())
       FROM (SELECT) one LEFT JOIN pg_replication_slots s ON slot_name = )" +
                                   Literal(notes.slot))
                              .at(0);
@@ -156,10 +159,11 @@ LogState InspectSlot(RemoteConnection& connection, const ServerNotes& notes) {
   need(row[2] != "logical", "ALTER SYSTEM SET wal_level = logical;" + restart);
   need(row[4] == "0", "ALTER SYSTEM SET max_wal_senders = 10;" + restart);
   need(row[5] == "t" && !row[8],
-       "ALTER SYSTEM SET max_replication_slots = 20;  -- or any number that leaves two free, and "
-       "restart");
+       "ALTER SYSTEM SET max_replication_slots = " + *row[12] + ";" + restart);
   need(row[3] == "-1",
-       "ALTER SYSTEM SET max_slot_wal_keep_size = '10GB'; SELECT pg_reload_conf();");
+       "ALTER SYSTEM SET max_slot_wal_keep_size = '" + *row[13] +
+           "GB'; SELECT pg_reload_conf();"
+           "  -- any slot that falls further behind is lost, also that of a standby");
   need(row[6].has_value(), "ALTER ROLE " + row[6].value_or("") + " REPLICATION;");
   need(row[11] == "t",
        "a synchronous_standby_names that lists its standbys in place of *, which we would match");
