@@ -42,7 +42,7 @@ CREATE TABLE tablesync.rule_table (
     source text,
     name text,
     is_handled boolean NOT NULL, -- false once it is gone, so that it is new if it returns
-    private_options jsonb NOT NULL DEFAULT '{}', -- of a job that a rule has dropped
+    kept_options jsonb NOT NULL DEFAULT '{}', -- of a job that a rule has dropped
     PRIMARY KEY (job_group, source, name)
 );
 

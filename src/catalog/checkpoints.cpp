@@ -182,6 +182,12 @@ void ForgetColumn(const std::string& target, const std::string& column, const pg
   });
 }
 
+void CountAsFilled(const std::string& target, const std::string& column, const std::string& job) {
+  EditColumns(target, job, [&](core::Names& columns) {
+    if (!columns.empty() && !core::Contains(columns, column)) columns.push_back(column);
+  });
+}
+
 void SaveRenamedColumns(const std::string& target, const core::Options& renames) {
   EditColumns(target, std::nullopt,
               [&](core::Names& columns) { columns = core::Renamed(columns, renames); });

@@ -66,6 +66,8 @@ std::optional<std::map<std::string, core::LogPosition>> CommittedPositions(
 bool HasCaptured(const std::string& source);  // whether any job has a position there
 // Makes each instance of `job`, or of all of the target's jobs, fill this column again.
 void ForgetColumn(const std::string& target, const std::string& column, const pg::Value& job = {});
+// The reverse, for one job.
+void CountAsFilled(const std::string& target, const std::string& column, const std::string& job);
 void SaveRenamedColumns(const std::string& target, const core::Options& renames);
 
 core::Names StoredInstances(const std::string& group);

@@ -55,20 +55,20 @@ void SaveHandled(const std::string& group, const std::string& source, const std:
         {group, source, table, is_handled ? "t" : "f"});
 }
 
-core::Options LoadPrivateOptions(const std::string& group, const core::QualifiedName& table) {
+core::Options LoadKeptOptions(const std::string& group, const core::QualifiedName& table) {
   return pg::FromJson(Query(R"(
-      SELECT private_options FROM tablesync.rule_table
+      SELECT kept_options FROM tablesync.rule_table
       WHERE job_group = $1 AND source = $2 AND name = $3)",
                             {group, table.schema, table.name})
                           .Single()
                           .value_or("{}"));
 }
 
-void SavePrivateOptions(const std::string& group, const core::QualifiedName& table,
-                        const core::Options& options) {
+void SaveKeptOptions(const std::string& group, const core::QualifiedName& table,
+                     const core::Options& options) {
   Query(R"(
       INSERT INTO tablesync.rule_table VALUES ($1, $2, $3, true, $4::jsonb)
-      ON CONFLICT (job_group, source, name) DO UPDATE SET private_options = excluded.private_options)",
+      ON CONFLICT (job_group, source, name) DO UPDATE SET kept_options = excluded.kept_options)",
         {group, table.schema, table.name, pg::ToJson(options)});
 }
 

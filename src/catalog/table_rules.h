@@ -30,9 +30,10 @@ std::set<std::string> HandledTables(const std::string& group, const std::string&
 void SaveHandled(const std::string& group, const std::string& source, const std::string& table,
                  bool is_handled);
 
-// The except_columns and transform of a job that a rule has dropped, for when its table returns.
-core::Options LoadPrivateOptions(const std::string& group, const core::QualifiedName& table);
-void SavePrivateOptions(const std::string& group, const core::QualifiedName& table,
-                        const core::Options& options);
+// Some options of a job that a rule has dropped, for when its table returns: except_columns and
+// transform, and its own ones if the table was gone.
+core::Options LoadKeptOptions(const std::string& group, const core::QualifiedName& table);
+void SaveKeptOptions(const std::string& group, const core::QualifiedName& table,
+                     const core::Options& options);
 
 }  // namespace tablesync::catalog

@@ -54,13 +54,6 @@ bool AgreeIn(const Definition& left, const Definition& right,
                      [&](const char* name) { return left.Option(name) == right.Option(name); });
 }
 
-bool ReadSameRows(const Definition& left, const Definition& right) {
-  // The same query may find other tables.
-  const bool finds_same_names =
-      left.search_path == right.search_path || !left.Option("query") || left.Option("server");
-  return finds_same_names && AgreeIn(left, right, {"source", "query", "server", "filter"});
-}
-
 // Two sources that fill the same rows overwrite each other where their keys meet.
 void CheckSharing(const Job& job, const Plan& plan, const std::optional<Definition>& previous) {
   const Definition& ours = job.definition;
@@ -70,7 +63,7 @@ void CheckSharing(const Job& job, const Plan& plan, const std::optional<Definiti
   for (const Definition& other : job::JobsSharingRows(ours)) {
     const std::string both = ours.Label() + " and " + other.Label();
     if (plan.policy().KeepsVersions()) RefuseSharedHistory(both);
-    if (ReadSameRows(ours, other)) continue;
+    if (job::ReadSameRows(ours, other)) continue;
     if (!shared_before && !job.TableHasDeleteMode()) {
       throw core::OptionError(
           sqlstate::kInvalidParameter,

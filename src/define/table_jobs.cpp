@@ -41,6 +41,10 @@ void RenameTarget(const std::string& table, const std::string& target,
   catalog::SaveRenamedTarget(target, new_target);
 }
 
+bool IsForPrivateColumns(const std::string& option) {
+  return option == "except_columns" || option == "transform";
+}
+
 // These are about the source, the server or the moment, and so no reason to leave a table out.
 bool IsBeyondTable(const Error& error) {
   constexpr std::array kClasses{"08", "25", "28", "2F", "40", "53", "55P", "57", "58", "XX"};
@@ -52,8 +56,7 @@ bool IsBeyondTable(const Error& error) {
 
 Options WithJobOptions(Options options, const Options& changes) {
   for (const core::JobOption& option : core::JobOptions()) {
-    const bool is_for_columns = option.name == "except_columns" || option.name == "transform";
-    if (is_for_columns || !changes.contains(option.name)) continue;
+    if (IsForPrivateColumns(option.name) || !changes.contains(option.name)) continue;
     options[option.name] = changes.at(option.name);
   }
   if (core::Trim(core::Find(options, "synced_at").value_or("")).empty()) options.erase("synced_at");
@@ -140,7 +143,7 @@ void TableJobs::Define(const std::string& table, const Options& given) {
     throw;
   }
   jobs_[table] = *catalog::FindDefinition(*free);
-  catalog::SavePrivateOptions(group_, {source_, table}, {});
+  catalog::SaveKeptOptions(group_, {source_, table}, {});
 }
 
 // Returns whether the login may read some of the table's columns, but not all.
@@ -169,14 +172,15 @@ bool TableJobs::LimitToReadable(const std::string& table, Options& given) {
 std::optional<Error> TableJobs::Add(const std::string& table, const catalog::TableRules& rules) {
   try {
     Options given{{"source", pg::DisplayName({source_, table})}, {"job_group", group_}};
-    for (const catalog::TableRule& rule : rules) {
-      given = WithJobOptions(given, rule.options);
+    for (const catalog::TableRule& rule : rules) given = WithJobOptions(given, rule.options);
+    given = WithJobOptions(given, catalog::LoadKeptOptions(group_, {source_, table}));
+    for (const catalog::TableRule& rule : rules)
       job::PrivateColumns(rule.options, table, ColumnsOf({source_, table})).AddTo(given);
-    }
     // A table that comes as another goes may be that one under a new name.
     for (const std::string& former : dropped_) Protect(former, table, given);
     Protect(table, table, given);
-    given["target"] = TargetOf(table, rules.back().target_schema, given);
+    if (!given.contains("target"))
+      given["target"] = TargetOf(table, rules.back().target_schema, given);
     try {
       Define(table, given);
     } catch (const Error& error) {
@@ -220,17 +224,22 @@ void TableJobs::Update(const std::string& table, const Options& changes, const O
 }
 
 void TableJobs::Protect(const std::string& former, const std::string& table, Options& given) const {
-  job::PrivateColumns::OfJob(catalog::LoadPrivateOptions(group_, {source_, former}),
+  job::PrivateColumns::OfJob(catalog::LoadKeptOptions(group_, {source_, former}),
                              ColumnsOf({source_, table}))
       .AddTo(given);
 }
 
 void TableJobs::Drop(const std::string& table, bool is_gone) {
+  Options ruled;
+  for (const catalog::TableRule& rule : job::RulesFor(catalog::RulesOf(group_), {source_, table}))
+    ruled = WithJobOptions(ruled, rule.options);
+  // A table may be gone only for a moment, and must then get back what its user gave its job.
   Options kept = jobs_.at(table).given;
-  std::erase_if(kept, [](const auto& option) {
-    return option.first != "except_columns" && option.first != "transform";
+  std::erase_if(kept, [&](const auto& option) {
+    return !IsForPrivateColumns(option.first) &&
+           (!is_gone || core::Find(ruled, option.first) == option.second);
   });
-  catalog::SavePrivateOptions(group_, {source_, table}, kept);
+  catalog::SaveKeptOptions(group_, {source_, table}, kept);
   catalog::SaveHandled(group_, source_, table, !is_gone);
   if (is_gone) dropped_.push_back(table);
   catalog::DeleteDefinition(

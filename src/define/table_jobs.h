@@ -27,7 +27,8 @@ class TableJobs {
   // Applies `changes` to a job that a rule has made. `before` are the rule's options until now.
   void Update(const std::string& table, const core::Options& changes, const core::Options& before);
 
-  // Its private columns stay so if the table gets a job again.
+  // Its private columns stay so if the table gets a job again. One that `is_gone` also gets its own
+  // options back.
   void Drop(const std::string& table, bool is_gone);
 
  private:

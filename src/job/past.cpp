@@ -49,6 +49,18 @@ void AddRawColumns(const catalog::Definition& job, const Plan& plan, catalog::St
   }
 }
 
+// A column that another job fills must not be set aside for one of ours that wants its name.
+void KeepSharedColumns(const catalog::Definition& job, const Plan& plan, core::Names& retired) {
+  if (std::none_of(retired.begin(), retired.end(),
+                   [&](const auto& name) { return plan.map.ForTargetName(name) != nullptr; }))
+    return;
+  for (const catalog::Definition& other : catalog::JobsOfTarget(job.target())) {
+    if (other.name == job.name) continue;
+    const catalog::StoredShape theirs = catalog::LoadKnownShape(other.name).stored;
+    std::erase_if(retired, [&](const auto& name) { return theirs.Named(name) != nullptr; });
+  }
+}
+
 // Columns that are private now, and that the options may mean by an old name, or cannot name at
 // all.
 PrivateColumns StillPrivate(const catalog::Definition& previous, const catalog::KnownShape& known,
@@ -71,6 +83,7 @@ PrivateColumns StillPrivate(const catalog::Definition& previous, const catalog::
 Past PastOf(const catalog::Definition& job, const Plan& plan, const catalog::KnownShape& known) {
   Past past{.shape = known.stored, .is_shared = catalog::HasOtherJobs(job)};
   AddRawColumns(job, plan, past.shape);
+  KeepSharedColumns(job, plan, past.shape.retired);
   const bool has_new_transform =
       std::any_of(plan.map.columns().begin(), plan.map.columns().end(), [&](const auto& column) {
         const catalog::StoredColumn* stored =

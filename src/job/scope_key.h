@@ -29,5 +29,7 @@ class ScopeKey {
 
 // The other jobs that fill the same rows as `job`.
 catalog::Definitions JobsSharingRows(const catalog::Definition& job);
+// Whether two jobs have the same source, query and filter.
+bool ReadSameRows(const catalog::Definition& left, const catalog::Definition& right);
 
 }  // namespace tablesync::job

@@ -34,6 +34,7 @@ class ColumnFollower {
   }
 
   void Run() {
+    ProtectLateSuccessors();
     FollowRenames();
     NoteGone();
     ProtectNewColumns();
@@ -62,6 +63,39 @@ class ColumnFollower {
     edit(job_.effective);
   }
 
+  // A column that has a transform of its own keeps that.
+  static void Inherit(job::PrivateColumns heirs, core::Options& options) {
+    std::erase_if(heirs.transforms, [&](const auto& transform) {
+      return !job::ColumnsNamedIn(options, "transform", {transform.first}).empty();
+    });
+    heirs.AddTo(options);
+  }
+
+  [[nodiscard]] bool IsNewName(const std::string& name) const {
+    return Has(ColumnEvent::kAdded, name) || Has(ColumnEvent::kRenamed, name);
+  }
+
+  // A column that takes the name which a private one had before an earlier run is private too.
+  void ProtectLateSuccessors() {
+    for (const ColumnChange& change : changes_) {
+      const pg::Value holder = core::Find(known_.renamed, change.name);
+      if (!holder || !IsNewName(change.name) || core::Contains(before_, change.name) ||
+          change.before == *holder)
+        continue;
+      // It may be a renamed column, which the options still know by its old name.
+      const std::string name = change.event == ColumnEvent::kRenamed ? change.before : change.name;
+      EditOptions([&](core::Options& options) {
+        auto successor = job::PrivateColumns::OfJob(options, {*holder});
+        for (std::string& excepted : successor.excepted) excepted = name;
+        if (const auto transform = successor.transforms.extract(*holder)) {
+          successor.transforms[name] = job::FollowRenames(
+              {.before = {*holder}, .new_names = {{*holder, name}}}, transform.mapped());
+        }
+        Inherit(successor, options);
+      });
+    }
+  }
+
   void FollowRenames() {
     job::ColumnRenames renames{
         .before = before_, .dialect = reader_.dialect(), .quoting = reader_.quoting()};
@@ -78,24 +112,28 @@ class ColumnFollower {
     for (auto& [old_name, name] : known_.renamed)
       name = core::Find(renames.new_names, name).value_or(name);
     for (const auto& [old_name, name] : renames.new_names) known_.renamed.emplace(old_name, name);
+    std::set<std::string> taken;  // by a column that the target has
+    for (const auto& [old_name, name] : renames.new_names) {
+      if (known_.stored.From(old_name) != nullptr) taken.insert(name);
+    }
     for (catalog::StoredColumn& column : known_.stored.columns) {
       const pg::Value new_name = core::Find(renames.new_names, column.source);
       if (new_name && rule_ == OnSchemaChange::kIgnore && known_.stored.has_run)
         KeepName(*new_name, column.name);
       const bool has_lost_name =
-          Has(ColumnEvent::kReplaced, column.source) && Has(ColumnEvent::kRenamed, column.source);
+          Has(ColumnEvent::kReplaced, column.source) && taken.contains(column.source);
       column.source = new_name.value_or(has_lost_name ? "" : column.source);
       column.transform = job::FollowRenames(renames, column.transform);
     }
   }
 
-  // A new column that takes a private one's old name is private too.
+  // A column that takes a private one's old name is private too.
   void FollowInOptions(const job::ColumnRenames& renames, core::Options& options) const {
     core::Names reused = before_;
-    std::erase_if(reused, [&](const std::string& name) { return !Has(ColumnEvent::kAdded, name); });
+    std::erase_if(reused, [&](const std::string& name) { return !IsNewName(name); });
     const auto successors = job::PrivateColumns::OfJob(options, reused);
     job::FollowRenames(renames, options);
-    successors.AddTo(options);
+    Inherit(successors, options);
   }
 
   // With `ignore` the target stays as it is, and its column goes on being filled.
@@ -140,8 +178,8 @@ class ColumnFollower {
     }
   }
 
-  // Without identity, renaming a private column and adding one of its old name at the end looks
-  // like a new column in its place.
+  // Without identity, renaming a private column and adding one of its old name looks like a new
+  // column in its place. The signs are that the old name is at the end, or is part of the new one.
   void ProtectDisplacedColumns() {
     const core::SeenTable now = reader_.shape().Seen();
     if (!now.identity.empty() && now.identity == known_.seen.identity) return;
@@ -157,7 +195,8 @@ class ColumnFollower {
               return other.number > now.columns[*namesake].number &&
                      core::Contains(before_, other.name) && !private_.contains(other.name);
             });
-        if (!is_at_end) continue;
+        if (!is_at_end && core::Lower(column.name).find(core::Lower(old.name)) == std::string::npos)
+          continue;
         suspects.excepted.push_back(column.name);
         known_.renamed.emplace(old.name, column.name);
         LogChange(job_, {.change = "added",
@@ -247,7 +286,9 @@ class ColumnFollower {
       const bool is_vague =
           !has_surely_changed && reader_.shape().identity.empty() && !spec.policy.KeepsVersions();
       if (!is_wider_number && !is_vague) catalog::StartOver(job_.name, std::nullopt);
-      if (!is_vague) return;
+      // An append would leave the old values of its cursor, in the rows that it can find by key.
+      const bool fills_cursor = spec.policy.OnlyInserts() && spec.key_choice != core::Choice::kNone;
+      if (!is_vague && !fills_cursor) return;
     }
     if (IsNamedIn("key", change.name) ||
         (!spec.update_columns.empty() &&

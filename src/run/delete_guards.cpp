@@ -1,5 +1,6 @@
 #include "run/delete_guards.h"
 
+#include "job/scope_key.h"
 #include "read/by_comparison.h"
 
 namespace tablesync::run {
@@ -13,6 +14,19 @@ constexpr int64 kFewestGuardedRows = 1000;
 bool StopsKeepingRows(const OpenJob& job) {
   return job.plan.policy().ImpliedDeleteMode() != core::DeleteMode::kOff &&
          job.LoadCheckpoint().kept_rows;
+}
+
+// A job that would have been in this run, and whose rows look absent without it.
+pg::Value PausedPartner(const OpenJob& leader) {
+  const RunOptions& options = leader.options;
+  if (!options.is_of_group && !options.is_scheduled && !options.if_due) return std::nullopt;
+  for (const catalog::Definition& other : job::JobsSharingRows(leader.definition())) {
+    if (!other.is_enabled() && other.group_name() == leader.definition().group_name() &&
+        !job::ReadSameRows(other, leader.definition()) &&
+        catalog::LoadCheckpoint(other.name, leader.InstanceKey()).had_rows)
+      return other.Label();
+  }
+  return std::nullopt;
 }
 
 std::optional<Objection> CheckDefaults(const DeleteGuards& guards, const target::Target& target,
@@ -29,8 +43,15 @@ std::optional<Objection> CheckDefaults(const DeleteGuards& guards, const target:
                              job.target() + " before",
                      .alternative = "To keep them, use mode upsert or another target."};
   }
-  const int64 kept =
-      deletes_absent && StopsKeepingRows(leader) ? removal.removed : removal.kept_rows_lost;
+  if (const pg::Value paused = PausedPartner(leader)) {
+    return Objection{.job = &leader,
+                     .what = "the run would remove " + count + " row(s) of " + job.target() +
+                             ", which may be those of the paused " + *paused,
+                     .alternative = "Otherwise resume that job, or pause this one too."};
+  }
+  const bool were_kept = std::any_of(guards.jobs.begin(), guards.jobs.end(),
+                                     [](const OpenJob* each) { return StopsKeepingRows(*each); });
+  const int64 kept = deletes_absent && were_kept ? removal.removed : removal.kept_rows_lost;
   if (kept > 0) {
     return Objection{.job = &leader,
                      .what = "the run would delete " + std::to_string(kept) + " row(s) of " +

@@ -15,7 +15,8 @@ struct RunOptions {
   bool recheck = false;
   bool allow_deletes = false;
   bool is_dry = false;  // the caller will roll back, so guards only warn and after_sql is left out
-  bool is_of_group = false;  // the jobs were not named one by one, so a paused one is skipped
+  bool is_of_group = false;   // the jobs were not named one by one, so a paused one is skipped
+  bool is_scheduled = false;  // the scheduler has chosen the jobs, and left out the paused ones
   bool skips_gone_tables = true;
   bool keeps_others_waiting = false;  // it has locks of earlier atomic runs, or a scarce worker
   bool runs_alone = false;            // no other instance may run on its targets meanwhile

@@ -53,6 +53,18 @@ void NoteEvolution(const OpenJob& job, const Evolution& evolution, StoredShape& 
     pg::Notice(job.definition().Label() + " would alter " + target + ": " + evolution.Describe());
 }
 
+// A column that a history fills again still has its old values, which a backfill would overwrite.
+// A comparison of all rows opens new versions instead.
+void KeepOldValues(const OpenJob& job, const Evolution& evolution, const StoredShape& stored) {
+  if (!job.plan.policy().KeepsVersions() || !stored.has_run) return;
+  for (const std::string& name : stored.retired) {
+    if (job.plan.map.ForTargetName(name) == nullptr || core::Contains(evolution.added, name))
+      continue;
+    catalog::CountAsFilled(job.job.target(), name, job.name());
+    catalog::StartOver(job.name(), std::nullopt);
+  }
+}
+
 void RememberColumns(const target::Target& target, const Plan& plan, const Evolution& evolution,
                      StoredShape& stored) {
   const StoredShape before = stored;
@@ -148,6 +160,7 @@ Prepared Prepare(const OpenJob& job, source::Sources& sources, TimestampTz stamp
     // A release that remembered no shape has still listed the columns that it filled.
     if (!stored.has_run) stored.retired = job.LoadCheckpoint().columns;
     NoteEvolution(job, change.evolution, stored);
+    KeepOldValues(job, change.evolution, stored);
     const target::Target target(plan);
     RememberColumns(target, plan, change.evolution, stored);
     if (change.created || stored != before.stored || !stored.has_run)

@@ -14,11 +14,14 @@ using target::Writer;
 
 DeleteMode DeleteModeOf(const OpenJob& job) { return job.plan.policy().ImpliedDeleteMode(); }
 
+// Among equals it is one that marks absent rows, so that no other deletes them.
 const OpenJob& LeaderOf(const std::vector<const OpenJob*>& jobs) {
-  return **std::max_element(jobs.begin(), jobs.end(),
-                            [](const OpenJob* left, const OpenJob* right) {
-                              return DeleteModeOf(*left) < DeleteModeOf(*right);
-                            });
+  const auto rank = [](const OpenJob* job) {
+    return std::pair(DeleteModeOf(*job), job->plan.policy().on_absent == core::OnAbsent::kMark);
+  };
+  return **std::max_element(
+      jobs.begin(), jobs.end(),
+      [&](const OpenJob* left, const OpenJob* right) { return rank(left) < rank(right); });
 }
 
 std::string KeyNames(const OpenJob& job) {

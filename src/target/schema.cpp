@@ -24,6 +24,27 @@ core::Names NamesWith(const Plan& plan, std::initializer_list<Role> roles) {
   return names;
 }
 
+// The table of a history job has its versions under a time in the primary key, and an index for the
+// open ones. A job that does not fill that time would take all versions of a row for one.
+void RefuseHistoryTable(const Plan& plan, const pg::Table& table) {
+  const std::vector<pg::UniqueKey> keys = pg::UniqueKeys(table.oid);
+  if (keys.empty() || !keys.front().primary) return;
+  core::Names within = keys.front().columns;
+  const auto starts_period = [&](const std::string& name) {
+    return job::FindColumn(table, name)->type.oid == TIMESTAMPTZOID &&
+           plan.map.ForTargetName(name) == nullptr;
+  };
+  if (std::erase_if(within, starts_period) == 0) return;
+  for (const pg::UniqueKey& key : keys) {
+    if (key.predicate.ends_with(" IS NULL)") &&
+        std::is_permutation(key.columns.begin(), key.columns.end(), within.begin(), within.end())) {
+      throw Error(sqlstate::kWrongState,
+                  "this job would spoil the history in " + pg::DisplayName(plan.target),
+                  "Give it mode history or another target, or drop the table first.");
+    }
+  }
+}
+
 void CheckUsable(const Plan& plan, const pg::Table& table) {
   const std::string name = pg::DisplayName(plan.target);
   if (table.kind != RELKIND_RELATION && table.kind != RELKIND_PARTITIONED_TABLE) {
@@ -171,6 +192,8 @@ void CheckTarget(const Plan& plan, const Past& past) {
   if (OidIsValid(existing)) {
     const pg::Table table = pg::DescribeTable(existing, NoLock);
     CheckUsable(plan, table);
+    if (!plan.policy().KeepsVersions() && !plan.policy().OnlyInserts())
+      RefuseHistoryTable(plan, table);
     if (plan.spec.cleanup != core::Cleanup::kDrop) PlanEvolution(plan, table, past);
     return;
   }

@@ -129,6 +129,7 @@ void PutOff(Work& work) {
 std::optional<Error> RunToEnd(Work& work, const Task& task, source::Pool* connections) {
   run::RunOptions options{.allow_deletes = task.allow_deletes,
                           .is_of_group = task.is_of_group,
+                          .is_scheduled = task.is_scheduled,
                           .keeps_others_waiting = task.is_scheduled,
                           .started_at = task.started_at,
                           .sync_mode = "on",

@@ -119,7 +119,46 @@ sub percentages {
     return;
 }
 
+sub shared_rows {
+    my ($rig) = @_;
+    $rig->source->sql( 'CREATE TABLE north (id int PRIMARY KEY); INSERT INTO north VALUES (1);'
+          . 'CREATE TABLE south (id int PRIMARY KEY); INSERT INTO south VALUES (2), (3)' );
+    $rig->sql(q{SELECT sync_create_group('poles'), sync_set_table('poles', delete_mode => 'off')});
+    $rig->job( $_, target => 'poles', job_group => 'poles' ) for qw(north south);
+    $rig->run('poles');
+    $rig->alter( 'south', enabled => 'false' );
+    $rig->fails( q{SELECT sync_run('poles')}, ['2 row(s) of public.poles, which may be those of the paused job "south"'], q{a paused job's rows are not removed} );
+    $rig->alter( 'south', enabled => 'true', on_delete => 'mark' );
+    $rig->source->sql('DELETE FROM south WHERE id = 2');
+    $rig->run('poles') for 1 .. 2;
+    $rig->is( $rig->rows( 'poles', 'id, _sync_deleted_at IS NULL' ), '1|t 2|f 3|t', 'one job that marks is enough' );
+    $rig->alter( 'south', on_delete => 'delete' );
+    return $rig->fails( q{SELECT sync_run('poles')}, ['1 row(s)', 'was keeping'], 'and its rows are guarded when it stops' );
+}
+
+sub former_history {
+    my ($rig) = @_;
+    $rig->job( 'versions', source => 'src.north', mode => 'history' );
+    $rig->sql(q{SELECT sync_run('versions'); SELECT sync_drop_job('versions')});
+    return $rig->fails( $rig->job_sql( 'versions', source => 'src.north', mode => 'upsert' ),
+        [ '55000', 'would spoil the history' ], 'a history is protected after its job is dropped' );
+}
+
+sub returning_table {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    $source->sql("CREATE TABLE $_ (id int PRIMARY KEY); INSERT INTO $_ VALUES (1), (2)") for qw(r_stays r_events);
+    $rig->sql( q{SELECT sync_add_tables('src', 'back', 'r_*', mode => 'full', new_tables => 'add', job_group => 'back');}
+          . q{SELECT sync_alter_job('back.r_events', mode => 'upsert'); SELECT sync_run('back')} );
+    for my $step ( 'DELETE FROM r_events WHERE id = 1; ALTER TABLE r_events RENAME TO away', 'ALTER TABLE away RENAME TO r_events; INSERT INTO r_events VALUES (3)' ) {
+        $source->sql($step);
+        $rig->run('back');
+    }
+    return $rig->is( $rig->rows('back.r_events'), '1 2 3', q{a table that was gone gets its job's own mode again} );
+}
+
 each_reader( sub { percentages(@_); first_runs(@_); kept_rows(@_); emptied_sources(@_) } );
+each_reader( sub { shared_rows(@_); former_history(@_); returning_table(@_) }, only => ['copy'] );
 
 my $rig = Rig->new;
 $rig->source->sql('CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (LIKE a INCLUDING ALL)');

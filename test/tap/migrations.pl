@@ -277,6 +277,54 @@ sub names_and_labels {
     return;
 }
 
+sub successors {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    my @sources = qw(cost1 cost2);
+    $source->sql("CREATE TABLE $_ (id int PRIMARY KEY, cost int, m int); INSERT INTO $_ VALUES (1, 1, 1), (2, 2, 2)")
+      for @sources;
+    my %jobs = (
+        ( map { ( $_ => [ source => "src.$_", target => 'costs', constants => qq({"tenant": "$_"}) ] ) } @sources ),
+        listed => [ source => 'src.cost1', @BY_CURSOR, columns => 'id, cost, m' ],
+    );
+    $rig->job( $_, @{ $jobs{$_} } ) for sort keys %jobs;
+    for my $step ( 'SELECT 1 FROM T', 'ALTER TABLE T ADD cents bigint; UPDATE T SET cents = cost * 100',
+        'ALTER TABLE T DROP cost; ALTER TABLE T RENAME COLUMN cents TO cost', 'SELECT 1 FROM T' ) {
+        $source->sql( $step =~ s/\bT\b/$_/grx ) for @sources;
+        $rig->run($_) for sort keys %jobs;
+    }
+    for my $tenant (@sources) {
+        $rig->run($tenant);
+        $rig->is( $rig->rows( 'costs', 'cost' ), '100 100 200 200', "tenants that replace a column agree on it after $tenant" );
+    }
+    return $rig->is( $rig->rows( 'listed', 'cost' ), '100 200', 'a successor that the job was not reading is filled in' );
+}
+
+sub returning_column {
+    my ($rig) = @_;
+    $rig->source->sql('CREATE TABLE tier (id int PRIMARY KEY, m int, tier int); INSERT INTO tier VALUES (1, 1, 9), (2, 2, 9)');
+    my %jobs = ( tier => [], tier_by_cursor => [@BY_CURSOR] );
+    $rig->job( $_, source => 'src.tier', @{ $jobs{$_} }, mode => 'history' ) for sort keys %jobs;
+    for my $step ( 'SELECT 1', 'ALTER TABLE tier DROP tier', 'ALTER TABLE tier ADD tier int DEFAULT 5' ) {
+        $rig->source->sql($step);
+        $rig->run($_) for sort keys %jobs;
+    }
+    $rig->is( $rig->rows( $_, 'tier, totimestamp IS NULL' ), '5|t 5|t 9|f 9|f', "$_: a history keeps the values of a column that returns" )
+      for sort keys %jobs;
+    return;
+}
+
+sub retyped_cursor {
+    my ($rig) = @_;
+    return if !$rig->source->is_postgres;
+    $rig->source->sql(q{CREATE TABLE visit (id int PRIMARY KEY, at timestamp); INSERT INTO visit VALUES (1, '2024-01-01 12:00')});
+    $rig->job( 'visit', mode => 'append', cursor => 'at' );
+    $rig->run('visit');
+    $rig->source->sql(q{ALTER TABLE visit ALTER at TYPE timestamptz USING at AT TIME ZONE 'Europe/Berlin'});
+    $rig->run('visit');
+    return $rig->is( $rig->rows('visit'), '1|2024-01-01 11:00:00+00', q{an append's cursor is filled again too} );
+}
+
 sub tenants {
     my ($rig) = @_;
     my $source = $rig->source;
@@ -312,7 +360,7 @@ each_reader(
         my ($rig) = @_;
         $_->($rig)
           for \&renames, \&replaced_values, \&types, \&dropped_and_gone, \&names_and_labels,
-          \&tenants;
+          \&successors, \&returning_column, \&retyped_cursor, \&tenants;
     }
 );
 done_testing();

@@ -50,6 +50,41 @@ sub under_old_definitions {
     return keeps_secret( $rig, 'dropped', 'dropped', 'an export does not forget a dropped column' );
 }
 
+sub own_transform {
+    my ($rig) = @_;
+    create( $rig, 'stronger' );
+    $rig->source->sql('UPDATE stronger SET mail = NULL');
+    $rig->job( 'stronger', transform => '{"mail": "upper(mail)", "ssn": "md5(ssn)"}' );
+    $rig->run('stronger');
+    $rig->source->sql('ALTER TABLE stronger DROP mail; ALTER TABLE stronger RENAME COLUMN ssn TO mail');
+    return keeps_secret( $rig, 'stronger', 'stronger', 'but keeps a transform of its own' );
+}
+
+sub in_several_steps {
+    my ($rig) = @_;
+    my %migrations = (
+        added_later => [ 'RENAME COLUMN C TO old_C', q{ADD C varchar(9) DEFAULT 'SECRET'} ],
+        renamed_later => [ 'ADD new_C varchar(9)', 'RENAME COLUMN C TO old_C', 'RENAME COLUMN new_C TO C' ],
+        renamed_at_once => [ 'ADD new_C varchar(9)', 'RENAME COLUMN C TO old_C; ALTER TABLE T RENAME COLUMN new_C TO C' ],
+    );
+    for my $name ( sort keys %migrations ) {
+        create( $rig, $name );
+        $rig->job( $name, @PRIVATE );
+        for my $step ( @{ $migrations{$name} } ) {
+            $rig->run($name);
+            $rig->source->sql( "ALTER TABLE T $step" =~ s/\bT\b/$name/grx =~ s/(?<![A-Z])C(?![A-Z])/$_/grx ) for qw(ssn mail);
+        }
+        $rig->source->sql("UPDATE $name SET ssn = 'SECRET', mail = 'SECRET'");
+        keeps_secret( $rig, $name, $name, "a successor is private too: $name" );
+    }
+    return own_transform($rig) if !$rig->source->is_mysql;
+    $rig->source->sql(q{CREATE TABLE beside (id int PRIMARY KEY, ssn text, v int); INSERT INTO beside VALUES (1, 'SECRET', 1), (2, 'SECRET', 1)});
+    $rig->job( 'beside', except_columns => 'ssn' );
+    $rig->run('beside');
+    $rig->source->sql('ALTER TABLE beside RENAME COLUMN ssn TO ssn_old; ALTER TABLE beside ADD ssn text AFTER ssn_old');
+    return keeps_secret( $rig, 'beside', 'beside', 'and so is a column that has made room for the next one' );
+}
+
 sub in_kept_rows {
     my ($rig) = @_;
     create( $rig, 'kept' );
@@ -104,7 +139,7 @@ sub under_rules {
 each_reader(
     sub {
         my ($rig) = @_;
-        $_->($rig) for \&under_old_definitions, \&in_kept_rows, \&under_rules;
+        $_->($rig) for \&under_old_definitions, \&in_several_steps, \&in_kept_rows, \&under_rules;
     }
 );
 done_testing();

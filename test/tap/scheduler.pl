@@ -179,6 +179,16 @@ ok(
 );
 drop_jobs();
 
+$source->sql('CREATE TABLE halves (id int PRIMARY KEY); INSERT INTO halves VALUES (1), (2)');
+$rig->sql(q{SELECT sync_set_table('halves', delete_mode => 'off')});
+$rig->job( "half$_", source => 'src.halves', target => 'halves', filter => "id = $_" ) for 1, 2;
+$rig->sql(q{SELECT sync_set_table('halves', delete_mode => 'off', schedule => '100 ms')});
+$rig->await( 'SELECT ' . runs( 'half2', 'succeeded' ) . ' > 0' );
+$rig->alter( 'half2', enabled => 'false' );
+$rig->await(q{SELECT count(*) > 0 FROM sync_runs WHERE job = 'half1' AND (error LIKE '%paused job%' OR rows_deleted > 0)});
+is( $rig->rows('halves'), '1 2', q{a scheduled run leaves the rows of a paused job that shares its table} );
+drop_jobs();
+
 SKIP: {
     skip 'pg_cron is not installed for this PostgreSQL', 2 if !$has_cron;
     job( 'by_cron', after_sql => 'SELECT 1 / (4 - count(*)) FROM by_cron' );
