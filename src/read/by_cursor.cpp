@@ -8,8 +8,9 @@ namespace {
 using target::Staged;
 
 // Of two source rows with one key, a window may hold only the older. This drops the rows for which
-// the target already has a greater cursor.
-Rows WithoutOutdated(const Context& context, Rows staged) {
+// the target already has a greater cursor, unless a row with that one would have been read too. The
+// cursor has then gone back, as when an update with an earlier time commits later.
+Rows WithoutOutdated(const Context& context, const Window& window, Rows staged) {
   const Plan& plan = context.plan;
   const Target& target = context.target;
   const auto cursor = target.PositionOf(*plan.cursor);
@@ -25,7 +26,11 @@ Rows WithoutOutdated(const Context& context, Rows staged) {
                 " <= " + core::Literal(Watermark(plan, context.reader.Now(), {}).LatestUsable())
           : stored + " IS NOT NULL";
   auto kept = std::make_unique<pg::RowStore>(staged->types());
-  const std::string is_newer = "(" + stored + " <= " + Staged(*cursor) + ") IS NOT TRUE";
+  std::string wins = stored + " <= " + Staged(*cursor);
+  if (const pg::Value start = window.ReadsAllAbove())
+    wins +=
+        " OR " + Staged(*cursor) + " >= " + core::Literal(*start) + "::" + plan.CursorType().Sql();
+  const std::string is_newer = "(" + wins + ") IS NOT TRUE";
   target.ForEach(
       "SELECT * FROM _sync_rows s WHERE " +
           target.Lacks(core::AllOf({target.KeysMatch(), target.IsOpen(), is_real, is_newer})),
@@ -47,7 +52,7 @@ CursorReading ReadByCursor(const Context& context, Window& window, const core::R
     changes.rows = Stage(target, rows);
   }
   if (follows_earlier_run && !target.keys_are_unique) {
-    changes.rows = WithoutOutdated(context, std::move(changes.rows));
+    changes.rows = WithoutOutdated(context, window, std::move(changes.rows));
   }
   if (!facts.RemovesAbsent()) return {.changes = std::move(changes)};
 

@@ -43,6 +43,12 @@ class Window : pg::NonCopyable {
   [[nodiscard]] bool WasCut() const { return cut_.has_value(); }
   [[nodiscard]] bool HasFloor() const { return floor_.has_value(); }
 
+  // The start, if the window has every row with a greater cursor.
+  [[nodiscard]] pg::Value ReadsAllAbove() const {
+    return forward_ == core::Side::kAbove && !cut_ && !plan_.spec.uses_increment ? start_
+                                                                                 : std::nullopt;
+  }
+
   [[nodiscard]] const std::string& condition() const { return condition_; }
 
   // The rows outside it that the last run set aside.

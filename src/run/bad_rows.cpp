@@ -115,10 +115,14 @@ int64 ListRejects(const OpenJob& job, const JobChanges& changes) {
   const core::Rejects rejects = Distinct(job.result.read.rejects, changes.backfill_rejects);
   if (rejects.empty() && changes.earlier_rejects.empty()) return 0;
   for (const core::Reject& reject : rejects) {
-    if (!job.plan.cursor || reject.found_by != core::FoundBy::kNothing) continue;
+    // A reload compares nothing, so it would load the good rows with that cursor again too.
+    const bool finds_others = job.plan.cursor && job.plan.policy().reloads &&
+                              reject.found_by != core::FoundBy::kKey && !job.plan.CursorIsUnique();
+    if (!job.plan.cursor || (reject.found_by != core::FoundBy::kNothing && !finds_others)) continue;
     throw Error(
         reject.sqlstate,
-        "a bad row cannot be set aside, since neither its key nor its cursor would find it again",
+        "a bad row cannot be set aside, since neither its key nor its cursor would find it again" +
+            std::string(finds_others ? " alone" : ""),
         "Mend the row, or give the job no cursor.", reject.error);
   }
   catalog::SaveRejects(job.name(), job.InstanceKey(), rejects, GetCurrentTimestamp());

@@ -17,15 +17,16 @@ Checkpoint NextCheckpoint(const OpenJob& job, const JobChanges& changes) {
   next.columns = changes.target->FilledColumns();
   // A bad row has missed the backfill. Unless mending it will update all of its columns, the next
   // run must fill those again.
-  const bool updates_whole_rows = job.plan.policy().UpdatesInPlace() &&
+  const core::WritePolicy& policy = job.plan.policy();
+  const bool updates_whole_rows = (policy.UpdatesInPlace() || policy.KeepsVersions()) &&
                                   job.plan.update_columns.empty() && !job.plan.key.empty();
   if ((changes.has_unfilled_rows || !changes.backfill_rejects.empty()) && !updates_whole_rows)
     std::erase_if(next.columns, [&](const std::string& name) {
       return core::Contains(changes.backfilled, name);
     });
   next.had_rows = changes.target->HasRows();
-  next.kept_rows = changes.facts.delete_mode == DeleteMode::kOff ||
-                   job.plan.policy().on_absent == core::OnAbsent::kMark;
+  next.kept_rows =
+      changes.facts.delete_mode == DeleteMode::kOff || policy.on_absent == core::OnAbsent::kMark;
   if (changes.is_recheck || (changes.reading.has_compared && !changes.checkpoint.watermark))
     next.compared_at = changes.snapshot_at;
   if (changes.chosen.chunk_rows) return next;

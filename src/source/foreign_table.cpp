@@ -58,12 +58,15 @@ void Declare(Column& column, const pg::Attribute& attribute) {
   if (!pg::HasFields(attribute.type, column.fields)) return;
   const bool is_declared_so = attribute.type.Base() == column.declared;
   column.declared = attribute.type.Base();
-  const bool keep_remote_type = is_declared_so || column.declared.oid == column.type.oid ||
-                                (column.declared.IsNumber() && column.type.IsNumber()) ||
-                                (column.declared.oid == DATEOID && column.type.IsDateOrTimestamp());
+  const bool keep_remote_type =
+      is_declared_so || column.declared.oid == column.type.oid ||
+      (column.declared.IsNumber() && column.type.IsNumber()) ||
+      (column.declared.oid == MONEYOID && column.type.oid == NUMERICOID) ||
+      (column.declared.oid == DATEOID && column.type.IsDateOrTimestamp());
   if (keep_remote_type) return;
   column.sorts_otherwise = column.type.Category() != column.declared.Category();
   column.gains_zone = column.type.IsDateOrTimestamp() && column.declared.oid == TIMESTAMPTZOID;
+  column.loses_zone = column.type.oid == TIMESTAMPTZOID && column.declared.oid == TIMESTAMPOID;
   column.type = {column.declared.oid};
   column.binary = false;
 }

@@ -79,6 +79,10 @@ Datum Conversion::Evaluate(ExprState* expression, Datum value, bool& is_null) co
 }
 
 bool Conversion::Survived(Datum original, Datum converted) const {
+  // The cast back from char(n) would strip blanks that the text had all along.
+  if (IsPlainText(from_.oid) && to_.Base().oid == BPCHAROID &&
+      pg::BytesOf(DatumGetTextPP(original)) == pg::BytesOf(DatumGetTextPP(converted)))
+    return true;
   bool is_null = false;
   const Datum returned = Evaluate(back_, converted, is_null);
   if (is_null) return false;

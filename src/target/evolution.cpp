@@ -291,6 +291,20 @@ class Planner {
           "their order.");
     }
     CheckConvertible(present.name, wanted.incoming_type, type);
+    CheckZone(wanted, type);
+  }
+
+  void CheckZone(const MappedColumn& wanted, pg::Type type) const {
+    long offset = 0;
+    if (!plan_.column(*wanted.source).loses_zone || wanted.transform ||
+        type.Base().oid != TIMESTAMPTZOID ||
+        (pg_get_timezone_offset(session_timezone, &offset) && offset == 0))
+      return;
+    throw Error(
+        sqlstate::kTypeMismatch,
+        "column " + Quoted(wanted.name) +
+            " would move by the job's time_zone, since its foreign table drops the source's",
+        "Declare it as timestamptz in the foreign table.");
   }
 
   const Plan& plan_;

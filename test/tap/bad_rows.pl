@@ -229,6 +229,29 @@ sub new_columns {
         '1|1 2|2 3|2', 'and filled in once it is mended' );
 }
 
+sub new_column_of_history {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    $source->sql('CREATE TABLE annals (id int PRIMARY KEY); INSERT INTO annals VALUES (1), (2)');
+    $rig->job( 'annals', @ASIDE, mode => 'history' );
+    $rig->run('annals');
+    $source->sql(q{ALTER TABLE annals ADD v varchar(3); UPDATE annals SET v = CASE id WHEN 1 THEN 'x' ELSE '2' END});
+    $rig->alter( 'annals', transform => '{"v": "v::int"}' );
+    $rig->run('annals');
+    $source->sql(q{UPDATE annals SET v = '3'});
+    $rig->run('annals');
+    return $rig->is( $rig->rows( 'annals', 'id, v' ) . rejects( $rig, 'annals' ),
+        '1| 1|3 2|2 2|3', q{a bad value in a new column costs no other row a version} );
+}
+
+sub batch_of_new_rows {
+    my ($rig) = @_;
+    $rig->source->sql('CREATE TABLE batch (m int, v int); INSERT INTO batch VALUES (1, 1), (1, -1), (2, 2)');
+    $rig->sql('CREATE TABLE batch (m int, v int CHECK (v > 0))');
+    $rig->job( 'batch', @ASIDE, mode => 'full', cursor => 'm' );
+    return $rig->run_fails( 'batch', ['would find it again alone'], 'good rows are not delivered twice with a bad one' );
+}
+
 sub undecodable_values {
     my ($rig) = @_;
     $rig->source->sql( <<~'SQL' );
@@ -267,7 +290,7 @@ each_reader(
         my ($rig) = @_;
         $_->($rig)
           for \&a_rows_life, \&bad_keys, \&reloads, \&rows_that_depend_on_others, \&many_rows,
-          \&new_columns;
+          \&new_columns, \&new_column_of_history, \&batch_of_new_rows;
         undecodable_values($rig) if $rig->source->is_mysql;
         oversized_rows($rig) if $rig->reader eq 'copy';
     }

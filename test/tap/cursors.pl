@@ -242,5 +242,18 @@ sub shared_targets {
     return;
 }
 
-each_reader( sub { ties(@_); late_rows(@_); odd_times(@_); collations(@_); shared_targets(@_) } );
+# A view has no unique key, so its rows' cursors decide between two with one key.
+sub cursor_goes_back {
+    my ($rig) = @_;
+    my $source = $rig->source;
+    $source->sql(q{CREATE TABLE overlap (id int PRIMARY KEY, v int, m int); INSERT INTO overlap VALUES (1, 1, 20)});
+    $source->sql('CREATE VIEW overlapping AS SELECT * FROM overlap');
+    $rig->job( 'overlapping', key => 'id', cursor => 'm', lookback => 10 );
+    $rig->run('overlapping');
+    $source->sql('UPDATE overlap SET v = 2, m = 15');
+    $rig->run('overlapping');
+    return $rig->is( $rig->rows('overlapping'), '1|2|15', 'an update that commits later with an earlier cursor arrives' );
+}
+
+each_reader( sub { ties(@_); late_rows(@_); cursor_goes_back(@_); odd_times(@_); collations(@_); shared_targets(@_) } );
 done_testing();

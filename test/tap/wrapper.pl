@@ -297,12 +297,33 @@ sub odd_mysql_values {
     return;
 }
 
+sub declared_otherwise {
+    my ($rig) = @_;
+    $rig->source->sql( q{CREATE TABLE bill (id int PRIMARY KEY, due decimal(9,4), at TIMESTAMP(0) NULL, code varchar(4));}
+          . q{SET time_zone = '+00:00'; INSERT INTO bill VALUES (1, 12.3456, '2024-01-01 12:00', 'ab  ')} );
+    my $options = q{SERVER src OPTIONS (schema_name '} . $rig->database . q{', table_name 'bill')};
+    $rig->sql( <<~"SQL" );
+        CREATE FOREIGN TABLE as_money (id int, due money) $options;
+        CREATE FOREIGN TABLE as_timestamp (id int, at timestamp, code text) $options;
+        CREATE TABLE instants (id int PRIMARY KEY, at timestamptz, code char(4))
+        SQL
+    $rig->fails( 'TABLE as_money', ['does not fit type money'], 'a decimal that is declared as money is not rounded' );
+    my @job = ( 'instants', source => 'public.as_timestamp' );
+    $rig->fails( $rig->job_sql( @job, time_zone => 'America/Chicago' ),
+        [ '42804', 'Declare it as timestamptz' ], 'an instant that is declared without a zone is not moved' );
+    $rig->job( @job, time_zone => 'UTC' );
+    $rig->run('instants');
+    return $rig->is( $rig->rows('instants'), '1|2024-01-01 12:00:00+00|ab  ', 'in UTC it arrives, and so does padded text in a char(n)' );
+}
+
 each_reader(
     sub {
         my ($rig) = @_;
         $_->($rig)
           for \&fill, \&conditions, \&scans, \&snapshots, \&in_jobs, \&by_hand, \&interruptions;
-        odd_mysql_values($rig) if $rig->source->is_mysql;
+        return if !$rig->source->is_mysql;
+        declared_otherwise($rig);
+        odd_mysql_values($rig);
     },
     only => [qw(mysql sqlserver)]
 );
