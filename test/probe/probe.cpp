@@ -1,4 +1,7 @@
-// SQL functions that cross the border between C++ and the server in each way, for pg_regress.
+// SQL functions that cross the border between C++ and the server in each way, for pg_regress,
+// and one that measures the heap.
+
+#include <malloc.h>
 
 #include <stdexcept>
 
@@ -9,6 +12,7 @@ extern "C" {
 PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(probe);
 PG_FUNCTION_INFO_V1(probe_destructors);
+PG_FUNCTION_INFO_V1(probe_heap_kilobytes);
 }
 
 namespace {
@@ -58,4 +62,11 @@ Datum probe(PG_FUNCTION_ARGS) {
 
 Datum probe_destructors(FunctionCallInfo /*fcinfo*/) {
   PG_RETURN_INT32(std::exchange(destructors, 0));
+}
+
+// Unlike the resident size, this leaves out memory that is free but has not gone back to the
+// kernel.
+Datum probe_heap_kilobytes(FunctionCallInfo /*fcinfo*/) {
+  const struct mallinfo2 heap = mallinfo2();
+  PG_RETURN_INT64(static_cast<int64>((heap.uordblks + heap.hblkhd) / 1024));
 }

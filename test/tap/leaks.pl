@@ -8,6 +8,15 @@ use Test::More;
 
 # Memory and descriptors are compared after a warm-up, which fills the server's caches.
 my $RUNS = $ENV{TABLESYNC_LEAK_RUNS} // 150;
+
+# The server keeps the files of tables and of its log open as it pleases.
+my $MEASURE = <<~'SQL';
+    SELECT probe_heap_kilobytes();
+    SELECT pg_backend_pid() AS pid \gset
+    \setenv BACKEND :pid
+    \! find /proc/$BACKEND/fd -type l -printf '%l\n' | grep -cvE '/(base/[0-9]+|global|pg_wal)/'
+    SQL
+
 each_reader(
     sub {
         my ($leaky) = @_;
@@ -18,13 +27,12 @@ each_reader(
         # The server itself keeps a kilobyte for each CREATE TABLE that is rolled back.
         $leaky->sql('CREATE TABLE bad (id int PRIMARY KEY, v text)');
         $leaky->job( 'bad', source => 'src.t', after_sql => 'SELECT 1 / 0' );
+        $leaky->sql("CREATE FUNCTION probe_heap_kilobytes() RETURNS bigint LANGUAGE c AS '$ENV{TESTDIR}/tablesync_probe.so'");
         my $round = qq{SELECT FROM sync_run('t', recheck => true);\n} x 9
           . q{DO $$ BEGIN PERFORM sync_run('bad'); EXCEPTION WHEN division_by_zero THEN END $$;};
-        my $measure =
-          q{SELECT substring(pg_read_file('/proc/self/status') FROM 'RssAnon:\s*(\d+)'), (SELECT count(*) FROM pg_ls_dir('/proc/self/fd') f WHERE (pg_stat_file('/proc/self/fd/' || f, true)).size = 0);};
         my ( $memory, $files, $later_memory, $later_files ) =
-          $leaky->sql( $round x 5 . $measure . $round x ( $RUNS / 10 ) . $measure ) =~ /(\d+)/gx;
-        $leaky->is( $later_files, $files, "$RUNS runs leave no file or connection open" );
+          $leaky->sql( $round x 5 . $MEASURE . $round x ( $RUNS / 10 ) . $MEASURE ) =~ /(\d+)/gx;
+        $leaky->is( $later_files, $files || 'some', "$RUNS runs leave no file or connection open" );
       SKIP: {
             skip 'AddressSanitizer keeps freed memory', 1 if $ENV{ASAN_OPTIONS};
             cmp_ok( $later_memory - $memory, '<', 1024, $leaky->reader . ': and no memory' );
