@@ -19,6 +19,7 @@ using core::Choice;
 using core::Error;
 using core::Options;
 using core::Quoted;
+using job::AgreeIn;
 using job::Job;
 using job::Plan;
 namespace sqlstate = core::sqlstate;
@@ -46,12 +47,6 @@ void FillDetected(const Plan& plan, Definition& job) {
 [[noreturn]] void RefuseSharedHistory(const std::string& both) {
   throw core::OptionError(sqlstate::kInvalidParameter, both + " cannot share a history table",
                           "Only history jobs with different constants can.");
-}
-
-bool AgreeIn(const Definition& left, const Definition& right,
-             std::initializer_list<const char*> options) {
-  return std::all_of(options.begin(), options.end(),
-                     [&](const char* name) { return left.Option(name) == right.Option(name); });
 }
 
 // Two sources that fill the same rows overwrite each other where their keys meet.

@@ -69,14 +69,17 @@ catalog::Definitions JobsSharingRows(const catalog::Definition& job) {
   return others;
 }
 
+bool AgreeIn(const catalog::Definition& left, const catalog::Definition& right,
+             std::initializer_list<const char*> options) {
+  return std::all_of(options.begin(), options.end(),
+                     [&](const char* name) { return left.Option(name) == right.Option(name); });
+}
+
 bool ReadSameRows(const catalog::Definition& left, const catalog::Definition& right) {
   // The same query may find other tables.
   const bool finds_same_names =
       left.search_path == right.search_path || !left.Option("query") || left.Option("server");
-  constexpr std::array kOptions{"source", "query", "server", "filter"};
-  return finds_same_names && std::all_of(kOptions.begin(), kOptions.end(), [&](const char* name) {
-           return left.Option(name) == right.Option(name);
-         });
+  return finds_same_names && AgreeIn(left, right, {"source", "query", "server", "filter"});
 }
 
 }  // namespace tablesync::job

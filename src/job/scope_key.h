@@ -29,6 +29,9 @@ class ScopeKey {
 
 // The other jobs that fill the same rows as `job`.
 catalog::Definitions JobsSharingRows(const catalog::Definition& job);
+
+bool AgreeIn(const catalog::Definition& left, const catalog::Definition& right,
+             std::initializer_list<const char*> options);
 // Whether two jobs have the same source, query and filter.
 bool ReadSameRows(const catalog::Definition& left, const catalog::Definition& right);
 

@@ -49,9 +49,10 @@ std::optional<Objection> CheckDefaults(const DeleteGuards& guards, const target:
                              ", which may be those of the paused " + *paused,
                      .alternative = "Otherwise resume that job, or pause this one too."};
   }
-  const bool were_kept = std::any_of(guards.jobs.begin(), guards.jobs.end(),
-                                     [](const OpenJob* each) { return StopsKeepingRows(*each); });
-  const int64 kept = deletes_absent && were_kept ? removal.removed : removal.kept_rows_lost;
+  const bool deletes_kept =
+      deletes_absent && std::any_of(guards.jobs.begin(), guards.jobs.end(),
+                                    [](const OpenJob* each) { return StopsKeepingRows(*each); });
+  const int64 kept = deletes_kept ? removal.removed : removal.kept_rows_lost;
   if (kept > 0) {
     return Objection{.job = &leader,
                      .what = "the run would delete " + std::to_string(kept) + " row(s) of " +

@@ -19,9 +19,8 @@ struct Column {
   core::MySqlType mysql_type{{}, core::MySqlKind::kPlain};
   core::SqlServerType sqlserver_type;
   bool sorts_otherwise = false;  // it is declared as another kind of value than the source has
-  bool gains_zone =
-      false;  // it is declared with a time zone, which moves a time that the clocks skipped
-  bool loses_zone = false;     // it is declared without one, and so arrives as the time in UTC
+  bool gains_zone = false;       // it is declared with a zone, which moves a time in a clock gap
+  bool loses_zone = false;       // it is declared without one, and so arrives as the time in UTC
   bool names_objects = false;  // PostgreSQL: its text can change without a write, as a regclass can
   bool is_money = false;       // PostgreSQL: it travels as numeric, since its scale is the locale's
   core::Names fields;          // PostgreSQL: those of a composite type, as FieldsOf lists them

@@ -67,6 +67,7 @@ Conversion::Conversion(const std::string& column, pg::Type from, pg::Type to, bo
   bool is_varlena = false;
   pg::Call(getTypeOutputInfo, from_.oid, &output_, &is_varlena);
   counts_loss_ = base.oid == JSONBOID;  // it respells every document, and drops repeated keys
+  pads_ = IsPlainText(from_.oid) && base.oid == BPCHAROID;
   if (may_cut && from_.IsString() && (base.oid == VARCHAROID || base.oid == BPCHAROID)) {
     most_characters_ = base.typmod - VARHDRSZ;
   }
@@ -80,8 +81,7 @@ Datum Conversion::Evaluate(ExprState* expression, Datum value, bool& is_null) co
 
 bool Conversion::Survived(Datum original, Datum converted) const {
   // The cast back from char(n) would strip blanks that the text had all along.
-  if (IsPlainText(from_.oid) && to_.Base().oid == BPCHAROID &&
-      pg::BytesOf(DatumGetTextPP(original)) == pg::BytesOf(DatumGetTextPP(converted)))
+  if (pads_ && pg::BytesOf(DatumGetTextPP(original)) == pg::BytesOf(DatumGetTextPP(converted)))
     return true;
   bool is_null = false;
   const Datum returned = Evaluate(back_, converted, is_null);

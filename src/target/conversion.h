@@ -29,6 +29,7 @@ class Conversion {
   Oid output_ = InvalidOid;
   int most_characters_ = -1;
   bool counts_loss_ = false;
+  bool pads_ = false;  // from text to char(n)
 };
 
 // Fails if no value of one type could be stored as the other.
