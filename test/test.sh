@@ -134,7 +134,7 @@ make_yen_locale() {
 }
 
 run_tap() {
-  local tests modules=$pgxs_tests/perl
+  local tests file modules=$pgxs_tests/perl
   # Builds without the TAP modules are driven by the distribution's.
   [[ -d $modules ]] || modules=$(echo /usr/lib/postgresql/*/lib/pgxs/src/test/perl | cut -d' ' -f1)
   # shellcheck disable=SC2035 # no name begins with a dash
@@ -161,6 +161,11 @@ run_tap() {
     prove --verbose --timer --jobs $(($(nproc) + 1)) -I "$modules" -I test/tap/lib \
     "${tests[@]/#/test/tap/}"
   [[ ! -d $sandbox/tmp_check/log ]] || cp -r "$sandbox/tmp_check/log" "$results/tap-logs"
+  # A file that dies says why only in its own log.
+  sed -n 's|^test/tap/\(\w*\)\.pl .*(exited.*|\1|p' "$results/tap.log" | while read -r file; do
+    tac "$results/tap-logs/regress_log_$file" | sed -n '/ line [0-9]*\.$/,/^\[\|^#/p' | head -12 | tac |
+      sed "s/^/  $file FAILED: /"
+  done
 }
 
 for suite in ${SUITES:-unit regress isolation tap}; do

@@ -264,7 +264,7 @@ sub replica {
         $source->sql( edit() );
         return $rig->runs( 't', '+0 ~1 -0', 'the source needs log_replica', 'a possible replica' );
     }
-    my $primary = Source->mysql( $source->{database}, "logged-primary$$" );
+    my $primary = Source->mysql( $source->{database}, 'logged-primary' );
     $primary->allow_capture;
     $primary->sql(q{CREATE TABLE t (id int PRIMARY KEY, v varchar(20)); INSERT INTO t VALUES (1, 'v')});
     my ( $file, $position ) = split /[|]/x, $primary->sql('SHOW MASTER STATUS');

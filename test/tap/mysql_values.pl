@@ -225,7 +225,7 @@ $rig->fails(
 );
 
 # On a server of its own, since these settings are global.
-my $odd = Rig->new( reader => 'mysql', source => Source->mysql( "odd$$", 'plain-mysql' ) );
+my $odd = Rig->new( reader => 'mysql', source => Source->mysql( 'odd', 'plain-mysql' ) );
 $odd->source->sql( <<~'SQL' );
     CREATE TABLE paths (id int PRIMARY KEY, p varchar(9), d date, c char(3));
     INSERT INTO paths VALUES (1, 'C:\\temp', '2024-01-02', 'a'), (2, 'C:\temp', NULL, '');

@@ -48,7 +48,7 @@ $rig->sql(<<~'SQL');
     SQL
 
 # The release reads MySQL only with mysql_fdw.
-my $mysql = has_extension('mysql_fdw') && Source->mysql("released$$");
+my $mysql = has_extension('mysql_fdw') && Source->mysql('released');
 if ($mysql) {
     $mysql->sql(q{CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')});
     $rig->sql( <<~"SQL" );

@@ -172,7 +172,7 @@ my @bad = (
     $good =~ s/:$MARKER/:\/$MARKER/rx,
     $good =~ s/postgresql/oracle/rx
 );
-push @bad, Source->mysql("marked$$")->uri =~ s/secret/$MARKER/rx;
+push @bad, Source->mysql('marked')->uri =~ s/secret/$MARKER/rx;
 my $messages = q{};
 
 for my $call (

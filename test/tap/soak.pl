@@ -20,7 +20,7 @@ my $origin = start_logged_node('shaky');
 my $rig = Rig->new( warehouse => $node, source_node => $origin );
 my %sources = (
     pg => $rig->source,
-    my => Source->mysql( "soak$$", 'logged-shaky' )
+    my => Source->mysql( 'soak', 'logged-shaky' )
 );
 my %proxies = map { $_ => Proxy->new( $sources{$_}->port ) } keys %sources;
 my @kinds = sort keys %sources;

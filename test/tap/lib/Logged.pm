@@ -15,7 +15,7 @@ use Source;
 our @EXPORT_OK = qw(each_log lengthen_log start_logged_node);
 
 my $shared_node;
-my $databases = 0;
+my $OWN_SERVER = 'logged-' . Source::unique_name();
 
 sub start_logged_node {
     my ( $name, @settings ) = @_;
@@ -36,12 +36,11 @@ sub lengthen_log {
     return $source->sql( q{SELECT pg_logical_emit_message(true, 'filler', ''); SELECT pg_switch_wal();} x 6 );
 }
 
-# Takes Rig's options, and mysql_server, a name for one that nothing else uses.
+# Takes Rig's options.
 sub new {
     my ( $class, %options ) = @_;
     if ( ( $options{reader} // 'copy' ) eq 'mysql' ) {
-        my $server = 'logged-' . ( $options{mysql_server} // $$ );
-        $options{source} = Source->mysql( "log${$}n" . ++$databases, $server );
+        $options{source} = Source->mysql( Source::unique_name(), $OWN_SERVER );
     }
     elsif ( !$options{source} ) {
         $options{source_node} //= $shared_node //= start_logged_node('logged');

@@ -4,12 +4,16 @@ package Rig;
 
 use strict;
 use warnings FATAL => 'all';
+use feature qw(state);
 
 use Carp qw(croak);
+use Digest::SHA qw(hmac_sha256 sha256);
 use Exporter qw(import);
 use IPC::Run qw(start);
 use List::Util qw(any);
+use MIME::Base64 qw(encode_base64);
 use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils qw(system_or_bail);
 use Source;
 use SqlServerSource;
 use Test::More import => [qw(diag note ok skip)];
@@ -18,13 +22,43 @@ use Time::HiRes qw(sleep time);
 our @EXPORT_OK = qw(each_reader eventually has_extension literal source_sql start_node);
 
 my ( $warehouse_node, $source_node );
-my $databases = 0;
+
+sub _init {
+    my ($node) = @_;
+    $node->init( extra => [qw(--encoding UTF8 --locale C.UTF-8)], allows_streaming => 1 );
+    return $node;
+}
+
+# Copying is much quicker than initdb. Each of a file's nodes has its own template, so that no two
+# have the same system identifier.
+sub _from_template {
+    my ($name) = @_;
+    state $nodes = 0;
+    my $node = PostgreSQL::Test::Cluster->new($name);
+    my $template = "$ENV{TESTDIR}/template" . ++$nodes;
+    if ( !-d $template ) {
+        system_or_bail( qw(cp -a), _init($node)->data_dir, "$template.$$" );
+        rename "$template.$$", $template;    # unless another file was quicker
+        return $node;
+    }
+    system_or_bail( qw(cp -a), $template, $node->data_dir );
+    mkdir $node->backup_dir;
+    $node->append_conf( 'postgresql.conf',
+        'port = ' . $node->port . "\nunix_socket_directories = " . literal( $node->host ) );
+    return $node;
+}
+
+# The password "secret", hashed once. The usual 4,096 rounds would slow down each connection.
+sub _quick_password {
+    my $salted = hmac_sha256( "salt\0\0\0\1", 'secret' );
+    return sprintf 'SCRAM-SHA-256$1:%s$%s:%s', map { encode_base64( $_, q{} ) } 'salt',
+      sha256( hmac_sha256( 'Client Key', $salted ) ), hmac_sha256( 'Server Key', $salted );
+}
 
 # Takes a name, or a node that is not yet initialised.
 sub start_node {
     my ( $name, @settings ) = @_;
-    my $node = ref $name ? $name : PostgreSQL::Test::Cluster->new($name);
-    $node->init( extra => [qw(--encoding UTF8 --locale C.UTF-8)], allows_streaming => 1 );
+    my $node = ref $name ? _init($name) : _from_template($name);
     $node->append_conf(
         'postgresql.conf',
         join "\n",
@@ -45,7 +79,7 @@ sub start_node {
         HBA
     $node->start;
     $node->safe_psql( 'postgres',
-        q{CREATE ROLE reader LOGIN PASSWORD 'secret' IN ROLE pg_read_all_data} );
+        'CREATE ROLE reader LOGIN IN ROLE pg_read_all_data PASSWORD ' . literal( _quick_password() ) );
     return $node;
 }
 
@@ -60,7 +94,7 @@ sub has_extension {
 sub new {
     my ( $class, %options ) = @_;
     my $reader = $options{reader} // 'copy';
-    my $name = 'db' . $$ . 'n' . ++$databases;
+    my $name = Source::unique_name();
     my $self = bless {
         reader => $reader,
         database => $name,

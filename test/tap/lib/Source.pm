@@ -4,6 +4,7 @@ package Source;
 
 use strict;
 use warnings FATAL => 'all';
+use feature qw(state);
 
 use Carp qw(croak);
 use File::Temp qw(tempfile);
@@ -12,6 +13,12 @@ use PostgreSQL::Test::Utils qw(slurp_file);
 use Time::HiRes qw(sleep time);
 
 sub patience { return $ENV{PG_TEST_TIMEOUT_DEFAULT} // 90 }
+
+# The test files share MySQL servers, and a process id can come round again within one run of them.
+sub unique_name {
+    state $names = 0;
+    return ( $0 =~ /(\w+)[.]pl$/x )[0] . ++$names;
+}
 
 sub postgres {
     my ( $class, $node, $database, $options ) = @_;
@@ -41,7 +48,7 @@ sub mysql {
         user => "reader_$database",
         uri => "mysql://reader_$database:secret\@127.0.0.1:$port/$database",
         client => [
-            qw(mariadb --no-defaults --user=root --batch --skip-column-names --unbuffered),
+            qw(mariadb --no-defaults --skip-ssl --user=root --batch --skip-column-names --unbuffered),
             '--default-character-set=utf8mb4',
             "--socket=$directory/socket",
             q{--init-command=SET sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT'},

@@ -44,7 +44,7 @@ sub new {
 }
 
 END {
-    local $? = $?;
+    local $? = 0;    # which keeps the test's exit status from the clients below
     for my $master (@made) {
         eval { $master->sql("DROP DATABASE $master->{database}"); 1 }
           or warn "left behind: $master->{database}\n";
