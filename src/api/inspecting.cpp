@@ -53,8 +53,17 @@ TABLESYNC_FUNCTION(tablesync_job_state) {
   if (!job || job->is_group || !catalog::MayMonitor(job->owner)) return kNothing;
   const catalog::History history = catalog::LoadHistory(*job);
   const job::Job inheriting = job::JobOf(*job);
+  // A run in a session has no record until it ends, and shows only one job of a group at a time.
+  const std::vector<catalog::Activity> activities = catalog::Activities();
+  const bool is_running =
+      history.is_running ||
+      std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
+        const auto busy = catalog::FindDefinition(activity.job.data());
+        return busy &&
+               busy->group_name().value_or(busy->name) == job->group_name().value_or(job->name);
+      });
   call.AddRow({catalog::FromTime(run::NextRun(inheriting, history)),
-               std::to_string(history.consecutive_failures), history.is_running ? "t" : "f",
+               std::to_string(history.consecutive_failures), is_running ? "t" : "f",
                inheriting.Inherited("max_age")});
   return kNothing;
 }

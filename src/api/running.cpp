@@ -18,6 +18,7 @@ using core::Error;
 namespace sqlstate = core::sqlstate;
 
 constexpr long kPollMilliseconds = 20;
+constexpr int64 kPollsPerLook = 50;  // for a deadlock
 constexpr std::size_t kLongestInstance = 1000;
 
 RunRecords RunNamed(const Definition& named, const run::RunOptions& options) {
@@ -37,6 +38,29 @@ RunRecords SkippedRecords(const run::AtomicRun& atomic_run) {
     record.watermark = catalog::LoadCheckpoint(record.job, record.instance).watermark;
   }
   return records;
+}
+
+// The server cannot see this deadlock, since sync_wait itself waits for no lock.
+bool WaitsForCaller(const RunRecords& records) {
+  std::vector<int> chain;
+  const auto follow = [&](int pid) {
+    if (pid != 0 && std::find(chain.begin(), chain.end(), pid) == chain.end()) chain.push_back(pid);
+  };
+  for (const catalog::RunRecord& record : records) {
+    if (record.status != "running") continue;
+    for (const int pid : catalog::LiveWorkerPids(record.job)) follow(pid);
+  }
+  for (std::size_t next = 0; next < chain.size();) {
+    const int pid = chain[next++];
+    if (pid == MyProcPid) return true;
+    for (const catalog::Activity& activity : catalog::Activities()) {
+      if (activity.pid == pid) follow(activity.waiting_for);
+    }
+    for (const pg::Values& row :
+         catalog::Query("SELECT unnest(pg_blocking_pids($1::integer))", {std::to_string(pid)}).rows)
+      follow(std::stoi(*row[0]));
+  }
+  return false;
 }
 
 }  // namespace
@@ -116,7 +140,8 @@ TABLESYNC_FUNCTION(sync_wait) {
     throw Error(sqlstate::kWrongState, "sync_wait cannot see a run end at this isolation level",
                 "Call it in READ COMMITTED.");
   }
-  for (;; pg::WaitForLatch(kPollMilliseconds)) {
+  bool is_blocked = false;
+  for (int64 polls = 1;; ++polls, pg::WaitForLatch(kPollMilliseconds)) {
     RunRecords records = catalog::LoadRun(std::stoll(run_id));
     std::erase_if(records, [](const auto& record) { return !catalog::ActsForOwner(record.owner); });
     const std::vector<catalog::Activity> activities = catalog::Activities();
@@ -124,6 +149,15 @@ TABLESYNC_FUNCTION(sync_wait) {
         std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
           return activity.run_id == std::stoll(run_id) && activity.pid != MyProcPid;
         });
+    // Twice in a row, since a worker takes a moment to notice that a lock is free.
+    if (!timeout && polls % kPollsPerLook == 0) {
+      const bool was_blocked = std::exchange(is_blocked, WaitsForCaller(records));
+      if (was_blocked && is_blocked) {
+        throw Error(sqlstate::kDeadlock,
+                    "run " + run_id + " waits for a lock that this session holds",
+                    "Commit before you wait, or use sync_run.");
+      }
+    }
     if (records.empty() && !is_active) {
       throw Error(sqlstate::kUndefinedObject, "run " + run_id + " does not exist",
                   "Give the number that sync_start returned.");

@@ -192,11 +192,4 @@ void SaveTableSetting(const std::string& target, const TableSetting& setting) {
         {target, setting.owner, pg::ToJson(setting.options)});
 }
 
-core::Options TableOptionsFor(const Definition& job) {
-  const auto setting = FindTableSetting(job.target());
-  const bool applies =
-      setting && pg::Call(has_privs_of_role, pg::FindRole(setting->owner), pg::FindRole(job.owner));
-  return applies ? setting->options : core::Options();
-}
-
 }  // namespace tablesync::catalog

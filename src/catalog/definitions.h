@@ -72,7 +72,4 @@ struct TableSetting {
 std::optional<TableSetting> FindTableSetting(const std::string& target);
 void SaveTableSetting(const std::string& target, const TableSetting& setting);
 
-// The settings of the job's target, if whoever made them could have changed the job itself.
-core::Options TableOptionsFor(const Definition& job);
-
 }  // namespace tablesync::catalog

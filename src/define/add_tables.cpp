@@ -35,7 +35,7 @@ void CheckTableNames(const TableRule& rule, const job::Listing& tables) {
            ", which " + argument + " names";
   };
   for (const core::NamePattern& pattern : unmatched(rule.tables, "tables")) {
-    if (!pattern.HasWildcard() || !AddsNewTables(rule))
+    if (!MayAwait(rule, pattern))
       throw Error(sqlstate::kUndefinedTable, lacks(pattern, "tables"),
                   "Give the table's own name, without a schema.");
     pg::Notice(lacks(pattern, "tables"));

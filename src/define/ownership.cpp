@@ -36,12 +36,10 @@ Oid RequireNewOwner(const std::string& typed) {
 }
 
 // A table's settings hold only for jobs that their owner could change, so they go with the last
-// job.
+// job. A superuser's stay, since they also hold for the jobs that others may add.
 void HandOverSettings(const std::string& target, const std::string& from, const std::string& to) {
   const auto setting = catalog::FindTableSetting(target);
-  if (!setting || setting->owner != from ||
-      pg::Call(has_privs_of_role, pg::FindRole(from), pg::FindRole(to)))
-    return;
+  if (!setting || setting->owner != from || pg::Call(superuser_arg, pg::FindRole(from))) return;
   const catalog::Definitions jobs = catalog::JobsOfTarget(target);
   if (std::all_of(jobs.begin(), jobs.end(), [&](const auto& job) { return job.owner == to; }))
     catalog::SaveTableSetting(target, {.owner = to, .options = setting->options});

@@ -9,9 +9,23 @@ using core::Error;
 namespace sqlstate = core::sqlstate;
 
 Job::Job(catalog::Definition job, std::optional<catalog::Definition> its_group)
-    : definition(std::move(job)),
-      group(std::move(its_group)),
-      table(catalog::TableOptionsFor(definition)) {}
+    : definition(std::move(job)), group(std::move(its_group)) {
+  const auto setting = catalog::FindTableSetting(target());
+  if (!setting) return;
+  const Oid setter = pg::FindRole(setting->owner);
+  if (!OidIsValid(setter)) gone_setter = setting->owner;
+  if (gone_setter || pg::Call(has_privs_of_role, setter, pg::FindRole(definition.owner)))
+    table = setting->options;
+}
+
+void Job::RequireSetter() const {
+  if (!gone_setter) return;
+  throw Error(sqlstate::kUndefinedObject,
+              "role " + core::Quoted(*gone_setter) + ", which made the settings of " + target() +
+                  ", no longer exists",
+              "Check them in sync_tables, and take them over with sync_set_table(" +
+                  core::Literal(target()) + ").");
+}
 
 pg::Value Job::Inherited(const std::string& option) const {
   if (pg::Value own = definition.Option(option)) return own;

@@ -14,6 +14,19 @@ bool Parses(pg::Type type, const std::string& text) {
       [](const core::Error& error) { return error.sqlstate.starts_with("22"); });
 }
 
+// Parsing such a value runs the domain's constraints.
+bool MayHoldDomain(Oid type) {
+  while (OidIsValid(type)) {
+    const char kind = pg::Call(get_typtype, type);
+    if (kind == TYPTYPE_DOMAIN || kind == TYPTYPE_COMPOSITE) return true;
+    type = pg::Call(kind == TYPTYPE_MULTIRANGE ? get_multirange_range
+                    : kind == TYPTYPE_RANGE    ? get_range_subtype
+                                               : get_element_type,
+                    type);
+  }
+  return false;
+}
+
 // As the column that a run will create compares it.
 std::string WithoutTrailingZeros(const Constant& constant) {
   std::string text = constant.text;
@@ -29,12 +42,12 @@ ScopeKey::ScopeKey(const catalog::Definition& job) : target_(job.target()) {
   const std::vector<Constant> constants = ParseConstants(job.Option("constants"));
   if (constants.empty()) return;
   const pg::Settings settings(FixedSettings(job));
-  const Oid oid = pg::FindRelation(pg::ResolveName(target_));
-  const pg::Table table = OidIsValid(oid) ? pg::DescribeTable(oid, NoLock) : pg::Table();
+  // The scheduler comes here too, so this neither waits for a lock nor runs a user's code.
+  const pg::Table table = pg::PeekAtColumns(pg::FindRelation(pg::ResolveName(target_)));
   for (const Constant& constant : constants) {
     const pg::Attribute* column = FindColumn(table, constant.name);
     const pg::Type type{column == nullptr ? InvalidOid : column->type.Base().oid};
-    if (column != nullptr && type.IsSortable() &&
+    if (column != nullptr && type.IsSortable() && !MayHoldDomain(type.oid) &&
         (type.IsString() || Parses(type, constant.text))) {
       values_.push_back(
           {.type = type, .collation = column->collation, .datum = type.FromText(constant.text)});

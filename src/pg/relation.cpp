@@ -72,6 +72,20 @@ Table DescribeTable(Oid oid, LOCKMODE lock) {
   return table;
 }
 
+Table PeekAtColumns(Oid oid) {
+  Table table{.oid = oid};
+  for (AttrNumber number = 1;; ++number) {
+    HeapTuple tuple = Call(SearchSysCache2, ATTNUM, ObjectIdGetDatum(oid), Int16GetDatum(number));
+    if (tuple == nullptr) return table;
+    const FormData_pg_attribute* column = reinterpret_cast<Form_pg_attribute>(GETSTRUCT(tuple));
+    if (!column->attisdropped) {
+      table.attributes.push_back(
+          {NameStr(column->attname), {column->atttypid}, number, column->attcollation});
+    }
+    Call(ReleaseSysCache, tuple);
+  }
+}
+
 std::vector<UniqueKey> CollectKeys(const std::vector<Values>& rows) {
   std::vector<UniqueKey> keys;
   Value index;

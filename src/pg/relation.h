@@ -30,6 +30,8 @@ struct Table {
 
 // Keeps `lock` until commit. With NoLock, the table is locked only while it is described.
 Table DescribeTable(Oid oid, LOCKMODE lock);
+// Only the names, types and collations of its columns, for a caller that must not wait for a lock.
+Table PeekAtColumns(Oid oid);
 
 struct UniqueKey {
   core::Names columns;

@@ -47,8 +47,10 @@ RunningJobs ChooseJobs(const AtomicRun& run, const RunningJobs& all, const RunOp
     }
     bool is_allowed = true;
     if (!options.Resumes()) {
-      running.Phase("deciding",
-                    [&] { is_allowed = IsAllowed(running.job, run.instance, options.sync_mode); });
+      running.Phase("deciding", [&] {
+        running.job.RequireSetter();
+        is_allowed = IsAllowed(running.job, run.instance, options.sync_mode);
+      });
     }
     is_allowed ? chosen.push_back(running) : running.Skip("declined by the decision function");
   }

@@ -39,23 +39,22 @@ class Scopes {
   std::map<job::ScopeKey, std::size_t> numbers_;
 };
 
-// The jobs in `due`, and those of an atomic group or a table that share a schedule with them.
-std::set<std::string> WithSameSchedule(const Jobs& jobs, const std::set<std::string>& due) {
-  if (due.empty()) return due;
+}  // namespace
+
+std::set<std::string> WithSameSchedule(const Jobs& jobs, const std::set<std::string>& names) {
+  if (names.empty()) return names;
   Scopes scopes;
   const auto schedule_of = [&](const Job& job) { return ScheduleOwner(job) + scopes.PartOf(job); };
-  std::set<std::string> due_schedules;
+  std::set<std::string> schedules;
   for (const Job& job : jobs) {
-    if (due.contains(job.name())) due_schedules.insert(schedule_of(job));
+    if (names.contains(job.name())) schedules.insert(schedule_of(job));
   }
   std::set<std::string> all;
   for (const Job& job : jobs) {
-    if (due_schedules.contains(schedule_of(job))) all.insert(job.name());
+    if (schedules.contains(schedule_of(job))) all.insert(job.name());
   }
   return all;
 }
-
-}  // namespace
 
 std::vector<AtomicRun> SplitIntoAtomicRuns(const Jobs& jobs, const pg::Value& instance) {
   std::vector<AtomicRun> runs;
@@ -83,6 +82,7 @@ std::vector<AtomicRun> AtomicRunsOf(const Jobs& jobs) {
 
 bool MayRunTogether(const Job& one, const Job& other) {
   return one.definition.group_name() == other.definition.group_name() &&
+         one.definition.owner == other.definition.owner &&
          (one.IsInAtomicGroup() || one.target() == other.target());
 }
 

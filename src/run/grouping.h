@@ -17,6 +17,9 @@ std::vector<AtomicRun> SplitIntoAtomicRuns(const job::Jobs& jobs, const pg::Valu
 // The same for each stored instance, if the jobs have instances.
 std::vector<AtomicRun> AtomicRunsOf(const job::Jobs& jobs);
 
+// The named jobs, and those of an atomic group or a table that share a schedule with them.
+std::set<std::string> WithSameSchedule(const job::Jobs& jobs, const std::set<std::string>& names);
+
 // For the scheduler. Whether the two could be in one atomic run, which is a quick test.
 bool MayRunTogether(const job::Job& one, const job::Job& other);
 // The atomic run of `first`, out of `related` jobs of which `due` are due.

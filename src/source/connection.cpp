@@ -1,6 +1,41 @@
 #include "source/connection.h"
 
 namespace tablesync::source {
+namespace {
+
+// A source quotes the value on which a filter, view or query fails, and does not say its column.
+template <typename Work>
+auto WithoutValues(const Work& work) {
+  try {
+    return work();
+  } catch (core::Error& error) {
+    if (error.blames_row || !error.sqlstate.starts_with("22")) throw;
+    const std::string place = error.context;
+    HideValue(error, "a value cannot be read");
+    error.context = place;
+    throw;
+  }
+}
+
+class PrivateStream : public pg::RowStream {
+ public:
+  explicit PrivateStream(pg::Stream rows) : rows_(std::move(rows)) {}
+  const pg::Row* Next() override {
+    return WithoutValues([&] { return rows_->Next(); });
+  }
+
+ private:
+  pg::Stream rows_;
+};
+
+}  // namespace
+
+pg::Stream StreamWith(Privacy privacy, Connection& connection, Fetch fetch) {
+  fetch.privacy = privacy;
+  if (privacy != Privacy::kTransforms) return connection.Stream(std::move(fetch));
+  return std::make_unique<PrivateStream>(
+      WithoutValues([&] { return connection.Stream(std::move(fetch)); }));
+}
 
 Clock Clock::Parse(const std::string& utc, const std::string& local) {
   const pg::Type timestamp{TIMESTAMPOID};

@@ -228,6 +228,9 @@ class RemoteConnection : public Connection {
   }
 };
 
+// Connection::Stream, for a job whose errors must keep to `privacy`.
+pg::Stream StreamWith(Privacy privacy, Connection& connection, Fetch fetch);
+
 // Replaces what an error says of a value, which may quote it.
 void HideValue(core::Error& error, const std::string& message);
 

@@ -53,9 +53,7 @@ class MeasuredStream : public pg::RowStream {
                              error.context.find("remote SQL command") != std::string::npos;
       if (fetch_.privacy == Privacy::kNone || !error.sqlstate.starts_with("22")) throw;
       // The context of a file's error goes on to quote the value, or its whole line.
-      const std::string place = error.context.substr(0, error.context.find(": \""));
-      if (fetch_.privacy == Privacy::kTransforms) HideValue(error, "a value cannot be read");
-      error.context = place;
+      error.context = error.context.substr(0, error.context.find(": \""));
       throw;
     }
   }

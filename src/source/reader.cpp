@@ -229,17 +229,17 @@ pg::Stream Reader::Read(const Request& request, ReadStats& stats) {
                 .offset = request.offset};
   for (const std::size_t position : request.columns) select.columns.push_back(columns()[position]);
   for (const std::size_t position : request.order) select.order.push_back(columns()[position]);
-  return Connected().Stream({.sql = connection_->Sql(select),
-                             .columns = select.columns,
-                             .key_width = request.key_width,
-                             .invalid_char = invalid_char_,
-                             .by_index = request.by_index,
-                             .reads_only_table = reads_only_table_,
-                             .table_rows = request.table_rows,
-                             .count_sql = "SELECT count(*)" + From({}),
-                             .privacy = privacy_,
-                             .stats = &stats,
-                             .set_aside = request.set_aside});
+  return StreamWith(privacy_, Connected(),
+                    {.sql = connection_->Sql(select),
+                     .columns = select.columns,
+                     .key_width = request.key_width,
+                     .invalid_char = invalid_char_,
+                     .by_index = request.by_index,
+                     .reads_only_table = reads_only_table_,
+                     .table_rows = request.table_rows,
+                     .count_sql = "SELECT count(*)" + From({}),
+                     .stats = &stats,
+                     .set_aside = request.set_aside});
 }
 
 std::optional<pg::Values> Reader::ReadOne(Request request) {
@@ -269,10 +269,11 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
       distinct.empty() ? From(condition)
                        : " FROM (SELECT DISTINCT " + core::Join(compared) + From(condition) + ") d";
   ReadStats uncounted;
-  const pg::Stream rows = Connected().Stream({.sql = "SELECT " + connection_->CountSql() + from,
-                                              .columns = {CountColumn()},
-                                              .reads_only_table = reads_only_table_,
-                                              .stats = &uncounted});
+  const pg::Stream rows = StreamWith(privacy_, Connected(),
+                                     {.sql = "SELECT " + connection_->CountSql() + from,
+                                      .columns = {CountColumn()},
+                                      .reads_only_table = reads_only_table_,
+                                      .stats = &uncounted});
   std::optional<int64> number;
   while (const pg::Row* row = rows->Next()) number = DatumGetInt64(row->values[0]);
   if (!number) {
@@ -283,11 +284,11 @@ int64 Reader::Count(const std::string& condition, const Positions& distinct) {
 }
 
 pg::Stream Reader::CountBy(const std::string& expression, ReadStats& stats) {
-  return Connected().Stream(
-      {.sql = "SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
-       .columns = {CountColumn(), CountColumn()},
-       .reads_only_table = reads_only_table_,
-       .stats = &stats});
+  return StreamWith(privacy_, Connected(),
+                    {.sql = "SELECT " + expression + ", count(*)" + From({}) + " GROUP BY 1",
+                     .columns = {CountColumn(), CountColumn()},
+                     .reads_only_table = reads_only_table_,
+                     .stats = &stats});
 }
 
 std::optional<Server> DirectServerOf(const core::JobSpec& spec) {

@@ -72,7 +72,9 @@ std::vector<Work> Divide(const job::Jobs& jobs, const Task& task, int64 worker) 
 // After the reply to our starter, which must not wait for a source. Returns the new work, if the
 // group's jobs have changed.
 std::optional<std::vector<Work>> FollowTables(const std::vector<Work>& work, const Task& task) {
-  const catalog::Definition group = *work.front().atomic_run.jobs.front().group;
+  const job::Job& first = work.front().atomic_run.jobs.front();
+  if (!first.group) return std::nullopt;  // it has just left, or its starter has yet to commit
+  const catalog::Definition& group = *first.group;
   std::set<std::string> known;
   std::set<std::string> running;
   for (const catalog::Definition& job : catalog::JobsOfGroup(group.name)) known.insert(job.name);

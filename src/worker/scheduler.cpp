@@ -146,25 +146,37 @@ class Scheduler {
     return HasFreeWorker() ? NextDue().any : NextDue().continuous;
   }
 
-  // A worker with only some of the jobs will see that it lacks one, and end.
-  [[nodiscard]] bool AwaitsWorker(const Entry& first) const {
-    return first.is_continuous &&
-           std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
-             return entry.is_continuous && entry.history.is_running &&
-                    first.job.IsInAtomicGroup() && run::MayRunTogether(first.job, entry.job);
-           });
+  [[nodiscard]] static bool AreRelated(const Entry& first, const Entry& other) {
+    return run::MayRunTogether(first.job, other.job) && other.job.definition.is_enabled() &&
+           other.is_continuous == first.is_continuous;
+  }
+
+  // Jobs that belong in one run wait while one of them runs, since apart they could remove each
+  // other's rows. A continuous worker with only some of them will see that it lacks one, and end.
+  void PutOffCompanionsOfRunning(const Entry& first) {
+    job::Jobs related;
+    std::set<std::string> running;
+    for (const Entry& entry : entries_) {
+      if (!AreRelated(first, entry)) continue;
+      related.push_back(entry.job);
+      if (entry.history.is_running) running.insert(entry.job.name());
+    }
+    if (running.empty()) return;
+    const bool all_wait = first.is_continuous && first.job.IsInAtomicGroup();
+    const std::set<std::string> companions = run::WithSameSchedule(related, running);
+    for (Entry& entry : entries_) {
+      if (all_wait ? AreRelated(first, entry) : companions.contains(entry.job.name()))
+        entry.due = std::max(entry.due, GetCurrentTimestamp() + kPause);
+    }
   }
 
   [[nodiscard]] run::AtomicRun AtomicRunOf(const Entry& first) const {
     job::Jobs related;
     std::set<std::string> due;
     for (const Entry& entry : entries_) {
-      const catalog::Definition& job = entry.job.definition;
-      if (!run::MayRunTogether(first.job, entry.job) || entry.history.is_running ||
-          !job.is_enabled() || entry.is_continuous != first.is_continuous)
-        continue;
+      if (!AreRelated(first, entry) || entry.history.is_running) continue;
       related.push_back(entry.job);
-      if (entry.is_continuous || entry.due <= GetCurrentTimestamp()) due.insert(job.name);
+      if (entry.is_continuous || entry.due <= GetCurrentTimestamp()) due.insert(entry.job.name());
     }
     return run::ScheduledRunOf(first.job, std::move(related), due);
   }
@@ -187,7 +199,7 @@ class Scheduler {
         entries_.begin(), entries_.end(),
         [&](const Entry& a, const Entry& b) { return start_of(a) < start_of(b); });
     Update(first);  // someone may have run it meanwhile
-    if (AwaitsWorker(first)) first.due = GetCurrentTimestamp() + kPause;
+    PutOffCompanionsOfRunning(first);
     if (start_of(first) > GetCurrentTimestamp()) return;
     const run::AtomicRun atomic_run = AtomicRunOf(first);
     const int tries = first.history.failed_tries;

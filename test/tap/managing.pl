@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Rig;
+use Rig qw(source_sql);
 use Test::More;
 
 my $rig = Rig->new;
@@ -94,6 +94,31 @@ $copy->sql(
 $copy->sql($script);
 is( $copy->sql($DEFINED), $rig->sql($DEFINED), 'in another database it defines the same' );
 
+my $staging = Rig->new;
+$staging->source->sql("CREATE TABLE $_ (id int PRIMARY KEY, ssn text); INSERT INTO $_ VALUES (1, 's')") for qw(x y);
+$staging->sql( source_sql( 'twin', $staging->source->uri ) . <<~'SQL' );
+    ;SELECT sync_add_tables('src', 'dw', new_tables => 'add');
+    SELECT sync_alter_job('src.x', target => 'dw.first_x', mode => 'append', cursor => 'id', filter => 'id > 0');
+    SELECT sync_alter_job('src.y', target => 'dw.first_y');
+    SELECT sync_add_tables('twin', 'dw', tables => 'x, y');
+    SQL
+$staging->source->sql('DROP TABLE y');
+$staging->sql(q{SELECT sync_refresh_source('twin'), sync_drop_job('twin.y'); SELECT sync_run('src')});
+my $production = Rig->new( source => $staging->source );
+my $deploy = sub { $production->sql( "@_; " . $staging->sql('SELECT sync_export()') ) };
+$deploy->( source_sql( 'twin', $staging->source->uri ) );
+is( $production->sql($DEFINED), $staging->sql($DEFINED),
+    'an export works after a target has moved, or a named table has gone' );
+$production->sql(q{SELECT sync_run('src'); SELECT sync_alter_group('src', enabled => false)});
+$deploy->('CREATE SCHEMA mine; SET search_path = mine, public');
+is( $production->rows( q{sync_jobs JOIN sync_status USING (job) WHERE job = 'src.x'}, 'health, watermark' ),
+    'paused|1', 'under another search_path, it keeps a watermark, and leaves a group paused' );
+$staging->sql(q{SELECT sync_add_tables('src', 'dw', except_columns => 'ssn')});
+$deploy->();
+$staging->source->sql('CREATE TABLE z (id int PRIMARY KEY, ssn text)');
+$production->run('src');
+is( $production->columns('dw.z'), 'id integer', 'it brings a changed rule, for later tables' );
+
 $rig->fails( "$_->[0]", [ $_->[1], 'HINT' ], "refused: $_->[0]" )
   for [ q{SET ROLE etl; SELECT sync_alter_job('it''s', owner => 'other')}, 'SET ROLE' ],
   [ q{SELECT sync_alter_job('it''s', owner => 'outsider')}, 'USAGE' ],
@@ -116,5 +141,18 @@ is( $seen_by->('loader') . $seen_by->('etl'),
 $rig->sql(q{SET ROLE loader; SELECT sync_run('it''s')});
 is( $rig->sql(q{SELECT owner FROM tablesync.definition WHERE name = 'it''s'}),
     'loader', 'a run stores the new name, for a dump' );
+
+$rig->sql(<<~'SQL');
+    CREATE ROLE leaving IN ROLE loader; SET ROLE leaving;
+    SELECT sync_set_table('"My Own".copied', schedule => '1 hour');
+    SELECT sync_create_job('handed', '"My Own".t', '"My Own".handed'), sync_set_table('"My Own".handed', schedule => '1 hour');
+    SELECT sync_alter_job('handed', owner => 'loader');
+    RESET ROLE; DROP ROLE leaving;
+    SQL
+is( $rig->run('handed'), '+1 ~0 -0', q{a table's settings are handed over with its last job} );
+$rig->fails( q{SELECT sync_run('it''s')}, [ '"leaving"', 'sync_set_table' ], 'those of a dropped role fail the run' );
+$rig->sql(q{SELECT sync_set_table('"My Own".copied'), sync_run('it''s')});
+is( $rig->rows( q{sync_status WHERE next_run IS NOT NULL}, 'job, health' ),
+    q{handed|ok it's|ok}, 'until they are adopted, and no schedule is lost' );
 
 done_testing();

@@ -169,6 +169,9 @@ $rig->sql(
 );
 is( $rig->sql(q{SELECT health FROM sync_status WHERE job = 'src.t'}),
     'late', 'which shows as late' );
+$rig->sql(q{SELECT sync_alter_job('src.t', after_sql => $$INSERT INTO asked SELECT to_jsonb(health) FROM sync_status WHERE job = 'src.t'$$)});
+is( $rig->sql(q{BEGIN; SELECT FROM sync_run('src.t'); SELECT * FROM asked WHERE context IN ('"ok"', '"late"'); ROLLBACK}),
+    '"ok"', 'but not while a session runs it' );
 $rig->sql(
     q{SELECT sync_set_table('dw.t', reset => 'schedule'); ALTER SYSTEM RESET tablesync.scheduler; SELECT pg_reload_conf()}
 );
@@ -187,6 +190,55 @@ $rig->await( 'SELECT ' . runs( 'half2', 'succeeded' ) . ' > 0' );
 $rig->alter( 'half2', enabled => 'false' );
 $rig->await(q{SELECT count(*) > 0 FROM sync_runs WHERE job = 'half1' AND (error LIKE '%paused job%' OR rows_deleted > 0)});
 is( $rig->rows('halves'), '1 2', q{a scheduled run leaves the rows of a paused job that shares its table} );
+drop_jobs();
+
+$rig->sql(q{SELECT sync_set_table('halves', 'nonupdated', reset => 'schedule'), sync_create_group('pair', '1 day')});
+my $gate = $rig->hold('SELECT pg_advisory_lock(1)');
+my @half = ( source => 'src.halves', target => 'halves', job_group => 'pair' );
+$rig->job( 'first', @half, filter => 'id = 1', after_sql => 'SELECT pg_advisory_xact_lock(1)' );
+$rig->await( 'SELECT ' . runs( 'first', 'running' ) . ' = 1' );
+$rig->job( 'second', @half, filter => 'id = 2' );
+job( 'after_second', schedule => 'once' );
+$rig->await( 'SELECT ' . runs( 'after_second', 'succeeded' ) . ' = 1' );
+$gate->('SELECT');
+$rig->await( 'SELECT ' . runs( 'second', 'succeeded' ) . ' = 1' );
+is( $rig->rows('halves'), '1 2', 'a job that joins a running group waits, to run with all of it' );
+drop_jobs();
+
+$rig->sql(<<~'SQL');
+    CREATE SEQUENCE checks;
+    CREATE FUNCTION checked() RETURNS boolean LANGUAGE sql
+        AS $$ SELECT current_user = 'stays' OR nextval('public.checks') > 0 $$;
+    CREATE DOMAIN tenant AS int;
+    CREATE TABLE tenants (id int, tenant tenant[]); ALTER TABLE tenants OWNER TO stays;
+    CREATE TABLE one AS SELECT 1 AS id; GRANT SELECT ON one TO stays;
+    SELECT sync_create_group('tenants', atomic => false);
+    SELECT sync_create_job('tenant', 'one', 'tenants', job_group => 'tenants', constants => '{"tenant": "{1}"}');
+    SELECT sync_alter_group('tenants', owner => 'stays');
+    DROP TABLE tenants;
+    ALTER DOMAIN tenant ADD CHECK (checked());
+    CREATE TABLE tenants (id int, tenant tenant[]); ALTER TABLE tenants OWNER TO stays;
+    SELECT sync_alter_group('tenants', schedule => '200 ms');
+    SQL
+$rig->await( 'SELECT ' . runs( 'tenant', 'succeeded' ) . ' > 0' );
+is( $rig->rows( 'checks', 'is_called' ), 'f', q{a target's constraints run only as the job's owner} );
+$gate = $rig->hold('BEGIN; LOCK tenants');
+job( 'bystander', schedule => '200 ms' );
+ok( $rig->await( 'SELECT ' . runs( 'bystander', 'succeeded' ) . ' > 3' ),
+    q{a lock on one tenant's target stops no other schedule} );
+$gate->('COMMIT');
+drop_jobs();
+
+job('joining');
+$rig->run('joining');
+$rig->fails( "BEGIN; $_; SELECT sync_wait(sync_start('joining'))",
+    [ '40P01', 'Commit' ], "sync_wait sees that the run waits for its caller's $_" )
+  for q{SELECT sync_reset('joining')}, 'TRUNCATE joining';
+is( $rig->sql(<<~'SQL'), "\n\nsucceeded", 'a group can be started before it is committed' );
+    BEGIN; SELECT sync_create_group('unborn'); SELECT sync_alter_job('joining', job_group => 'unborn');
+    SELECT sync_start('unborn') AS run \gset
+    ROLLBACK; SELECT status FROM sync_wait(:run);
+    SQL
 drop_jobs();
 
 SKIP: {

@@ -4,7 +4,6 @@ use strict;
 use warnings FATAL => 'all';
 
 use Digest::MD5 qw(md5_hex);
-use Digest::MD5 qw(md5_hex);
 use Rig qw(each_reader);
 use Test::More;
 
@@ -174,6 +173,11 @@ sub refusals {
         'a transform that fails names the row'
     );
     unlike( $rig->messages . $rig->last_run( 'failing', 'error' ), qr/cy@/x, 'but not the value' );
+
+    my $filter = $rig->source->is_mysql ? '`Email` <> 0' : 'CAST("Email" AS int) <> 0';
+    $rig->job( 'filtered', source => 'src.orders', transform => '{"Email": "md5(Email)"}', filter => $filter );
+    $rig->run_fails( 'filtered', ['withheld'], q{the source's own error about a value is withheld} );
+    unlike( $rig->messages . $rig->last_run( 'filtered', 'error' ), qr/cy@/x, 'in the log too' );
     return;
 }
 
