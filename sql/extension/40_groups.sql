@@ -54,7 +54,8 @@ CREATE FUNCTION sync_add_tables(
     invalid_char text DEFAULT NULL,
     max_delete_percent numeric DEFAULT NULL,
     max_age interval DEFAULT NULL,
-    recheck_every interval DEFAULT NULL
+    recheck_every interval DEFAULT NULL,
+    later_only boolean DEFAULT false
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION sync_add_tables IS 'Keeps a group with a job for each table of a source';
 

@@ -112,7 +112,9 @@ TABLESYNC_FUNCTION(sync_drop_group) {
 TABLESYNC_FUNCTION(sync_add_tables) {
   call.Admit();
   const std::string source = core::Trim(call.Require("source"));
-  const int64 added = define::AddTables(source, call.Require("target_schema"), call.options());
+  const std::string schema = call.Require("target_schema");
+  const bool later_only = call.TakeFlag("later_only");
+  const int64 added = define::AddTables(source, schema, call.options(), later_only);
   WarnIfNothingSchedules(call.options());
   return Int64GetDatum(added);
 }

@@ -59,7 +59,7 @@ TABLESYNC_FUNCTION(tablesync_job_state) {
       history.is_running ||
       std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
         const auto busy = catalog::FindDefinition(activity.job.data());
-        return busy &&
+        return busy && catalog::LiveWorkerPids(busy->name).empty() &&
                busy->group_name().value_or(busy->name) == job->group_name().value_or(job->name);
       });
   call.AddRow({catalog::FromTime(run::NextRun(inheriting, history)),

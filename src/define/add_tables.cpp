@@ -35,7 +35,7 @@ void CheckTableNames(const TableRule& rule, const job::Listing& tables) {
            ", which " + argument + " names";
   };
   for (const core::NamePattern& pattern : unmatched(rule.tables, "tables")) {
-    if (!MayAwait(rule, pattern))
+    if (!pattern.HasWildcard() || !AddsNewTables(rule))
       throw Error(sqlstate::kUndefinedTable, lacks(pattern, "tables"),
                   "Give the table's own name, without a schema.");
     pg::Notice(lacks(pattern, "tables"));
@@ -55,6 +55,18 @@ void CheckColumnNames(const std::string& source, const core::Names& tables, cons
   throw Error(sqlstate::kUndefinedColumn,
               "none of the selected tables has the column " + *unused.begin(),
               "Write column for any table, or table.column for one, with the source's own names.");
+}
+
+void CheckSelection(const TableRule& rule, const job::Listing& tables, const Options& changes,
+                    const Options& before) {
+  const core::Names selected = job::SelectedTables(rule, tables);
+  CheckTableNames(rule, tables);
+  CheckColumnNames(rule.source, selected, changes, before);
+  for (const std::string& table : job::ExceptedTables({.options = before}, selected))
+    pg::Notice("table " + Quoted(table) +
+               " is selected now, since except_tables no longer names it");
+  // Each job locks its name, its foreign table and its target's name.
+  pg::RequireLockRoomHere(3 * static_cast<int64>(selected.size()));
 }
 
 void CheckRule(const TableRule& rule) {
@@ -124,6 +136,14 @@ struct Application {
     }
   }
 
+  // Leaves all jobs as they are. Their tables will not count as new, even once a job is dropped.
+  void Adopt(const core::Names& selected) const {
+    for (const std::string& table : selected) {
+      if (jobs.Find(table) != nullptr)
+        catalog::SaveHandled(rules.back().group, rules.back().source, table, true);
+    }
+  }
+
   void Run(const core::Names& selected) {
     const TableRule& rule = rules.back();
     for (const std::string& table : job::ExceptedTables(rule, jobs.Tables())) {
@@ -161,8 +181,8 @@ struct Application {
 
 }  // namespace
 
-int64 AddTables(const std::string& source, const std::string& target_schema,
-                const Options& options) {
+int64 AddTables(const std::string& source, const std::string& target_schema, const Options& options,
+                bool later_only) {
   const core::Names schema = pg::SplitName(target_schema);
   if (schema.size() != 1 || schema[0] == source) {
     throw Error(sqlstate::kInvalidParameter, "invalid target_schema: " + target_schema,
@@ -204,20 +224,14 @@ int64 AddTables(const std::string& source, const std::string& target_schema,
 
   const job::Listing tables = catalog::ManagedTables(source);
   const core::Names selected = job::SelectedTables(rule, tables);
-  CheckTableNames(rule, tables);
-  CheckColumnNames(source, selected, changes, before);
-  for (const std::string& table : job::ExceptedTables({.options = before}, selected))
-    pg::Notice("table " + Quoted(table) +
-               " is selected now, since except_tables no longer names it");
-  // Each job locks its name, its foreign table and its target's name.
-  pg::RequireLockRoomHere(3 * static_cast<int64>(selected.size()));
+  if (!later_only) CheckSelection(rule, tables, changes, before);
   catalog::SaveRule(rule);
   Application application{.jobs = {group.name, source, std::move(sources)},
                           .rules = catalog::RulesOf(group.name),
                           .later = later,
                           .changes = changes,
                           .before = before};
-  application.Run(selected);
+  later_only ? application.Adopt(selected) : application.Run(selected);
   catalog::SchemaChanges still_new;
   for (const std::string& table : job::NewTables(application.rules, source, tables))
     still_new.push_back(run::NewTable(source, table));

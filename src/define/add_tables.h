@@ -5,8 +5,8 @@
 
 namespace tablesync::define {
 
-// Applies the rule, and saves it. Returns how many jobs it added.
+// Saves the rule, and applies it now unless it is for `later_only`. Returns how many jobs it added.
 int64 AddTables(const std::string& source, const std::string& target_schema,
-                const core::Options& options);
+                const core::Options& options, bool later_only);
 
 }  // namespace tablesync::define

@@ -1,11 +1,8 @@
 #include "define/export.h"
 
 #include "catalog/known_shape.h"
-#include "catalog/managed.h"
-#include "catalog/schema_changes.h"
 #include "core/job_options.h"
 #include "define/definition.h"
-#include "define/new_tables.h"
 #include "define/table_jobs.h"
 #include "job/column_options.h"
 #include "pg/session.h"
@@ -22,14 +19,6 @@ struct Call {
   core::Names arguments;
 };
 
-// A call, with the role or search_path that it needs.
-struct Step {
-  Call call;
-  Options settings;
-};
-
-constexpr const char* kIndent = "    ";
-
 Call CallOf(const std::string& function, const core::Names& leading, Options options) {
   Call call{.function = function};
   for (const std::string& value : leading) call.arguments.push_back(Literal(value));
@@ -42,7 +31,8 @@ Call CallOf(const std::string& function, const core::Names& leading, Options opt
           option.type == core::OptionType::kFlag || option.type == core::OptionType::kNumber);
   }
   for (const auto& [name, value] : options)
-    add(name, value, core::Contains({"replace", "atomic", "delete_instance_if_not_exists"}, name));
+    add(name, value,
+        core::Contains({"replace", "atomic", "delete_instance_if_not_exists", "later_only"}, name));
   return call;
 }
 
@@ -58,7 +48,7 @@ class Script {
     const auto setting =
         tables_.insert(target).second ? catalog::FindTableSetting(target) : std::nullopt;
     if (setting && catalog::ActsForOwner(setting->owner))
-      Add(StepOf(CallOf("sync_set_table", {target}, setting->options), setting->owner));
+      Add({CallOf("sync_set_table", {target}, setting->options)}, setting->owner, std::nullopt);
   }
 
   void AddGroup(const Definition& group) {
@@ -67,109 +57,49 @@ class Script {
     if (group.is_enabled())
       options.erase("enabled");  // so that the text is the same once it has been applied
     options["replace"] = "true";
-    Add(StepOf(CallOf("sync_create_group", {group.name}, options), group.owner));
+    Add({CallOf("sync_create_group", {group.name}, options)}, group.owner, std::nullopt);
   }
 
-  // The group's rules and jobs are one statement, so that no run can start before each job has its
-  // own private columns.
-  void AddJobs(const Definition& group, const catalog::Definitions& jobs) {
-    std::string body = RulesOf(group);
-    const bool has_rules = !body.empty();
-    for (const Definition& job : jobs) {
-      if (job.group_name() != group.name) continue;
-      const Step step = JobStep(job);
-      if (has_rules) {
-        body += Block(step, kIndent);
-      } else {
-        Add(step);
-      }
+  // They come after the jobs, which they leave as they are, and in one statement, so that no run
+  // adds a table under only some of them.
+  void AddRules(const Definition& group) {
+    std::vector<Call> calls;
+    pg::Value path;
+    for (const catalog::TableRule& rule : catalog::RulesOf(group.name)) {
+      Options options = rule.options;
+      options["job_group"] = group.name;
+      options["later_only"] = "true";
+      if (!rule.tables.empty()) options["tables"] = rule.tables;
+      ExceptTablesWithoutJob(rule, options);
+      if (options.contains("transform")) path = rule.search_path;
+      calls.push_back(
+          CallOf("sync_add_tables", {rule.source, core::Identifier(rule.target_schema)}, options));
     }
-    if (has_rules) AddDo("BEGIN\n" + body + "END;\n");
+    if (!calls.empty()) Add(calls, group.owner, path);
   }
 
-  void AddJob(const Definition& job) { Add(JobStep(job)); }
-
-  [[nodiscard]] const std::string& text() const { return text_; }
-
- private:
-  [[nodiscard]] Step JobStep(const Definition& job) const {
+  void AddJob(const Definition& job) {
     Options options = job.given;
     job::ForgetColumns(catalog::LoadKnownShape(job.name).gone, options);
     const auto group = job.group_name() ? catalog::FindDefinition(*job.group_name()) : std::nullopt;
     if (job.time_zone() != (group ? group->time_zone() : catalog::ServerTimeZone()))
       options["time_zone"] = job.time_zone();
     options["replace"] = "true";
-    Step step =
-        StepOf(CallOf("sync_create_job", {job.name}, options), group ? own_.owner : job.owner);
-    if (core::HasSql(options, /*shaping_rows=*/false))
-      step.settings["search_path"] = job.search_path;
-    return step;
+    Add({CallOf("sync_create_job", {job.name}, options)}, group ? own_.owner : job.owner,
+        core::HasSql(options, /*shaping_rows=*/false) ? pg::Value(job.search_path) : std::nullopt);
   }
 
-  // They are skipped where the group has them already, which its own export tells by having the
-  // same mark. Otherwise they would undo what was altered in single jobs, which would then start
-  // over.
-  std::string RulesOf(const Definition& group) {
-    std::string calls;
-    uint64 hash = 0;
-    for (const catalog::TableRule& rule : catalog::RulesOf(group.name)) {
-      std::optional<Options> options = RuleOptions(rule);
-      if (!options) continue;
-      const core::Names leading{rule.source, core::Identifier(rule.target_schema)};
-      Step step = StepOf(CallOf("sync_add_tables", leading, *options), group.owner);
-      if (options->contains("transform")) step.settings["search_path"] = rule.search_path;
-      calls += Block(step, std::string(kIndent) + kIndent);
-      options->erase("except_tables");  // which grows as tables appear
-      hash = pg::HashBytes(Sql(CallOf("", leading, *options), "", ""), hash);
-    }
-    if (calls.empty()) return "";
-    const std::string name = Literal(group.name);
-    return std::string(kIndent) + "IF NOT EXISTS (SELECT FROM " + qualifier_ +
-           "sync_jobs WHERE job_group = " + name + ")\n" + kIndent + "OR strpos(" + qualifier_ +
-           "sync_export(" + name + "), 'rules " + std::to_string(hash) + "') = 0 THEN\n" + calls +
-           kIndent + "END IF;\n";
-  }
+  [[nodiscard]] const std::string& text() const { return text_; }
 
-  // Without the tables that have no job and the columns that are gone, since sync_add_tables may
-  // refuse those. Nothing if no table is left.
-  std::optional<Options> RuleOptions(const catalog::TableRule& rule) {
-    Options options = rule.options;
-    options["job_group"] = rule.group;
-    ExceptTablesWithoutJob(rule, options);
-    const core::Names selected = job::SelectedTables({.tables = rule.tables, .options = options},
-                                                     catalog::ManagedTables(rule.source));
-    if (!rule.tables.empty()) {
-      core::Names tables = core::SplitOutsideQuotes(rule.tables, ',', "tables");
-      std::erase_if(tables, [&](const std::string& entry) {
-        const core::NamePattern pattern(entry);
-        return !MayAwait(rule, pattern) && pattern.Select(selected).empty();
-      });
-      if (tables.empty()) return std::nullopt;
-      options["tables"] = core::Join(tables);
-    }
-    // If a column was only renamed, its job's own statement has the new name.
-    const std::set<std::string> unused = UnusedEntries(options, rule.source, selected);
-    for (std::string entry : unused) {
-      std::erase_if(entry, [](char c) { return c == '\n' || c == '\r'; });
-      text_ += "-- No table has the column " + entry + ", so it is left out of the rule.\n";
-    }
-    job::RemoveEntries(unused, options);
-    return options;
-  }
-
+ private:
+  // A job that the user dropped must not come back as that of a new table.
   static void ExceptTablesWithoutJob(const catalog::TableRule& rule, Options& options) {
     const TableJobs jobs(rule.group, rule.source);
-    const std::set<std::string> handled = catalog::HandledTables(rule.group, rule.source);
-    std::map<std::string, source::TableEntry> tables;
-    for (const source::TableEntry& table : catalog::ManagedTables(rule.source))
-      tables[table.name] = table;
-    const core::Names reported = catalog::StandingTables(rule.group);
-    for (const std::string& name : reported) tables.emplace(name, source::TableEntry{.name = name});
-    job::Listing listing;
-    for (const auto& [name, table] : tables) listing.push_back(table);
-    for (const std::string& table : job::SelectedTables(rule, listing)) {
-      const bool is_awaited = AddsNewTables(rule) && !handled.contains(table);
-      if (jobs.FindMade(table) != nullptr || is_awaited) continue;
+    job::Listing handled;
+    for (const std::string& name : catalog::HandledTables(rule.group, rule.source))
+      handled.push_back({.name = name});
+    for (const std::string& table : job::SelectedTables(rule, handled)) {
+      if (jobs.Find(table) != nullptr) continue;
       std::string& list = options["except_tables"];
       list += (core::Trim(list).empty() ? "" : ", ") + core::Identifier(table);
     }
@@ -188,41 +118,30 @@ class Script {
     return sql + ");\n";
   }
 
-  [[nodiscard]] Step StepOf(Call call, const std::string& owner) const {
-    Step step{.call = std::move(call)};
-    if (owner != own_.owner && OidIsValid(pg::FindRole(owner))) step.settings["role"] = owner;
-    return step;
-  }
-
-  // The step in PL/pgSQL.
-  [[nodiscard]] std::string Block(const Step& step, const std::string& indent) const {
-    if (step.settings.empty()) return indent + "PERFORM " + Sql(step.call, qualifier_, indent);
-    const std::string inner = indent + kIndent;
-    const auto set = [&](const std::string& name, const std::string& value) {
-      return inner + "PERFORM set_config(" + Literal(name) + ", " + value + ", true);\n";
-    };
+  // A block is needed for several calls, and for one that must run as another role, or under a
+  // certain search_path. Whoever applies the script may have any.
+  void Add(const std::vector<Call>& calls, const std::string& owner, const pg::Value& path) {
+    Options settings;
+    if (owner != own_.owner && OidIsValid(pg::FindRole(owner))) settings["role"] = owner;
+    if (path) settings["search_path"] = *path;
+    if (settings.empty() && calls.size() == 1) {
+      text_ += "SELECT " + Sql(calls.front(), finds_functions_ ? "" : qualifier_, "");
+      return;
+    }
     std::string declarations;
     std::string body;
     std::string ending;
-    for (const auto& [name, value] : step.settings) {
-      declarations.append(inner + "old_")
-          .append(name + " text := current_setting(" + Literal(name) + ");\n");
-      body += set(name, Literal(value));
-      ending += set(name, "old_" + name);
+    for (const auto& [name, value] : settings) {
+      declarations += "    old_" + name + " text := current_setting(" + Literal(name) + ");\n";
+      body += "    PERFORM set_config(" + Literal(name) + ", " + Literal(value) + ", true);\n";
+      ending += "    PERFORM set_config(" + Literal(name) + ", old_" + name + ", true);\n";
     }
-    return indent + "DECLARE\n" + declarations + indent + "BEGIN\n" + body + inner + "PERFORM " +
-           Sql(step.call, qualifier_, inner) + ending + indent + "END;\n";
-  }
-
-  void AddDo(const std::string& block) {
+    for (const Call& call : calls) body += "    PERFORM " + Sql(call, qualifier_, "    ");
+    const std::string block = (declarations.empty() ? "" : "DECLARE\n" + declarations) + "BEGIN\n" +
+                              body + ending + "END ";
     std::string quote = "$$";
     while (block.find(quote) != std::string::npos) quote.insert(1, "x");
     text_ += "DO " + quote + "\n" + block + quote + ";\n";
-  }
-
-  void Add(const Step& step) {
-    if (!step.settings.empty()) return AddDo(Block(step, ""));
-    text_ += "SELECT " + Sql(step.call, finds_functions_ ? "" : qualifier_, "");
   }
 
   std::string qualifier_;
@@ -246,12 +165,13 @@ std::string Export(const std::optional<Definition>& only, const std::string& sch
     if (!job.is_group) script.AddTableSetting(job.target());
   }
   for (const Definition& group : chosen) {
-    if (!group.is_group) continue;
-    script.AddGroup(group);
-    if (!only || only->is_group) script.AddJobs(group, chosen);
+    if (group.is_group) script.AddGroup(group);
   }
   for (const Definition& job : chosen) {
-    if (!job.is_group && (!job.group_name() || (only && !only->is_group))) script.AddJob(job);
+    if (!job.is_group) script.AddJob(job);
+  }
+  for (const Definition& group : chosen) {
+    if (group.is_group && (!only || only->is_group)) script.AddRules(group);
   }
   return script.text();
 }

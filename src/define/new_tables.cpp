@@ -101,10 +101,6 @@ bool AddsNewTables(const catalog::TableRule& rule) {
   return core::Keyword<bool>(rule.options, "new_tables", {"report", "add"});
 }
 
-bool MayAwait(const catalog::TableRule& rule, const core::NamePattern& pattern) {
-  return pattern.HasWildcard() && AddsNewTables(rule);
-}
-
 bool FollowTables(const Definition& group) {
   const TableRules rules = catalog::IsBeingRestored() ? TableRules() : catalog::RulesOf(group.name);
   std::set<std::string> sources;

@@ -3,13 +3,10 @@
 
 #include "catalog/definitions.h"
 #include "catalog/table_rules.h"
-#include "core/name_pattern.h"
 
 namespace tablesync::define {
 
 bool AddsNewTables(const catalog::TableRule& rule);
-// Whether this entry of its `tables` need not match a table yet.
-bool MayAwait(const catalog::TableRule& rule, const core::NamePattern& pattern);
 
 // Adds the jobs of new tables, and drops those of tables that are gone. Returns whether it did
 // either. A failure is only a warning, so that the other tables are still synced.

@@ -162,17 +162,4 @@ std::set<std::string> PrivateEntries(const core::Options& rule_options) {
   return entries;
 }
 
-void RemoveEntries(const std::set<std::string>& entries, core::Options& rule_options) {
-  core::Names excepted = ExceptedEntries(rule_options);
-  if (std::erase_if(excepted, [&](const auto& text) {
-        return entries.contains(Entry("except_columns", text));
-      }) > 0)
-    rule_options["except_columns"] = core::Join(excepted);
-  core::Options transforms = TransformEntries(rule_options);
-  std::erase_if(transforms, [&](const auto& entry) {
-    return entries.contains(Entry("transform", entry.first));
-  });
-  SetColumnObject(rule_options, "transform", transforms);
-}
-
 }  // namespace tablesync::job

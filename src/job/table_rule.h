@@ -41,6 +41,5 @@ struct PrivateColumns {
 
 // The same texts for all entries of those two options.
 std::set<std::string> PrivateEntries(const core::Options& rule_options);
-void RemoveEntries(const std::set<std::string>& entries, core::Options& rule_options);
 
 }  // namespace tablesync::job

@@ -97,7 +97,7 @@ is( $copy->sql($DEFINED), $rig->sql($DEFINED), 'in another database it defines t
 my $staging = Rig->new;
 $staging->source->sql("CREATE TABLE $_ (id int PRIMARY KEY, ssn text); INSERT INTO $_ VALUES (1, 's')") for qw(x y);
 $staging->sql( source_sql( 'twin', $staging->source->uri ) . <<~'SQL' );
-    ;SELECT sync_add_tables('src', 'dw', new_tables => 'add');
+    ;SELECT sync_add_tables('src', 'dw', new_tables => 'add', mode => 'upsert');
     SELECT sync_alter_job('src.x', target => 'dw.first_x', mode => 'append', cursor => 'id', filter => 'id > 0');
     SELECT sync_alter_job('src.y', target => 'dw.first_y');
     SELECT sync_add_tables('twin', 'dw', tables => 'x, y');
@@ -113,11 +113,14 @@ $production->sql(q{SELECT sync_run('src'); SELECT sync_alter_group('src', enable
 $deploy->('CREATE SCHEMA mine; SET search_path = mine, public');
 is( $production->rows( q{sync_jobs JOIN sync_status USING (job) WHERE job = 'src.x'}, 'health, watermark' ),
     'paused|1', 'under another search_path, it keeps a watermark, and leaves a group paused' );
-$staging->sql(q{SELECT sync_add_tables('src', 'dw', except_columns => 'ssn')});
+$staging->sql(q{SELECT sync_add_tables('src', 'dw', except_columns => 'ssn', except_tables => 'secret*')});
 $deploy->();
-$staging->source->sql('CREATE TABLE z (id int PRIMARY KEY, ssn text)');
+is( $production->rows( q{sync_jobs WHERE job = 'src.x'}, 'watermark' ), 1, 'a changed rule starts no job over' );
+$staging->source->sql("CREATE TABLE $_ (id int PRIMARY KEY, ssn text)") for qw(z secrets);
+$production->sql(q{SELECT sync_drop_job('src.x')});
 $production->run('src');
-is( $production->columns('dw.z'), 'id integer', 'it brings a changed rule, for later tables' );
+is( $production->rows( q{sync_jobs WHERE job_group = 'src'}, 'job, except_columns' ),
+    'src.z|ssn', 'and holds for later tables, while a dropped job stays so' );
 
 $rig->fails( "$_->[0]", [ $_->[1], 'HINT' ], "refused: $_->[0]" )
   for [ q{SET ROLE etl; SELECT sync_alter_job('it''s', owner => 'other')}, 'SET ROLE' ],
