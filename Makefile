@@ -91,9 +91,10 @@ $(BUILD)/%.o: src/%.cpp
 	@mkdir -p $(@D)
 	$(COMPILE) $(PRECOMPILED) -c $< -o $@
 
+# Optimising the tests would take far longer than running them.
 $(BUILD)/%.o: test/%.cpp
 	@mkdir -p $(@D)
-	$(COMPILE) -c $< -o $@
+	$(COMPILE) $(NO_OPTIMISATION) -c $< -o $@
 
 $(BUILD)/catalog/version.o $(BUILD)/catalog.folder.o: $(EXTENSION).control
 
