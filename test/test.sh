@@ -120,7 +120,11 @@ install_release() {
   git cat-file -e "$commit^{commit}" 2>/dev/null || return 0
   mkdir -p "$tree"
   git archive "$commit" | tar --extract --directory "$tree"
-  (cd "$tree" && unset BUILD WERROR && EXTRA_FLAGS='-O0 -g0' INSTALL_ROOT=$sandbox/release install_privately)
+  (
+    cd "$tree" && unset BUILD WERROR
+    MAKE_ARGUMENTS="--file=Makefile --file=../../test/lib/release.mk ${MAKE_ARGUMENTS:-}" \
+      EXTRA_FLAGS='-O0 -g0' INSTALL_ROOT=$sandbox/release install_privately
+  )
   if [[ $EUID -eq 0 ]]; then chown -hR nobody "$sandbox/release"; fi
   TABLESYNC_RELEASE_INSTALL=$sandbox/release$(dirname "$("$PG_CONFIG" --bindir)")
   export TABLESYNC_RELEASE_INSTALL

@@ -35,13 +35,14 @@ install_packages() {
 
 # Installs those of the packages that the distribution has.
 install_if_available() {
-  local package
+  local package available=()
   command -v apt-get >/dev/null || return 0
   for package in "$@"; do
     is_installed "$package" && continue
     update_package_lists
-    if apt-cache show "$package" >/dev/null 2>&1; then install_packages "$package"; fi
+    if apt-cache show "$package" >/dev/null 2>&1; then available+=("$package"); fi
   done
+  install_packages "${available[@]}"
 }
 
 # The version that the distribution's `postgresql` package stands for.
