@@ -95,6 +95,17 @@ bool IsNamed(const TableRule& rule, const std::string& table) {
   });
 }
 
+// The tables that have a job will not count as new, even once that is dropped.
+void SaveForLater(const TableRule& rule, const core::Names& selected) {
+  for (const std::string& entry : UnusedEntries(rule.options, rule.source, selected))
+    pg::Warn("no table has the column " + entry + " now", "Check its spelling.");
+  catalog::SaveRule(rule);
+  const TableJobs jobs(rule.group, rule.source);
+  for (const std::string& table : selected) {
+    if (jobs.Find(table) != nullptr) catalog::SaveHandled(rule.group, rule.source, table, true);
+  }
+}
+
 // One call's work on the tables that it selects.
 struct Application {
   void Add(const std::string& table) {
@@ -133,14 +144,6 @@ struct Application {
                               " To give the options to other tables only, list those in tables. "
                               "Naming it in except_tables drops its job.");
       throw;
-    }
-  }
-
-  // Leaves all jobs as they are. Their tables will not count as new, even once a job is dropped.
-  void Adopt(const core::Names& selected) const {
-    for (const std::string& table : selected) {
-      if (jobs.Find(table) != nullptr)
-        catalog::SaveHandled(rules.back().group, rules.back().source, table, true);
     }
   }
 
@@ -224,14 +227,18 @@ int64 AddTables(const std::string& source, const std::string& target_schema, con
 
   const job::Listing tables = catalog::ManagedTables(source);
   const core::Names selected = job::SelectedTables(rule, tables);
-  if (!later_only) CheckSelection(rule, tables, changes, before);
+  if (later_only) {
+    SaveForLater(rule, selected);
+    return 0;
+  }
+  CheckSelection(rule, tables, changes, before);
   catalog::SaveRule(rule);
   Application application{.jobs = {group.name, source, std::move(sources)},
                           .rules = catalog::RulesOf(group.name),
                           .later = later,
                           .changes = changes,
                           .before = before};
-  later_only ? application.Adopt(selected) : application.Run(selected);
+  application.Run(selected);
   catalog::SchemaChanges still_new;
   for (const std::string& table : job::NewTables(application.rules, source, tables))
     still_new.push_back(run::NewTable(source, table));

@@ -17,6 +17,7 @@ using core::Options;
 struct Call {
   std::string function;
   core::Names arguments;
+  pg::Value search_path;  // if its options have SQL. Whoever applies the script may have another.
 };
 
 Call CallOf(const std::string& function, const core::Names& leading, Options options) {
@@ -48,7 +49,7 @@ class Script {
     const auto setting =
         tables_.insert(target).second ? catalog::FindTableSetting(target) : std::nullopt;
     if (setting && catalog::ActsForOwner(setting->owner))
-      Add({CallOf("sync_set_table", {target}, setting->options)}, setting->owner, std::nullopt);
+      Add({CallOf("sync_set_table", {target}, setting->options)}, setting->owner);
   }
 
   void AddGroup(const Definition& group) {
@@ -57,25 +58,24 @@ class Script {
     if (group.is_enabled())
       options.erase("enabled");  // so that the text is the same once it has been applied
     options["replace"] = "true";
-    Add({CallOf("sync_create_group", {group.name}, options)}, group.owner, std::nullopt);
+    Add({CallOf("sync_create_group", {group.name}, options)}, group.owner);
   }
 
   // They come after the jobs, which they leave as they are, and in one statement, so that no run
   // adds a table under only some of them.
   void AddRules(const Definition& group) {
     std::vector<Call> calls;
-    pg::Value path;
     for (const catalog::TableRule& rule : catalog::RulesOf(group.name)) {
       Options options = rule.options;
       options["job_group"] = group.name;
       options["later_only"] = "true";
       if (!rule.tables.empty()) options["tables"] = rule.tables;
       ExceptTablesWithoutJob(rule, options);
-      if (options.contains("transform")) path = rule.search_path;
       calls.push_back(
           CallOf("sync_add_tables", {rule.source, core::Identifier(rule.target_schema)}, options));
+      if (options.contains("transform")) calls.back().search_path = rule.search_path;
     }
-    if (!calls.empty()) Add(calls, group.owner, path);
+    if (!calls.empty()) Add(calls, group.owner);
   }
 
   void AddJob(const Definition& job) {
@@ -85,8 +85,9 @@ class Script {
     if (job.time_zone() != (group ? group->time_zone() : catalog::ServerTimeZone()))
       options["time_zone"] = job.time_zone();
     options["replace"] = "true";
-    Add({CallOf("sync_create_job", {job.name}, options)}, group ? own_.owner : job.owner,
-        core::HasSql(options, /*shaping_rows=*/false) ? pg::Value(job.search_path) : std::nullopt);
+    Call call = CallOf("sync_create_job", {job.name}, options);
+    if (core::HasSql(options, /*shaping_rows=*/false)) call.search_path = job.search_path;
+    Add({call}, group ? own_.owner : job.owner);
   }
 
   [[nodiscard]] const std::string& text() const { return text_; }
@@ -118,25 +119,34 @@ class Script {
     return sql + ");\n";
   }
 
-  // A block is needed for several calls, and for one that must run as another role, or under a
-  // certain search_path. Whoever applies the script may have any.
-  void Add(const std::vector<Call>& calls, const std::string& owner, const pg::Value& path) {
-    Options settings;
-    if (owner != own_.owner && OidIsValid(pg::FindRole(owner))) settings["role"] = owner;
-    if (path) settings["search_path"] = *path;
-    if (settings.empty() && calls.size() == 1) {
+  // A block is needed for several calls, and for one that needs another role or a search_path.
+  void Add(const std::vector<Call>& calls, const std::string& owner) {
+    const auto set = [](const std::string& name, const std::string& value) {
+      return "    PERFORM set_config(" + Literal(name) + ", " + value + ", true);\n";
+    };
+    std::set<std::string> changed;
+    std::string body;
+    if (owner != own_.owner && OidIsValid(pg::FindRole(owner))) {
+      changed.insert("role");
+      body = set("role", Literal(owner));
+    }
+    for (const Call& call : calls) {
+      if (call.search_path) {
+        changed.insert("search_path");
+        body += set("search_path", Literal(*call.search_path));
+      }
+      body += "    PERFORM " + Sql(call, qualifier_, "    ");
+    }
+    if (changed.empty() && calls.size() == 1) {
       text_ += "SELECT " + Sql(calls.front(), finds_functions_ ? "" : qualifier_, "");
       return;
     }
     std::string declarations;
-    std::string body;
     std::string ending;
-    for (const auto& [name, value] : settings) {
+    for (const std::string& name : changed) {
       declarations += "    old_" + name + " text := current_setting(" + Literal(name) + ");\n";
-      body += "    PERFORM set_config(" + Literal(name) + ", " + Literal(value) + ", true);\n";
-      ending += "    PERFORM set_config(" + Literal(name) + ", old_" + name + ", true);\n";
+      ending += set(name, "old_" + name);
     }
-    for (const Call& call : calls) body += "    PERFORM " + Sql(call, qualifier_, "    ");
     const std::string block = (declarations.empty() ? "" : "DECLARE\n" + declarations) + "BEGIN\n" +
                               body + ending + "END ";
     std::string quote = "$$";

@@ -114,13 +114,15 @@ $deploy->('CREATE SCHEMA mine; SET search_path = mine, public');
 is( $production->rows( q{sync_jobs JOIN sync_status USING (job) WHERE job = 'src.x'}, 'health, watermark' ),
     'paused|1', 'under another search_path, it keeps a watermark, and leaves a group paused' );
 $staging->sql(q{SELECT sync_add_tables('src', 'dw', except_columns => 'ssn', except_tables => 'secret*')});
+$staging->source->sql("CREATE TABLE $_ (id int PRIMARY KEY, ssn text)") for qw(z secrets);
 $deploy->();
 is( $production->rows( q{sync_jobs WHERE job = 'src.x'}, 'watermark' ), 1, 'a changed rule starts no job over' );
-$staging->source->sql("CREATE TABLE $_ (id int PRIMARY KEY, ssn text)") for qw(z secrets);
 $production->sql(q{SELECT sync_drop_job('src.x')});
 $production->run('src');
 is( $production->rows( q{sync_jobs WHERE job_group = 'src'}, 'job, except_columns' ),
     'src.z|ssn', 'and holds for later tables, while a dropped job stays so' );
+$production->sql(q{SELECT sync_add_tables('src', 'dw', 'z*', except_columns => 'snn', later_only => true)});
+$production->has( $production->messages, [ 'WARNING', 'snn' ], 'a rule for later tables warns of a column that none has' );
 
 $rig->fails( "$_->[0]", [ $_->[1], 'HINT' ], "refused: $_->[0]" )
   for [ q{SET ROLE etl; SELECT sync_alter_job('it''s', owner => 'other')}, 'SET ROLE' ],
