@@ -18,7 +18,7 @@ sub setting_up {
     my $plain = Rig->new( reader => 'mysql' );
     return $plain->fails(
         q{SELECT sync_add_source('log', } . literal( $plain->source->uri ) . q{, capture => 'log')},
-        [ '55000', 'log_bin', 'GRANT REPLICATION SLAVE' ],
+        [ '55000', 'log_bin', 'GRANT REPLICATION SLAVE', $plain->source->is_mariadb ? () : 'gtid_mode = ON' ],
         'the error has what the source lacks'
     );
 }

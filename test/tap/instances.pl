@@ -28,4 +28,15 @@ is( $rig->rows( $TURNS, 'count(*)' ), 0, 'instances that do not exist leave noth
 $rig->sql(q{INSERT INTO t VALUES (1); SELECT sync_get('one', 1); SELECT sync_drop_group('one')});
 is( $rig->rows( $TURNS, 'count(*)' ), 0, 'nor does a dropped group' );
 
+$rig->sql(<<~'SQL');
+    CREATE TABLE lines AS SELECT n AS line, 1 AS id FROM generate_series(1, 1000) n;
+    SELECT sync_create_group('big', root => 'head');
+    SELECT sync_create_job('head', 't', 'head', filter => 'id = {INSTANCE}', job_group => 'big');
+    SELECT sync_create_job('detail', 'lines', 'detail', filter => 'id = {INSTANCE}', job_group => 'big');
+    SELECT sync_get('big', 1);
+    DELETE FROM lines;
+    SQL
+is( $rig->rows( q{sync_get('big', 1, 'force')}, 'job, rows_deleted' ),
+    'detail|1000 head|0', 'an instance may lose all of many rows' );
+
 done_testing();

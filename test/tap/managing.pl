@@ -100,7 +100,7 @@ $staging->sql( source_sql( 'twin', $staging->source->uri ) . <<~'SQL' );
     ;SELECT sync_add_tables('src', 'dw', new_tables => 'add', mode => 'upsert');
     SELECT sync_alter_job('src.x', target => 'dw.first_x', mode => 'append', cursor => 'id', filter => 'id > 0');
     SELECT sync_alter_job('src.y', target => 'dw.first_y');
-    SELECT sync_add_tables('twin', 'dw', tables => 'x, y');
+    SELECT sync_add_tables('twin', 'dw', tables => 'x, y', max_age => '2 hours', recheck_every => '1 week');
     SQL
 $staging->source->sql('DROP TABLE y');
 $staging->sql(q{SELECT sync_refresh_source('twin'), sync_drop_job('twin.y'); SELECT sync_run('src')});
@@ -109,6 +109,8 @@ my $deploy = sub { $production->sql( "@_; " . $staging->sql('SELECT sync_export(
 $deploy->( source_sql( 'twin', $staging->source->uri ) );
 is( $production->sql($DEFINED), $staging->sql($DEFINED),
     'an export works after a target has moved, or a named table has gone' );
+is( $production->rows( q{sync_jobs WHERE job = 'twin.x'}, 'max_age, recheck_every' ),
+    '02:00:00|7 days', 'with the intervals that sync_add_tables gave' );
 $production->sql(q{SELECT sync_run('src'); SELECT sync_alter_group('src', enabled => false)});
 $deploy->('CREATE SCHEMA mine; SET search_path = mine, public');
 is( $production->rows( q{sync_jobs JOIN sync_status USING (job) WHERE job = 'src.x'}, 'health, watermark' ),

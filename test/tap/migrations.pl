@@ -217,6 +217,8 @@ sub dropped_and_gone {
         'dropped|v|f dropped|w|t',
         'a column that the job no longer reads is pending too'
     );
+    $rig->is( $rig->sql(q{SELECT sync_acknowledge('pair')}) . health( $rig, 'a' ),
+        '1ok', q{a group's name stands for its jobs} );
     return if $rig->reader eq 'fdw';
     $rig->sql('CREATE VIEW on_foreign AS SELECT id FROM src.b');
     $source->alter_type( 'b', id => 'bigint' );
