@@ -10,6 +10,19 @@
 #include "target/write_watch.h"
 
 namespace tablesync::api {
+namespace {
+
+// Such a run has no record until it ends, and shows only one job of a group at a time.
+bool RunsInSession(const catalog::Definition& job) {
+  const std::vector<catalog::Activity> activities = catalog::Activities();
+  return std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
+    const auto busy = catalog::FindDefinition(activity.job.data());
+    return busy && busy->group_name().value_or(busy->name) == job.group_name().value_or(job.name) &&
+           catalog::LiveWorkerPids(busy->name).empty();
+  });
+}
+
+}  // namespace
 
 TABLESYNC_FUNCTION(sync_diff) {
   call.Admit();
@@ -53,18 +66,12 @@ TABLESYNC_FUNCTION(tablesync_job_state) {
   if (!job || job->is_group || !catalog::MayMonitor(job->owner)) return kNothing;
   const catalog::History history = catalog::LoadHistory(*job);
   const job::Job inheriting = job::JobOf(*job);
-  // A run in a session has no record until it ends, and shows only one job of a group at a time.
-  const std::vector<catalog::Activity> activities = catalog::Activities();
+  const std::optional<TimestampTz> next_run = run::NextRun(inheriting, history);
+  // Sessions are looked at only for a job that could otherwise be late.
   const bool is_running =
-      history.is_running ||
-      std::any_of(activities.begin(), activities.end(), [&](const auto& activity) {
-        const auto busy = catalog::FindDefinition(activity.job.data());
-        return busy && catalog::LiveWorkerPids(busy->name).empty() &&
-               busy->group_name().value_or(busy->name) == job->group_name().value_or(job->name);
-      });
-  call.AddRow({catalog::FromTime(run::NextRun(inheriting, history)),
-               std::to_string(history.consecutive_failures), is_running ? "t" : "f",
-               inheriting.Inherited("max_age")});
+      history.is_running || (next_run && *next_run < GetCurrentTimestamp() && RunsInSession(*job));
+  call.AddRow({catalog::FromTime(next_run), std::to_string(history.consecutive_failures),
+               is_running ? "t" : "f", inheriting.Inherited("max_age")});
   return kNothing;
 }
 
