@@ -568,8 +568,12 @@ CREATE OR REPLACE VIEW sync_runs WITH (security_barrier) AS
     rows_read, rows_inserted, rows_updated, rows_deleted, values_changed,
     CASE WHEN is_own THEN watermark END AS watermark,
     duration, started_at, finished_at, started_by, nullif(instance, '') AS instance,
-    CASE WHEN is_own OR strategy !~ '^read (rows with|the query from|all rows up to) ' THEN strategy END
-        AS strategy,
+    -- A strategy can hold a cursor's value, or the error that reading a log gave.
+    CASE
+        WHEN is_own THEN strategy
+        WHEN strategy !~ '^read (rows with|the query from|all rows up to) '
+        THEN regexp_replace(strategy, '(?<=change capture was of no use).*', '')
+    END AS strategy,
     bytes_read,
     CASE WHEN is_own THEN error END AS error,
     sqlstate, rows_rejected

@@ -253,6 +253,17 @@ sub unserved_job {
     return $rig->sql(q{SELECT sync_drop_job('unserved')});
 }
 
+sub refused_login {
+    $source->sql( 'ALTER ROLE reader NOREPLICATION;' . edit('t') );
+    is( $rig->run('t'), '+0 ~1 -0', 'a job goes on when its login may no longer read the log' );
+    $source->sql('ALTER ROLE reader REPLICATION');
+    my $latest = q{SELECT strategy FROM sync_runs WHERE job = 't' LIMIT 1};
+    like( $rig->sql($latest), qr/of\sno\suse,\ssince\s\w/x, 'its owner sees why' );
+    like( $rig->sql("SET ROLE pg_monitor; $latest"),
+        qr/of\sno\suse\z/x, 'and pg_monitor only that it fell back' );
+    return $rig->run('t');
+}
+
 sub slot_life {
     my $name = literal( slot('slot_name') );
     my $gap = 'the source no longer has all changes';
@@ -332,5 +343,7 @@ advice_breaks_no_write();
 key_types();
 first_run();
 $rig->loaded('t');
-$_->() for \&commits, \&any_standby, \&large_values, \&partitions, \&publication, \&slot_life, \&promotion;
+$_->()
+  for \&commits, \&any_standby, \&large_values, \&partitions, \&publication, \&refused_login,
+  \&slot_life, \&promotion;
 done_testing();
