@@ -19,6 +19,7 @@ ALTER TABLE tablesync.source ADD schema_is_given boolean, ADD capture text NOT N
 ALTER TABLE tablesync.position ADD kept_rows boolean NOT NULL DEFAULT false, ADD origin text,
     ADD snapshot_at timestamptz, ADD captured jsonb NOT NULL DEFAULT '{}', ADD compared_at timestamptz;
 ALTER TABLE tablesync.run ADD rows_rejected bigint NOT NULL DEFAULT 0;
+ALTER TABLE tablesync.definition ADD has_inherited boolean NOT NULL DEFAULT false;
 ALTER TABLE tablesync.definition ENABLE ALWAYS TRIGGER wake_scheduler;
 REVOKE EXECUTE ON FUNCTION tablesync.wake_scheduler FROM PUBLIC;
 
@@ -671,6 +672,10 @@ COMMENT ON VIEW sync_schema_changes IS 'How the sources of your jobs have change
 GRANT SELECT ON sync_schema_changes TO PUBLIC;
 
 -- Stored jobs
+
+UPDATE tablesync.definition d SET has_inherited = true FROM tablesync.table_setting s
+WHERE s.target = effective ->> 'target'
+    AND pg_has_role(to_regrole(quote_ident(s.owner)), to_regrole(quote_ident(d.owner)), 'USAGE');
 
 UPDATE tablesync.definition SET effective = effective || '{"cleanup": "delete"}'
 WHERE effective ->> 'cleanup' = 'truncate' AND NOT given ? 'cleanup';

@@ -25,7 +25,8 @@ CREATE TABLE tablesync.definition (
     given jsonb NOT NULL, -- the arguments, as text
     effective jsonb NOT NULL, -- with defaults and detected values
     search_path text NOT NULL,
-    defined_at timestamptz NOT NULL
+    defined_at timestamptz NOT NULL,
+    has_inherited boolean NOT NULL DEFAULT false -- the settings of its target have held for it
 );
 CREATE INDEX definition_target ON tablesync.definition ((effective ->> 'target'));
 CREATE INDEX definition_group ON tablesync.definition ((effective ->> 'job_group'));

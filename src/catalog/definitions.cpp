@@ -31,6 +31,17 @@ Definitions Load(const std::string& condition, const pg::Values& parameters) {
   return definitions;
 }
 
+// Notes which of these jobs their target's settings hold for.
+void NoteHeirs(const std::string& condition, const std::string& value) {
+  Query(R"(
+      UPDATE tablesync.definition d SET has_inherited = true FROM tablesync.table_setting s
+      WHERE s.target = effective ->> 'target' AND NOT has_inherited
+        AND pg_has_role(to_regrole(quote_ident(s.owner)), to_regrole(quote_ident(d.owner)), 'USAGE')
+        AND )" +
+            condition,
+        {value});
+}
+
 }  // namespace
 
 std::optional<Definition> FindDefinition(const std::string& name) {
@@ -137,9 +148,11 @@ void SaveDefinition(const Definition& definition) {
       VALUES ($1, $2, $3, $4::jsonb, $5::jsonb, $6, clock_timestamp())
       ON CONFLICT (name) DO UPDATE
       SET owner = excluded.owner, given = excluded.given, effective = excluded.effective,
-          search_path = excluded.search_path)",
+          search_path = excluded.search_path,
+          has_inherited = d.has_inherited AND d.effective -> 'target' = excluded.effective -> 'target')",
         {definition.name, definition.is_group ? "group" : "job", definition.owner,
          pg::ToJson(definition.given), pg::ToJson(definition.effective), definition.search_path});
+  NoteHeirs("name = $1", definition.name);
 }
 
 void DeleteDefinition(const std::string& name) {
@@ -190,6 +203,15 @@ void SaveTableSetting(const std::string& target, const TableSetting& setting) {
   if (setting.options.empty()) return;
   Query("INSERT INTO tablesync.table_setting VALUES ($1, $2, $3::jsonb)",
         {target, setting.owner, pg::ToJson(setting.options)});
+  NoteHeirs("s.target = $1", target);
+}
+
+bool HasInherited(const Definition& job) {
+  return Query(R"(
+      SELECT FROM tablesync.definition
+      WHERE name = $1 AND effective ->> 'target' = $2 AND has_inherited)",
+               {job.name, job.target()})
+             .processed > 0;
 }
 
 }  // namespace tablesync::catalog

@@ -71,5 +71,8 @@ struct TableSetting {
 
 std::optional<TableSetting> FindTableSetting(const std::string& target);
 void SaveTableSetting(const std::string& target, const TableSetting& setting);
+// Whether the settings of its target have held for this job, even if their owner has since lost the
+// right to change it.
+bool HasInherited(const Definition& job);
 
 }  // namespace tablesync::catalog

@@ -4,7 +4,9 @@
 #include "core/job_options.h"
 #include "define/definition.h"
 #include "define/table_jobs.h"
+#include "define/table_settings.h"
 #include "job/column_options.h"
+#include "job/job.h"
 #include "pg/session.h"
 
 namespace tablesync::define {
@@ -45,11 +47,20 @@ class Script {
         finds_functions_(core::Contains(core::ParseList(own_.search_path, "search_path"), schema) ||
                          schema == "pg_catalog") {}
 
-  void AddTableSetting(const std::string& target) {
-    const auto setting =
-        tables_.insert(target).second ? catalog::FindTableSetting(target) : std::nullopt;
-    if (setting && catalog::ActsForOwner(setting->owner))
-      Add({CallOf("sync_set_table", {target}, setting->options)}, setting->owner);
+  // The caller makes them anew if the script could not do so as their owner.
+  void AddTableSetting(const job::Job& job) {
+    const std::string& target = job.target();
+    if (job.table.empty() || !tables_.insert(target).second) return;
+    const std::string setter = catalog::FindTableSetting(target).value().owner;
+    const Call call = CallOf("sync_set_table", {target}, job.table);
+    if (!job.former_setter && catalog::ActsForOwner(setter)) {
+      Add({call}, setter);
+    } else if (MayChangeAll(catalog::JobsOfTarget(target))) {
+      Add({call}, own_.owner);
+    } else {
+      pg::Warn("the export lacks the settings of " + target,
+               "Other roles' jobs fill it too. Export as a role that may change them all.");
+    }
   }
 
   void AddGroup(const Definition& group) {
@@ -172,7 +183,7 @@ std::string Export(const std::optional<Definition>& only, const std::string& sch
   });
   Script script(schema);
   for (const Definition& job : chosen) {
-    if (!job.is_group) script.AddTableSetting(job.target());
+    if (!job.is_group) script.AddTableSetting(job::JobOf(job));
   }
   for (const Definition& group : chosen) {
     if (group.is_group) script.AddGroup(group);

@@ -13,14 +13,16 @@ using core::Error;
 using core::Options;
 namespace sqlstate = core::sqlstate;
 
+bool MayChangeAll(const catalog::Definitions& jobs) {
+  return std::all_of(jobs.begin(), jobs.end(),
+                     [](const Definition& job) { return catalog::ActsForOwner(job.owner); });
+}
+
 void SetTable(const std::string& target, Options options) {
   const catalog::Definitions jobs = catalog::JobsOfTarget(target);
   const auto stored = catalog::FindTableSetting(target);
-  const bool may_set = jobs.empty()
-                           ? !stored || catalog::ActsForOwner(stored->owner)
-                           : std::all_of(jobs.begin(), jobs.end(), [](const Definition& job) {
-                               return catalog::ActsForOwner(job.owner);
-                             });
+  const bool may_set =
+      jobs.empty() ? !stored || catalog::ActsForOwner(stored->owner) : MayChangeAll(jobs);
   if (!may_set) {
     throw Error(sqlstate::kNoPrivilege, "permission denied for the settings of " + target,
                 "They apply to all jobs that fill the table, so you must be able to change each.");

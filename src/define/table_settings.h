@@ -5,6 +5,8 @@
 
 namespace tablesync::define {
 
+bool MayChangeAll(const catalog::Definitions& jobs);
+
 void SetTable(const std::string& target, core::Options options);
 
 }  // namespace tablesync::define

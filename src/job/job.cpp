@@ -13,16 +13,19 @@ Job::Job(catalog::Definition job, std::optional<catalog::Definition> its_group)
   const auto setting = catalog::FindTableSetting(target());
   if (!setting) return;
   const Oid setter = pg::FindRole(setting->owner);
-  if (!OidIsValid(setter)) gone_setter = setting->owner;
-  if (gone_setter || pg::Call(has_privs_of_role, setter, pg::FindRole(definition.owner)))
-    table = setting->options;
+  if (!OidIsValid(setter) || !pg::Call(has_privs_of_role, setter, pg::FindRole(definition.owner))) {
+    if (OidIsValid(setter) && !catalog::HasInherited(definition)) return;
+    former_setter = setting->owner;
+  }
+  table = setting->options;
 }
 
 void Job::RequireSetter() const {
-  if (!gone_setter) return;
-  throw Error(sqlstate::kUndefinedObject,
-              "role " + core::Quoted(*gone_setter) + ", which made the settings of " + target() +
-                  ", no longer exists",
+  if (!former_setter) return;
+  const bool exists = OidIsValid(pg::FindRole(*former_setter));
+  throw Error(exists ? sqlstate::kNoPrivilege : sqlstate::kUndefinedObject,
+              "role " + core::Quoted(*former_setter) + ", which made the settings of " + target() +
+                  (exists ? ", may no longer change this job" : ", no longer exists"),
               "Check them in sync_tables, and take them over with sync_set_table(" +
                   core::Literal(target()) + ").");
 }

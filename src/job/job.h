@@ -32,14 +32,15 @@ struct Job {
   // Whether sync_set_table has given the target a delete mode, even `off`.
   [[nodiscard]] bool TableHasDeleteMode() const { return table.contains("delete_mode"); }
 
-  // Nobody can tell whether a dropped role's settings were meant for this job. Without them it
-  // could lose its schedule in silence, so they stay, and fail each run until someone adopts them.
+  // The role that made the table's settings may be dropped, or lose its rights. Without them the
+  // job could lose its schedule in silence, so they stay, and fail each run until someone adopts
+  // them.
   void RequireSetter() const;
 
   catalog::Definition definition;
   std::optional<catalog::Definition> group;
   core::Options table;  // the target's settings, if whoever made them could change the job itself
-  pg::Value gone_setter;
+  pg::Value former_setter;
 };
 
 using Jobs = std::vector<Job>;

@@ -162,4 +162,31 @@ $rig->sql(q{SELECT sync_set_table('"My Own".copied'), sync_run('it''s')});
 is( $rig->rows( q{sync_status WHERE next_run IS NOT NULL}, 'job, health' ),
     q{handed|ok it's|ok}, 'until they are adopted, and no schedule is lost' );
 
+$rig->sql(<<~'SQL');
+    CREATE ROLE moving IN ROLE loader; SET ROLE moving;
+    SELECT sync_set_table('"My Own".' || t, schedule => '2 hours') FROM unnest('{handed, later}'::text[]) t;
+    SET ROLE loader; SELECT sync_create_job('later', '"My Own".t', '"My Own".later');
+    SQL
+my $export = sub { $rig->sql("SET ROLE $_[0]; SELECT sync_export('later')") };
+like( $export->('loader'), qr/sync_set_table.*2\shours/x, q{an export has the settings that another role made for the job} );
+$rig->sql(q{REVOKE loader FROM moving; SELECT sync_alter_job('later', retries => 1)});
+$rig->fails( "SELECT sync_run('$_')", [ '42501', '"moving"', 'sync_set_table' ], "job $_ fails once that role may not change it" )
+  for qw(handed later);
+is( $rig->rows( q{sync_status WHERE next_run IS NOT NULL AND job = 'later'}, 'job' ), 'later', 'and stays scheduled' );
+$rig->sql( 'SET ROLE loader; ' . $export->('loader') );
+is( $rig->run('later'), '+1 ~0 -0', 'applying an export adopts them' );
+
+$rig->sql(<<~'SQL');
+    SET ROLE other; SELECT sync_set_table('"My Own".claimed', schedule => '3 hours');
+    SET ROLE loader; SELECT sync_alter_job('later', target => '"My Own".claimed');
+    SQL
+is( $rig->run('later'), '+1 ~0 -0', q{a job that moves to a table with a stranger's settings ignores them} );
+unlike( $export->('NONE'), qr/sync_set_table/x, 'and so does its export' );
+$rig->sql(<<~'SQL');
+    SELECT sync_set_table('"My Own".claimed', 'off');
+    SELECT sync_create_job('beside', target => '"My Own".claimed', query => 'SELECT 2 AS id', key => 'id', mode => 'upsert');
+    SQL
+$export->('loader');
+$rig->has( $rig->messages, [ 'WARNING', 'lacks the settings' ], 'an export warns of settings that its caller could not make' );
+
 done_testing();

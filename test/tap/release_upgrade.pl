@@ -39,7 +39,7 @@ $rig->sql(<<~'SQL');
     SELECT sync_create_job('sharing_' || t, 'src.' || t, 'shared', 'upsert') FROM unnest('{t,u}'::text[]) t;
     SELECT sync_create_job('often', 'src.u', 'often', schedule => '200 ms');
     SELECT sync_create_job('fails', 'src.t', 'fails', after_sql => 'SELECT 1 / 0');
-    SELECT sync_set_table('history', timeout => '1 hour');
+    CREATE ROLE dba SUPERUSER; SET ROLE dba; SELECT sync_set_table('history', timeout => '1 hour'); RESET ROLE;
     SELECT sync_run(job) FROM sync_jobs WHERE job <> 'fails';
     SELECT sync_create_group('one', root => 'one.t');
     SELECT sync_create_job('one.t', 'src.t', 'one_t', filter => 'id = {INSTANCE}', job_group => 'one');
@@ -153,6 +153,11 @@ is(
     ),
     't|f',
     'a function with new arguments keeps its privileges'
+);
+$rig->fails(
+    q{BEGIN; ALTER ROLE dba NOSUPERUSER; SELECT sync_run('history', dry_run => true)},
+    [ '"dba"', 'sync_set_table' ],
+    q{a table's stored settings do not lapse in silence}
 );
 my $updated = $rig->sql("$STORED $SETTLED");
 is( restored( dumped('updated'), q{}, q{} ),
