@@ -127,10 +127,15 @@ sub cancelled_at_source {
     $rig->sql(q{SELECT sync_create_group('apart', atomic => false)});
     $rig->job( $_, source => "src.$_", target => "apart_$_", job_group => 'apart' )
       for qw(stalls t);
-    my $cancel =
-      sub { $rig->source->sql("SELECT pg_cancel_backend($_)") for $rig->source->readers };
+
+    # A group gives up its wait for a lock and begins anew, so one cancel can fall between two waits.
+    my $cancel = sub {
+        $rig->source->sql( 'SELECT pg_cancel_backend(pid) FROM pg_stat_activity'
+              . q{ WHERE datname = current_database() AND wait_event = 'advisory'} );
+        return $rig->last_run( 'stalls', 'status' ) eq 'failed';
+    };
     $rig->has(
-        while_stalled( $rig, 'apart', $cancel ),
+        while_stalled( $rig, 'apart', sub { eventually( $cancel, 'the job to fail' ) } ),
         [ 'stalls,failed', 't,succeeded' ],
         'a cancel at the source fails only that job'
     );
